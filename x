@@ -1,0 +1,160 @@
+#!/usr/bin/env bash
+# The one script: installs what is missing, then runs a command. `./x NAME` calls `command_NAME`.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")"
+
+readonly LLVM_VERSION=22
+readonly LLVM_PACKAGES=(
+    "libmlir-$LLVM_VERSION-dev" "mlir-$LLVM_VERSION-tools" "llvm-$LLVM_VERSION-dev" "llvm-$LLVM_VERSION-tools"
+    "libpolly-$LLVM_VERSION-dev" "libclang-$LLVM_VERSION-dev" "clang-$LLVM_VERSION" libzstd-dev zlib1g-dev g++
+)
+readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 nvidia-cuda-nvcc-cu12==12.9.86)
+readonly TOOLS=$PWD/.tools
+readonly TARGET=${CARGO_TARGET_DIR:-$PWD/target}
+
+usage() {
+    cat <<'END'
+usage: ./x COMMAND [ARGUMENTS]
+
+  demo    Compile, verify and time ICON's diffusion programs, and write their PTX. Arguments go to stencil-run.
+  test    Run the lints, the cargo tests and the lit tests.
+  lint    Run rustfmt, clippy, ruff and mypy.
+  bench   Run the criterion benchmarks. Arguments go to criterion.
+  cargo   Run cargo with LLVM's variables set, as in `./x cargo build --release`.
+END
+}
+
+step() { printf '\n== %s\n' "$*" >&2; }
+fail() { printf 'x: %s\n' "$*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# Dependencies
+
+# install_packages WHAT PACKAGE...
+install_packages() {
+    local what=$1 as_root=()
+    shift
+    have apt-get || fail "$what is missing, and there is no apt-get to install it with. On Debian it is: $*"
+    ((EUID == 0)) || as_root=(sudo)
+    step "Installing $what"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >&2 ||
+        fail "could not install $what ($*)"
+}
+
+is_complete_llvm() {
+    [[ -x $1/bin/llvm-config && $("$1/bin/llvm-config" --version) == "$LLVM_VERSION".* ]] &&
+        [[ -x $1/bin/mlir-tblgen && -x $1/bin/FileCheck && -f $1/lib/libMLIRCAPIIR.a && -f $1/lib/libPolly.a ]] &&
+        compgen -G "$1/lib/libclang*" >/dev/null
+}
+
+find_llvm() {
+    local prefix
+    for prefix in "$("llvm-config-$LLVM_VERSION" --prefix 2>/dev/null)" "$(llvm-config --prefix 2>/dev/null)" \
+        "/usr/lib/llvm-$LLVM_VERSION"; do
+        if is_complete_llvm "$prefix"; then
+            echo "$prefix"
+            return
+        fi
+    done
+    return 1
+}
+
+need_llvm() {
+    local prefix=${MLIR_SYS_220_PREFIX:-}
+    if [[ -z $prefix ]] && ! prefix=$(find_llvm); then
+        install_packages "LLVM and MLIR $LLVM_VERSION" "${LLVM_PACKAGES[@]}"
+        prefix=$(find_llvm) || fail "cannot find LLVM $LLVM_VERSION; set MLIR_SYS_220_PREFIX to its prefix"
+    fi
+    [[ -x $prefix/bin/llvm-config ]] || fail "MLIR_SYS_220_PREFIX is $prefix, which has no bin/llvm-config"
+    export MLIR_SYS_220_PREFIX=$prefix TABLEGEN_220_PREFIX=$prefix LLVM_SYS_221_PREFIX=$prefix PATH=$prefix/bin:$PATH
+}
+
+need_toolchain() {
+    have cargo || fail "cargo is missing; install Rust with rustup"
+    need_llvm
+    have nc-config && have pkg-config || install_packages NetCDF libnetcdf-dev pkg-config
+}
+
+# ruff, mypy and NVIDIA's ptxas, in a virtual environment of their own.
+need_python_tools() {
+    if [[ $(cat "$TOOLS/installed" 2>/dev/null) != "$TOOLS ${PYTHON_TOOLS[*]}" ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages Python python3-venv
+        step "Installing ${PYTHON_TOOLS[*]}"
+        python3 -m venv --clear "$TOOLS"
+        "$TOOLS/bin/pip" install --quiet --disable-pip-version-check "${PYTHON_TOOLS[@]}"
+        ln -s "$TOOLS"/lib/python*/site-packages/nvidia/cuda_nvcc/bin/ptxas "$TOOLS/bin/"
+        echo "$TOOLS ${PYTHON_TOOLS[*]}" >"$TOOLS/installed"
+    fi
+    export PTXAS=${PTXAS:-$TOOLS/bin/ptxas}
+}
+
+need_lints() {
+    cargo fmt --version &>/dev/null && cargo clippy --version &>/dev/null || rustup component add rustfmt clippy
+    need_python_tools
+}
+
+# Commands
+
+command_demo() {
+    need_toolchain
+    step "Building"
+    cargo build --workspace --bins
+    mkdir -p "$TARGET/demo"
+    local program
+    for program in diffusion_vn diffusion_w; do
+        step "examples/$program.mlir"
+        "$TARGET/debug/stencil-run" "examples/$program.mlir" --verify --time --emit-ptx "$TARGET/demo/$program.ptx" "$@"
+    done
+}
+
+# Python that is neither a test nor lit's configuration carries type annotations.
+python_sources() {
+    "$TOOLS/bin/ruff" check --show-files | sed "s|^$PWD/||" | grep -E '\.pyi?$' | grep -Ev '^lit/|(^|/)tests?/' || true
+}
+
+command_lint() {
+    need_toolchain
+    need_lints
+    step rustfmt
+    cargo fmt --all --check
+    step clippy
+    cargo clippy --workspace --all-targets -- -D warnings
+    cargo clippy --package stencil-mlir --no-default-features -- -D warnings
+    step ruff
+    "$TOOLS/bin/ruff" check
+    "$TOOLS/bin/ruff" format --check
+    local sources
+    mapfile -t sources < <(python_sources)
+    if ((${#sources[@]} > 0)); then
+        step mypy
+        "$TOOLS/bin/mypy" "${sources[@]}"
+    fi
+}
+
+command_test() {
+    command_lint
+    step "cargo test"
+    cargo build --workspace --bins
+    cargo test --workspace
+    step lit
+    STENCIL_BIN=$TARGET/debug lit --succinct --verbose lit
+}
+
+command_bench() {
+    need_toolchain
+    cargo bench --package stencil-bench -- "$@"
+}
+
+command_cargo() {
+    need_toolchain
+    cargo "$@"
+}
+
+case ${1:-} in
+    -h | --help | help) usage ;;
+    *)
+        declare -F "command_${1:-}" >/dev/null || { usage >&2; exit 2; }
+        "command_$1" "${@:2}"
+        ;;
+esac
