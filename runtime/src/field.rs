@@ -1,0 +1,109 @@
+//! Fields that own their memory.
+
+use crate::buffer::{Buffer, CACHE_LINE};
+use crate::view::Footprint;
+use crate::{Axis, DType, Element, FieldView, Memory, Result};
+use std::{alloc, ops::Range, slice};
+
+/// A dense field in host memory: 64-byte aligned, on huge pages when large, and offset from other fields so
+/// that they do not share cache sets.
+#[derive(Debug)]
+pub struct Field {
+    dtype: DType,
+    axes: Vec<Axis>,
+    buffer: Buffer,
+}
+
+impl Field {
+    /// A field of zeros over `ranges`. `order` lists the axis numbers from the outermost to the contiguous one:
+    /// `[0, 1]` is C order and `[1, 0]` is Fortran order.
+    pub fn zeros(dtype: DType, ranges: &[Range<i64>], order: &[usize]) -> Result<Self> {
+        Self::with_dense_axes(dtype, Axis::dense(ranges, order)?)
+    }
+
+    /// A field whose element at each position is `value(position)`, called in memory order.
+    pub fn from_fn<T: Element>(
+        ranges: &[Range<i64>],
+        order: &[usize],
+        mut value: impl FnMut(&[i64]) -> T,
+    ) -> Result<Self> {
+        let mut field = Self::zeros(T::DTYPE, ranges, order)?;
+        let mut position: Vec<_> = ranges.iter().map(|range| range.start).collect();
+        for element in field.as_slice_mut().unwrap_or_default() {
+            *element = value(&position);
+            for &axis in order.iter().rev() {
+                position[axis] += 1;
+                if position[axis] < ranges[axis].end {
+                    break;
+                }
+                position[axis] = ranges[axis].start;
+            }
+        }
+        Ok(field)
+    }
+
+    pub(crate) fn with_dense_axes(dtype: DType, axes: Vec<Axis>) -> Result<Self> {
+        let buffer = Buffer::zeroed(Footprint::of(&axes, dtype)?.len * dtype.size(), CACHE_LINE)?;
+        Ok(Self { dtype, axes, buffer })
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Its axes, in the order of its dimensions.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.buffer.len() / self.dtype.size()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.buffer.len() == 0
+    }
+
+    /// The bytes of its elements, in memory order.
+    pub fn as_bytes(&self) -> &[u8] {
+        // SAFETY: the buffer is initialised, and writing it takes `&mut self`.
+        unsafe { slice::from_raw_parts(self.buffer.as_ptr(), self.buffer.len()) }
+    }
+
+    /// Its elements in memory order; `None` if `T` is not their type.
+    pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
+        // SAFETY: the buffer is aligned and holds values of `T`, and writing it takes `&mut self`.
+        (T::DTYPE == self.dtype).then(|| unsafe { slice::from_raw_parts(self.buffer.as_ptr().cast(), self.len()) })
+    }
+
+    /// Its elements in memory order; `None` if `T` is not their type.
+    pub fn as_slice_mut<T: Element>(&mut self) -> Option<&mut [T]> {
+        // SAFETY: the buffer is aligned, holds values of `T` and is borrowed exclusively.
+        (T::DTYPE == self.dtype).then(|| unsafe { slice::from_raw_parts_mut(self.buffer.as_ptr().cast(), self.len()) })
+    }
+
+    /// A read-only view.
+    pub fn view(&self) -> FieldView<'_> {
+        // SAFETY: the buffer holds the footprint of the axes, and is borrowed by the view.
+        unsafe { FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, false) }
+    }
+
+    /// A writable view. Clone it to pass the field twice.
+    pub fn view_mut(&mut self) -> FieldView<'_> {
+        // SAFETY: the buffer holds the footprint of the axes, and is borrowed exclusively by the view.
+        unsafe { FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, true) }
+    }
+}
+
+impl Clone for Field {
+    fn clone(&self) -> Self {
+        let copy = Self::with_dense_axes(self.dtype, self.axes.clone())
+            .unwrap_or_else(|_| alloc::handle_alloc_error(alloc::Layout::for_value(self.as_bytes())));
+        // SAFETY: the buffers are distinct and of one size.
+        unsafe { copy.buffer.as_ptr().copy_from_nonoverlapping(self.buffer.as_ptr(), self.buffer.len()) };
+        copy
+    }
+}

@@ -1,0 +1,186 @@
+//! Neighbour tables.
+
+use crate::{DType, Error, Field, FieldView, Memory, Result};
+use std::sync::{Arc, Mutex};
+use std::{fmt, ops::Range};
+
+/// Rows per summary.
+const BLOCK: usize = 128;
+/// How many answers of [`Table::target_range`] are kept.
+const REMEMBERED: usize = 32;
+
+/// A checked, immutable neighbour table: for each row, `width` positions in the target dimension, or
+/// [`SKIP`](Self::SKIP). Clones share one copy.
+#[derive(Clone)]
+pub struct Table(Arc<Shared>);
+
+struct Shared {
+    rows: usize,
+    width: usize,
+    /// Entries from one slot to the next.
+    pitch: usize,
+    entries: Field,
+    has_skips: bool,
+    /// For each slot, the bounds of each whole block of rows.
+    blocks: Vec<Bounds>,
+    answers: Mutex<Vec<(Query, Bounds)>>,
+}
+
+type Query = (Range<usize>, Range<usize>);
+
+/// The least and greatest entry. A skip is the largest `u32` and the smallest `i32` here, so it changes neither.
+#[derive(Clone, Copy)]
+struct Bounds {
+    least: u32,
+    greatest: i32,
+}
+
+impl Bounds {
+    const EMPTY: Self = Self { least: u32::MAX, greatest: Table::SKIP };
+
+    fn of(entries: &[i32]) -> Self {
+        entries.iter().map(|&entry| Self { least: entry as u32, greatest: entry }).fold(Self::EMPTY, Self::union)
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self { least: self.least.min(other.least), greatest: self.greatest.max(other.greatest) }
+    }
+
+    fn range(self) -> Range<i64> {
+        if self.greatest < 0 { 0..0 } else { self.least.into()..i64::from(self.greatest) + 1 }
+    }
+}
+
+impl Table {
+    /// The entry of a slot that has no neighbour.
+    pub const SKIP: i32 = -1;
+
+    /// A table whose entries are `entry(row, slot)`.
+    pub fn from_fn(rows: usize, width: usize, mut entry: impl FnMut(usize, usize) -> i64) -> Result<Self> {
+        if rows.max(width) > i32::MAX as usize {
+            return Err(Error::Layout(format!("a table of {rows} rows and {width} slots is too large")));
+        }
+        // An odd number of cache lines, so that the slots of one row fall into different cache sets.
+        let pitch = (rows.div_ceil(16) | 1) * 16;
+        let mut entries = Field::zeros(DType::I32, &[0..pitch as i64, 0..width as i64], &[1, 0])?;
+        let data = entries.as_slice_mut::<i32>().unwrap_or_default();
+        let mut has_skips = false;
+        for row in 0..rows {
+            for slot in 0..width {
+                let entry = entry(row, slot);
+                let valid = i32::try_from(entry).ok().filter(|&entry| entry >= Self::SKIP);
+                data[slot * pitch + row] = valid.ok_or(Error::TableEntry { row, slot, entry })?;
+                has_skips |= entry < 0;
+            }
+        }
+        let blocks = data.chunks(pitch).flat_map(|slot| slot[..rows].chunks_exact(BLOCK).map(Bounds::of)).collect();
+        Ok(Self(Arc::new(Shared { rows, width, pitch, entries, has_skips, blocks, answers: Mutex::default() })))
+    }
+
+    /// A table from consecutive rows of `width` entries.
+    pub fn from_rows<T: Copy + Into<i64>>(entries: &[T], width: usize) -> Result<Self> {
+        if width == 0 || !entries.len().is_multiple_of(width) {
+            return Err(Error::Layout(format!("{} entries do not make rows of {width}", entries.len())));
+        }
+        Self::from_fn(entries.len() / width, width, |row, slot| entries[row * width + slot].into())
+    }
+
+    /// A copy of a view of integers with the axes (row, slot), both starting at 0, and any strides.
+    pub fn from_view(view: &FieldView<'_>) -> Result<Self> {
+        let refuse = |reason: String| Err(Error::Layout(format!("a table {reason}")));
+        let [rows, slots] = view.axes() else {
+            return refuse(format!("has 2 dimensions, not {}", view.axes().len()));
+        };
+        if view.dtype().is_float() || view.dtype() == DType::Bool {
+            return refuse(format!("holds integers, not {}", view.dtype()));
+        }
+        if (rows.start, slots.start) != (0, 0) {
+            return refuse(format!("starts at row 0 and slot 0, not row {} and slot {}", rows.start, slots.start));
+        }
+        if view.memory() == Memory::Device {
+            return refuse("is read from host memory".to_owned());
+        }
+        Self::from_fn(rows.extent() as usize, slots.extent() as usize, |row, slot| {
+            view.get(&[row as i64, slot as i64]).and_then(|entry| entry.to_i64()).unwrap_or(i64::MIN)
+        })
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn rows(&self) -> usize {
+        self.0.rows
+    }
+
+    /// Slots per row.
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.0.width
+    }
+
+    /// Whether any entry is [`SKIP`](Self::SKIP).
+    #[inline]
+    pub fn has_skips(&self) -> bool {
+        self.0.has_skips
+    }
+
+    /// An entry, which may be [`SKIP`](Self::SKIP); `None` outside the table.
+    #[inline]
+    pub fn get(&self, row: usize, slot: usize) -> Option<i32> {
+        (slot < self.width()).then(|| self.slot(slot).get(row).copied())?
+    }
+
+    #[inline]
+    fn slot(&self, slot: usize) -> &[i32] {
+        &self.0.entries.as_slice().unwrap_or_default()[slot * self.0.pitch..][..self.rows()]
+    }
+
+    /// From the least to one past the greatest entry of `rows`, in one slot or in all. Skips, and rows and slots
+    /// outside the table, do not count; with no entry left the answer is `0..0`.
+    pub fn target_range(&self, rows: Range<i64>, slot: Option<usize>) -> Range<i64> {
+        let clamp = |row: i64| row.clamp(0, self.rows() as i64) as usize;
+        let slots = slot.map_or(0..self.width(), |slot| slot..slot.saturating_add(1).min(self.width()));
+        let query = (clamp(rows.start)..clamp(rows.end), slots);
+        if query.0.is_empty() {
+            return 0..0;
+        }
+        // Never wait: the holder may be a thread that did not survive a fork.
+        let Ok(mut answers) = self.0.answers.try_lock() else { return self.bounds(&query).range() };
+        if let Some((_, bounds)) = answers.iter().find(|(asked, _)| *asked == query) {
+            return bounds.range();
+        }
+        let bounds = self.bounds(&query);
+        answers.truncate(REMEMBERED - 1);
+        answers.insert(0, (query, bounds));
+        bounds.range()
+    }
+
+    fn bounds(&self, (rows, slots): &Query) -> Bounds {
+        let whole = rows.start.div_ceil(BLOCK)..rows.end / BLOCK;
+        let of_slot = |slot| {
+            let entries = self.slot(slot);
+            if whole.is_empty() {
+                return Bounds::of(&entries[rows.clone()]);
+            }
+            let head = Bounds::of(&entries[rows.start..whole.start * BLOCK]);
+            let tail = Bounds::of(&entries[whole.end * BLOCK..rows.end]);
+            let blocks = &self.0.blocks[slot * (self.rows() / BLOCK)..][whole.clone()];
+            blocks.iter().copied().fold(head.union(tail), Bounds::union)
+        };
+        slots.clone().map(of_slot).fold(Bounds::EMPTY, Bounds::union)
+    }
+}
+
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        (self.rows(), self.width()) == (other.rows(), other.width())
+            && (0..self.width()).all(|slot| self.slot(slot) == other.slot(slot))
+    }
+}
+
+impl Eq for Table {}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Table").field("rows", &self.rows()).field("width", &self.width()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,279 @@
+//! Borrowed, strided memory.
+
+use crate::{DType, Element, Error, Result, Scalar};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use std::{cell::Cell, marker::PhantomData, ops::Range};
+
+pub(crate) type Axes = SmallVec<[Axis; 4]>;
+
+/// One dimension of a field: the positions `start..end`, which lie `stride` elements apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Axis {
+    /// The first position.
+    pub start: i64,
+    /// One past the last position.
+    pub end: i64,
+    /// In elements; it may be negative or zero.
+    pub stride: i64,
+}
+
+impl Axis {
+    /// The positions of `range`, `stride` elements apart.
+    #[inline]
+    pub const fn new(range: Range<i64>, stride: i64) -> Self {
+        Self { start: range.start, end: range.end, stride }
+    }
+
+    /// Its positions.
+    #[inline]
+    pub const fn range(&self) -> Range<i64> {
+        self.start..self.end
+    }
+
+    /// The number of positions.
+    #[inline]
+    pub const fn extent(&self) -> u64 {
+        if self.end > self.start { self.end.abs_diff(self.start) } else { 0 }
+    }
+
+    /// Axes without gaps over `ranges`. `order` lists the axis numbers from the outermost to the contiguous one.
+    pub fn dense(ranges: &[Range<i64>], order: &[usize]) -> Result<Vec<Self>> {
+        if order.len() != ranges.len() || !(0..ranges.len()).all(|axis| order.contains(&axis)) {
+            return Err(Error::Layout(format!("{order:?} is not an order of {} axes", ranges.len())));
+        }
+        let mut axes: Vec<_> = ranges.iter().map(|range| Self::new(range.clone(), 0)).collect();
+        let mut stride = 1i64;
+        for &axis in order.iter().rev() {
+            axes[axis].stride = stride;
+            stride = stride
+                .checked_mul(i64::try_from(axes[axis].extent().max(1)).map_err(|_| too_large(&axes))?)
+                .ok_or_else(|| too_large(&axes))?;
+        }
+        Ok(axes)
+    }
+}
+
+fn too_large(axes: &[Axis]) -> Error {
+    let ranges: Vec<_> = axes.iter().map(Axis::range).collect();
+    Error::Layout(format!("a field over {ranges:?} is larger than the address space"))
+}
+
+/// The elements from the lowest address that some axes reach to the highest.
+pub(crate) struct Footprint {
+    /// How many there are.
+    pub len: usize,
+    /// Which of them is at the axes' `start` positions.
+    pub first: usize,
+}
+
+impl Footprint {
+    /// The footprint of `axes`, whose size in bytes is sure to fit an `isize`.
+    pub fn of(axes: &[Axis], dtype: DType) -> Result<Self> {
+        let mut footprint = Self { len: 0, first: 0 };
+        if axes.iter().all(|axis| axis.extent() > 0) {
+            footprint.len = 1;
+            for axis in axes {
+                let reach = (axis.extent() - 1).saturating_mul(axis.stride.unsigned_abs()) as usize;
+                footprint.len = footprint.len.saturating_add(reach);
+                footprint.first = footprint.first.saturating_add(if axis.stride < 0 { reach } else { 0 });
+            }
+        }
+        if footprint.len > isize::MAX as usize / dtype.size() { Err(too_large(axes)) } else { Ok(footprint) }
+    }
+}
+
+/// Where a field's elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    /// Ordinary memory.
+    Host,
+    /// The memory of a CUDA device.
+    Device,
+}
+
+/// A field in the caller's memory, with any strides and origin.
+///
+/// Like `&[Cell<T>]`, a view can be cloned and written through a shared reference, so several views may alias
+/// one buffer; for the same reason it stays on its thread.
+#[derive(Clone, Debug)]
+pub struct FieldView<'a> {
+    first: *mut u8,
+    axes: Axes,
+    dtype: DType,
+    memory: Memory,
+    writable: bool,
+    borrow: PhantomData<&'a [Cell<u8>]>,
+}
+
+impl<'a> FieldView<'a> {
+    /// A read-only view. `data[0]` is the element with the lowest address: with no negative stride, the one at
+    /// the `start` of every axis. Fails if a position would lie outside `data`.
+    pub fn from_slice<T: Element>(data: &'a [T], axes: &[Axis]) -> Result<Self> {
+        // SAFETY: the slice is borrowed for 'a, and the view cannot write.
+        unsafe { Self::within(data.as_ptr().cast_mut().cast(), data.len(), T::DTYPE, axes, false) }
+    }
+
+    /// A writable view, placed as in [`from_slice`](Self::from_slice).
+    pub fn from_slice_mut<T: Element>(data: &'a mut [T], axes: &[Axis]) -> Result<Self> {
+        Self::from_cells(Cell::from_mut(data).as_slice_of_cells(), axes)
+    }
+
+    /// A writable view of memory that other views may share, placed as in [`from_slice`](Self::from_slice).
+    pub fn from_cells<T: Element>(data: &'a [Cell<T>], axes: &[Axis]) -> Result<Self> {
+        // SAFETY: cells may be written through a shared borrow, and the view is neither Send nor Sync.
+        unsafe { Self::within(data.as_ptr().cast_mut().cast(), data.len(), T::DTYPE, axes, true) }
+    }
+
+    /// # Safety
+    /// The `len` elements at `data` must be as [`from_raw_parts`](Self::from_raw_parts) demands.
+    unsafe fn within(data: *mut u8, len: usize, dtype: DType, axes: &[Axis], writable: bool) -> Result<Self> {
+        let footprint = Footprint::of(axes, dtype)?;
+        if footprint.len > len {
+            let needed = footprint.len;
+            return Err(Error::Layout(format!("the axes span {needed} elements, but the slice has {len}")));
+        }
+        let first = data.wrapping_add(footprint.first * dtype.size());
+        // SAFETY: every position lies in the footprint, which lies in the caller's elements.
+        Ok(unsafe { Self::from_raw_parts(first, dtype, axes, Memory::Host, writable) })
+    }
+
+    /// A view of foreign memory, such as a NumPy or DLPack array. `first` is the address of the element at the
+    /// `start` of every axis. It does not allocate for up to four axes.
+    ///
+    /// # Safety
+    /// For `'a`, every position must address a readable (and, if `writable`, writable) element of one allocation
+    /// in `memory`. No other thread may write these elements, or read them if the view is written.
+    #[inline]
+    pub unsafe fn from_raw_parts(first: *mut u8, dtype: DType, axes: &[Axis], memory: Memory, writable: bool) -> Self {
+        Self { first, axes: Axes::from_slice(axes), dtype, memory, writable, borrow: PhantomData }
+    }
+
+    /// The element type.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Its axes, in the order of the field's dimensions.
+    #[inline]
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    /// The address of the element at the `start` of every axis.
+    #[inline]
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.first
+    }
+
+    /// Where the elements are.
+    #[inline]
+    pub fn memory(&self) -> Memory {
+        self.memory
+    }
+
+    /// Whether it may be written.
+    #[inline]
+    pub fn is_writable(&self) -> bool {
+        self.writable
+    }
+
+    /// Whether it has no positions. A view with no axes has one.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.axes.iter().any(|axis| axis.end <= axis.start)
+    }
+
+    /// The same view without the right to write.
+    pub fn read_only(self) -> Self {
+        Self { writable: false, ..self }
+    }
+
+    /// The element at `position`; `None` outside the view, and for device memory.
+    #[inline]
+    pub fn get(&self, position: &[i64]) -> Option<Scalar> {
+        let address = self.host_address(position)?;
+        // SAFETY: the address is that of an element of this view, in host memory.
+        let bits = unsafe {
+            match self.dtype.size() {
+                1 => address.read().into(),
+                2 => address.cast::<u16>().read_unaligned().into(),
+                4 => address.cast::<u32>().read_unaligned().into(),
+                _ => address.cast::<u64>().read_unaligned(),
+            }
+        };
+        Some(Scalar::from_bits(self.dtype, bits))
+    }
+
+    /// Writes the element at `position`. Fails for another type, outside the view, if it is read-only, and for
+    /// device memory.
+    #[inline]
+    pub fn set(&self, position: &[i64], value: Scalar) -> Result<()> {
+        let allowed = self.writable && value.dtype() == self.dtype;
+        let address = self.host_address(position).filter(|_| allowed).ok_or_else(|| self.refusal(position, value))?;
+        let bits = value.to_bits();
+        // SAFETY: the address is that of a writable element of this view, in host memory, of the value's type.
+        unsafe {
+            match self.dtype.size() {
+                1 => address.write(bits as u8),
+                2 => address.cast::<u16>().write_unaligned(bits as u16),
+                4 => address.cast::<u32>().write_unaligned(bits as u32),
+                _ => address.cast::<u64>().write_unaligned(bits),
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refusal(&self, position: &[i64], value: Scalar) -> Error {
+        let reason = if !self.writable {
+            "is read-only".to_owned()
+        } else if self.memory == Memory::Device {
+            "is in device memory".to_owned()
+        } else if value.dtype() != self.dtype {
+            format!("holds {}, not {}", self.dtype, value.dtype())
+        } else {
+            format!("covers {:?}", self.axes.iter().map(Axis::range).collect::<Vec<_>>())
+        };
+        Error::Layout(format!("cannot write at {position:?}: the field {reason}"))
+    }
+
+    #[inline]
+    fn host_address(&self, position: &[i64]) -> Option<*mut u8> {
+        if self.memory != Memory::Host || position.len() != self.axes.len() {
+            return None;
+        }
+        let mut offset = 0i64;
+        for (axis, &at) in self.axes.iter().zip(position) {
+            if !axis.range().contains(&at) {
+                return None;
+            }
+            offset = offset.wrapping_add(at.wrapping_sub(axis.start).wrapping_mul(axis.stride));
+        }
+        Some(self.first.wrapping_offset(offset.wrapping_mul(self.dtype.size() as i64) as isize))
+    }
+
+    /// The address that position (0, 0, ..) would have.
+    #[inline]
+    pub(crate) fn origin(&self) -> u64 {
+        let offset = self.axes.iter().fold(0i64, |sum, axis| sum.wrapping_add(axis.start.wrapping_mul(axis.stride)));
+        (self.first as u64).wrapping_sub((offset as u64).wrapping_mul(self.dtype.size() as u64))
+    }
+
+    /// The addresses from its lowest byte to its highest; `0..0` if it is empty.
+    #[inline]
+    pub(crate) fn span(&self) -> Range<u64> {
+        let (mut below, mut above) = (0i64, 1i64);
+        for axis in self.axes() {
+            if axis.end <= axis.start {
+                return 0..0;
+            }
+            let reach = (axis.end - 1).wrapping_sub(axis.start).wrapping_mul(axis.stride);
+            below += reach.min(0);
+            above += reach.max(0);
+        }
+        let address = |elements: i64| (self.first as u64).wrapping_add_signed(elements * self.dtype.size() as i64);
+        address(below)..address(above)
+    }
+}
