@@ -5,6 +5,7 @@ mod buffer;
 mod dtype;
 mod error;
 mod field;
+pub mod mesh;
 mod overlap;
 mod signature;
 mod table;

@@ -1,0 +1,170 @@
+//! Triangle meshes: their sizes, their neighbour tables by ICON4Py's names, and ICON's boundary zones.
+
+mod base;
+mod derived;
+mod error;
+mod surfaces;
+#[cfg(test)]
+mod tests;
+mod zones;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+pub use base::BaseTables;
+pub use error::MeshError;
+
+use crate::Table;
+use derived::{RECIPES, Recipe};
+use zones::Zones;
+
+const MISSING: i32 = Table::SKIP;
+
+/// Where on a mesh a value lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Location {
+    Cell,
+    Edge,
+    Vertex,
+}
+
+impl Location {
+    /// Cells, edges and vertices.
+    pub const ALL: [Self; 3] = [Self::Cell, Self::Edge, Self::Vertex];
+
+    /// The name of its dimension: `Cell`, `Edge` or `Vertex`.
+    pub const fn dim(self) -> &'static str {
+        match self {
+            Self::Cell => "Cell",
+            Self::Edge => "Edge",
+            Self::Vertex => "Vertex",
+        }
+    }
+
+    /// The location whose dimension has this name.
+    pub fn from_dim(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|location| location.dim() == name)
+    }
+
+    /// `cells`, `edges` or `vertices`.
+    pub const fn plural(self) -> &'static str {
+        match self {
+            Self::Cell => "cells",
+            Self::Edge => "edges",
+            Self::Vertex => "vertices",
+        }
+    }
+}
+
+/// A triangle mesh, built in or made from ICON's tables.
+pub struct Mesh {
+    base: BaseTables,
+    zones: [Zones; 3],
+    /// One per recipe, built when first asked for.
+    tables: Vec<OnceLock<Table>>,
+}
+
+impl Mesh {
+    /// ICON's grid R`root`B`bisections`: a sphere of 20 root² 4^bisections cells.
+    ///
+    /// The four children of a cell are consecutive, and edges and vertices are numbered as the cells reach them.
+    pub fn icosahedral(root: u32, bisections: u32) -> Result<Self, MeshError> {
+        if root == 0 {
+            return Err(MeshError::Degenerate("an icosahedral mesh needs a root division of at least 1"));
+        }
+        check_cell_count(20.0 * f64::from(root).powi(2) * 4f64.powf(bisections.into()))?;
+        Self::from_tables(BaseTables::of_closed_surface(&surfaces::icosahedral(root, bisections)))
+    }
+
+    /// A doubly periodic mesh of `columns` by `rows` vertices, each with six neighbours.
+    pub fn torus(columns: u32, rows: u32) -> Result<Self, MeshError> {
+        if columns.min(rows) < 3 {
+            return Err(MeshError::Degenerate("a torus needs at least 3 columns and 3 rows"));
+        }
+        check_cell_count(2.0 * f64::from(columns) * f64::from(rows))?;
+        Self::from_tables(BaseTables::of_closed_surface(&surfaces::torus(columns, rows)))
+    }
+
+    /// The built-in mesh with a name such as `R2B5`, `R02B05` or `torus4x3`; `None` for a name of another form.
+    pub fn built_in(name: &str) -> Option<Result<Self, MeshError>> {
+        let name = name.to_ascii_lowercase();
+        let numbers = |prefix, separator| {
+            let (first, second) = name.strip_prefix(prefix)?.split_once(separator)?;
+            Some((first.parse().ok()?, second.parse().ok()?))
+        };
+        let icosahedral = numbers("r", 'b').map(|(root, bisections)| Self::icosahedral(root, bisections));
+        icosahedral.or_else(|| numbers("torus", 'x').map(|(columns, rows)| Self::torus(columns, rows)))
+    }
+
+    /// Checks ICON's tables. A neighbour of a vertex that repeats the one before it counts as missing.
+    pub fn from_tables(mut base: BaseTables) -> Result<Self, MeshError> {
+        base.check()?;
+        base.drop_repeated_neighbors();
+        let zones = Location::ALL.map(|location| Zones::new(location, &base.boundary_distances[location as usize]));
+        Ok(Self { base, zones, tables: RECIPES.iter().map(|_| OnceLock::new()).collect() })
+    }
+
+    /// The number of cells, edges or vertices.
+    pub fn size(&self, location: Location) -> usize {
+        self.base.size(location)
+    }
+
+    /// Whether the mesh has a lateral boundary.
+    pub fn is_limited_area(&self) -> bool {
+        self.base.boundary_distances[Location::Cell as usize].iter().any(|&distance| distance > 0)
+    }
+
+    /// The names that [`table`](Self::table) knows.
+    pub fn table_names() -> impl Iterator<Item = &'static str> {
+        RECIPES.iter().map(|recipe| recipe.name)
+    }
+
+    /// Where the rows of the named table lie, and where its entries point.
+    pub fn table_locations(name: &str) -> Result<(Location, Location), MeshError> {
+        find_recipe(name).map(|(_, recipe)| (recipe.source, recipe.target))
+    }
+
+    /// The table with a name such as `C2E` or `E2C2V`, its slots in ICON4Py's order.
+    pub fn table(&self, name: &str) -> Result<&Table, MeshError> {
+        let (number, recipe) = find_recipe(name)?;
+        if let Some(table) = self.tables[number].get() {
+            return Ok(table);
+        }
+        let table = Table::from_rows(&(recipe.entries)(&self.base), recipe.width)?;
+        Ok(self.tables[number].get_or_init(|| table))
+    }
+
+    /// The positions of a zone, named as ICON4Py's `Zone` in lower case: `interior`, `nudging_level_2` and so on.
+    ///
+    /// Without a boundary, the boundary and nudging zones are `0..0`. Halos are empty and lie at the end.
+    pub fn zone(&self, location: Location, name: &str) -> Result<Range<usize>, MeshError> {
+        self.zones[location as usize].get(name)
+    }
+
+    /// The names that [`zone`](Self::zone) knows.
+    pub fn zone_names(location: Location) -> Vec<String> {
+        zones::names(location)
+    }
+}
+
+impl fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut mesh = f.debug_struct("Mesh");
+        for location in Location::ALL {
+            mesh.field(location.plural(), &self.size(location));
+        }
+        mesh.finish_non_exhaustive()
+    }
+}
+
+fn find_recipe(name: &str) -> Result<(usize, &'static Recipe), MeshError> {
+    let found = RECIPES.iter().enumerate().find(|(_, recipe)| recipe.name == name);
+    found.ok_or_else(|| MeshError::UnknownTable { name: name.to_owned() })
+}
+
+/// Tables hold 32-bit positions, and a closed mesh has three edges for two cells.
+fn check_cell_count(cells: f64) -> Result<(), MeshError> {
+    if 1.5 * cells <= f64::from(i32::MAX) { Ok(()) } else { Err(MeshError::TooLarge) }
+}
