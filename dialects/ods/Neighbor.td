@@ -1,0 +1,55 @@
+include "Base.td"
+
+def Neighbor_Dialect : Dialect {
+  let name = "neighbor";
+  let cppNamespace = "::neighbor";
+  let summary = "Neighbour tables of unstructured meshes";
+  let useDefaultTypePrinterParser = 1;
+  let dependentDialects = ["::stencil::StencilDialect"];
+}
+
+def Neighbor_TableType : TypeDef<Neighbor_Dialect, "Table"> {
+  let summary = "For each source position, a fixed number of target positions; with `skip`, some may be missing";
+  let mnemonic = "table";
+  let parameters = (ins "::mlir::FlatSymbolRefAttr":$source, "::mlir::FlatSymbolRefAttr":$local,
+                        "::mlir::FlatSymbolRefAttr":$target, "int64_t":$width, "bool":$skip);
+  let assemblyFormat = "`<` $source `x` $local `->` $target `,` $width `` custom<Skip>($skip) `>`";
+}
+
+class Neighbor_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Neighbor_Dialect, mnemonic, !listconcat(traits, [VerifiedInRust])>;
+
+class PositionAlong<string value, string getter>
+    : Derived<value, "table",
+              "::stencil::positionAlong(::llvm::cast<::neighbor::TableType>($_self)." # getter # "())">;
+
+def Neighbor_LookupOp : Neighbor_Op<"lookup", [
+    NoMemoryEffect, PositionAlong<"source", "getSource">, PositionAlong<"slot", "getLocal">,
+    PositionAlong<"neighbor", "getTarget">]> {
+  let summary = "The neighbour in one slot; invalid if it is missing";
+  let arguments = (ins Table:$table, Position:$source, Position:$slot);
+  let results = (outs Position:$neighbor);
+  let assemblyFormat = "$table `[` $source `,` $slot `]` attr-dict `:` type($table)";
+}
+
+def Neighbor_ReduceOp : Neighbor_Op<"reduce", [RecursiveMemoryEffects, PositionAlong<"source", "getSource">]> {
+  let summary = "Folds the slots that hold a neighbour, in order";
+  let description = [{ The body's arguments are the slot, the neighbour and the accumulators. }];
+  let arguments = (ins Table:$table, Position:$source, Variadic<AnyType>:$inits);
+  let results = (outs Variadic<AnyType>:$values);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Neighbor_YieldOp : Neighbor_Op<"yield", [Pure, Terminator, HasParent<"ReduceOp">]> {
+  let summary = "The accumulators after this slot";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Neighbor_RangeOp : Neighbor_Op<"range", [Pure]> {
+  let summary = "The smallest range that holds the neighbours of some rows, in one slot or in all";
+  let arguments = (ins Table:$table, Index:$first, Index:$last, OptionalAttr<I64Attr>:$slot);
+  let results = (outs Index:$start, Index:$stop);
+  let assemblyFormat = "$table `[` $first `to` $last `]` (`slot` $slot^)? attr-dict `:` type($table)";
+}

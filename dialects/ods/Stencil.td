@@ -1,0 +1,199 @@
+include "Base.td"
+
+def Stencil_Dialect : Dialect {
+  let name = "stencil";
+  let cppNamespace = "::stencil";
+  let summary = "Pure functions of named, typed positions";
+  let useDefaultTypePrinterParser = 1;
+}
+
+//===-- Types -------------------------------------------------------------===//
+
+class Stencil_ShapedType<string name, string keyword> : TypeDef<Stencil_Dialect, name> {
+  let mnemonic = keyword;
+  let parameters = (ins "::mlir::ArrayAttr":$dims, "::mlir::Type":$element);
+  let assemblyFormat = "`<` custom<Dims>($dims) `` $element `>`";
+}
+
+def Stencil_FieldType : Stencil_ShapedType<"Field", "field"> {
+  let summary = "Memory, with any strides and origin";
+}
+
+def Stencil_TempType : Stencil_ShapedType<"Temp", "temp"> {
+  let summary = "An immutable function from positions to values, with no storage and no bounds";
+}
+
+def Stencil_PosType : TypeDef<Stencil_Dialect, "Pos"> {
+  let summary = "A position along one dimension, or the invalid position";
+  let mnemonic = "pos";
+  let parameters = (ins "::mlir::FlatSymbolRefAttr":$dim);
+  let assemblyFormat = "`<` $dim `>`";
+}
+
+//===-- Ops that users write ----------------------------------------------===//
+
+class Stencil_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Stencil_Dialect, mnemonic, !listconcat(traits, [VerifiedInRust])>;
+
+def Stencil_DimOp : Stencil_Op<"dim", [Symbol]> {
+  let summary = "Declares a dimension: horizontal, vertical, local or data";
+  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$kind);
+  let assemblyFormat = "$sym_name custom<Keyword>($kind) attr-dict";
+}
+
+def Stencil_ProgramOp : Stencil_Op<"program", [
+    Symbol, IsolatedFromAbove, NoTerminator, SingleBlock,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
+  let summary = "A callable program, whose parameters keep their names";
+  let description = [{ `params` has a dictionary per parameter, with its `name` and any other attributes. }];
+  let arguments = (ins SymbolNameAttr:$sym_name, DictArrayAttr:$params);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Stencil_BoundsOp : Stencil_Op<"bounds", [Pure]> {
+  let summary = "The half-open range of positions that a field or table has along a dimension";
+  let arguments = (ins Memory:$memory, FlatSymbolRefAttr:$dim);
+  let results = (outs Index:$start, Index:$stop);
+  let assemblyFormat = "$memory `[` $dim `]` attr-dict `:` type($memory)";
+}
+
+def Stencil_LoadOp : Stencil_Op<"load", [Derived<"temp", "field", "::stencil::tempOf($_self)">]> {
+  let summary = "A snapshot of a field, which later stores do not change";
+  let arguments = (ins Arg<Field, "", [MemRead]>:$field);
+  let results = (outs Temp:$temp);
+  let assemblyFormat = "$field attr-dict `:` type($field)";
+}
+
+def Stencil_StoreOp : Stencil_Op<"store", [Derived<"temp", "field", "::stencil::tempOf($_self)">]> {
+  let summary = "Writes a temp into a field over a domain, and nowhere else";
+  let arguments = (ins Temp:$temp, Arg<Field, "", [MemWrite]>:$field,
+                       FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds);
+  let assemblyFormat = "$temp `into` $field ` ` custom<Domain>($dims, $bounds) attr-dict `:` type($field)";
+}
+
+def Stencil_ApplyOp : Stencil_Op<"apply", [RecursiveMemoryEffects]> {
+  let summary = "Defines temps point by point";
+  let description = [{ `bounds` is empty until domain inference gives a start and a stop per dimension. }];
+  let arguments = (ins Variadic<Index>:$bounds);
+  let results = (outs Variadic<Temp>:$temps);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Stencil_ScanOp : Stencil_Op<"scan", [RecursiveMemoryEffects]> {
+  let summary = "Carries state along a dimension; its results are the state after each step";
+  let description = [{ `inputs` is an initial value per result, then bounds as for `stencil.apply`. }];
+  let arguments = (ins FlatSymbolRefAttr:$dim, BoolAttr:$forward, Index:$start, Index:$stop,
+                       Variadic<AnyType>:$inputs);
+  let results = (outs Variadic<Temp>:$temps);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Stencil_YieldOp : Stencil_Op<"yield", [Pure, Terminator, ParentOneOf<["ApplyOp", "ScanOp"]>]> {
+  let summary = "The values of the enclosing op's results at this point";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Stencil_PiecewiseOp : Stencil_Op<"piecewise", [Pure]> {
+  let summary = "Takes the first temp whose cut lies beyond the position, and evaluates no other";
+  let description = [{ `parts` alternates temps and cuts, and ends with the temp that holds elsewhere. }];
+  let arguments = (ins FlatSymbolRefAttr:$dim, Variadic<AnyType>:$parts);
+  let results = (outs Temp:$temp);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Stencil_AccessOp : Stencil_Op<"access", [
+    NoMemoryEffect, Derived<"value", "temp", "::stencil::elementOf($_self)">,
+    DerivedRange<"positions", "temp", "::stencil::positionsOf($_self)">]> {
+  let summary = "The value of a temp at a position; zero at an invalid one";
+  let arguments = (ins Temp:$temp, Variadic<Position>:$positions);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "$temp `[` $positions `]` attr-dict `:` type($temp)";
+}
+
+def Stencil_ShiftOp : Stencil_Op<"shift", [Pure]> {
+  let summary = "Moves a position by an offset that is the same at every point, optionally onto another dimension";
+  let arguments = (ins Position:$position, Optional<Index>:$dynamic, OptionalAttr<I64Attr>:$literal);
+  let results = (outs Position:$shifted);
+  let assemblyFormat = [{
+    $position `by` custom<Offset>($dynamic, $literal) attr-dict `:` custom<Shifted>(type($position), type($shifted))
+  }];
+}
+
+def Stencil_AtOp : Stencil_Op<"at", [Pure, AttrSizedOperandSegments]> {
+  let summary = "The position with a given index; with a range, invalid outside it";
+  let arguments = (ins Optional<Index>:$dynamic, OptionalAttr<I64Attr>:$literal,
+                       Optional<Index>:$start, Optional<Index>:$stop);
+  let results = (outs Position:$position);
+  let assemblyFormat = "custom<Offset>($dynamic, $literal) (`in` $start^ `to` $stop)? attr-dict `:` type($position)";
+}
+
+def Stencil_IndexOp : Stencil_Op<"index", [Pure]> {
+  let summary = "The index of a position; zero for the invalid one";
+  let arguments = (ins Position:$position);
+  let results = (outs Index:$index);
+  let assemblyFormat = "$position attr-dict `:` type($position)";
+}
+
+def Stencil_ValidOp : Stencil_Op<"valid", [Pure]> {
+  let summary = "Whether a position is valid";
+  let arguments = (ins Position:$position);
+  let results = (outs I1:$valid);
+  let assemblyFormat = "$position attr-dict `:` type($position)";
+}
+
+//===-- Ops that passes introduce -----------------------------------------===//
+
+def Stencil_MathOp : Stencil_Op<"math", [Pure, SameOperandsAndResultType]> {
+  let summary = "An inexact maths function, which upstream folders must not evaluate with their own rounding";
+  let arguments = (ins StrAttr:$function, Variadic<AnyType>:$inputs);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "custom<Keyword>($function) $inputs attr-dict `:` type($value)";
+}
+
+def Stencil_RequireOp : Stencil_Op<"require"> {
+  let summary = "Refuses the call, before any kernel runs, unless a field or table covers a domain";
+  let arguments = (ins Memory:$memory, FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds);
+  let assemblyFormat = "$memory ` ` custom<Domain>($dims, $bounds) attr-dict `:` type($memory)";
+}
+
+def Stencil_CheckOp : Stencil_Op<"check"> {
+  let summary = "Refuses the call, before any kernel runs, unless a condition holds";
+  let arguments = (ins I1:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict";
+}
+
+def Stencil_AllocOp : Stencil_Op<"alloc"> {
+  let summary = "Storage for a temporary";
+  let description = [{
+    The domain lists dimensions from the slowest to the contiguous one. Allocations with the same `buffer`
+    share memory, as their lifetimes do not meet.
+  }];
+  let arguments = (ins FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds, I64Attr:$buffer);
+  let results = (outs Res<Field, "", [MemAlloc]>:$field);
+  let assemblyFormat = "custom<Domain>($dims, $bounds) `buffer` $buffer attr-dict `:` type($field)";
+}
+
+def Stencil_KernelOp : Stencil_Op<"kernel", [RecursiveMemoryEffects, NoTerminator, SingleBlock]> {
+  let summary = "Runs its body once per tile of a domain, in any order and in parallel";
+  let description = [{ The body's arguments are the tile's start and stop per dimension. Size 0 is the whole range. }];
+  let arguments = (ins FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds, DenseI64ArrayAttr:$tile);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "custom<Domain>($dims, $bounds) `tile` $tile attr-dict-with-keyword $region";
+}
+
+def Stencil_ReadOp : Stencil_Op<"read", [Derived<"value", "memory", "::stencil::elementOf($_self)">]> {
+  let summary = "Reads one element of a field or table";
+  let arguments = (ins Arg<Memory, "", [MemRead]>:$memory, Variadic<Index>:$indices);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "$memory `[` $indices `]` attr-dict `:` type($memory)";
+}
+
+def Stencil_WriteOp : Stencil_Op<"write", [Derived<"value", "field", "::stencil::elementOf($_self)">]> {
+  let summary = "Writes one element of a field";
+  let arguments = (ins AnyType:$value, Arg<Field, "", [MemWrite]>:$field, Variadic<Index>:$indices);
+  let assemblyFormat = "$value `into` $field `[` $indices `]` attr-dict `:` type($field)";
+}

@@ -1,0 +1,94 @@
+// What MLIR's C API lacks. src/ir/shim.rs declares these functions.
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+
+using namespace mlir;
+
+void insertDialects(DialectRegistry &registry);
+
+namespace {
+// Returns false after it has emitted a diagnostic.
+using RunPass = bool (*)(const void *pass, MlirOperation module, MlirStringRef options);
+// Sends the pipeline's text to `out` and returns true, or sends an error message and returns false.
+using ExpandPipeline = bool (*)(const void *pipeline, MlirStringRef options, MlirStringCallback send, void *out);
+
+// Unlike the C API's external pass, this one can be registered, and takes options.
+struct RustPass : OperationPass<ModuleOp> {
+  RustPass(TypeID id, StringRef name, StringRef summary, RunPass run, const void *pass)
+      : OperationPass(id), name(name), summary(summary), run(run), pass(pass) {}
+
+  StringRef getName() const override { return name; }
+  StringRef getArgument() const override { return name; }
+  StringRef getDescription() const override { return summary; }
+  std::unique_ptr<Pass> clonePass() const override { return std::make_unique<RustPass>(*this); }
+
+  void getDependentDialects(DialectRegistry &registry) const override { insertDialects(registry); }
+
+  LogicalResult initializeOptions(StringRef text, function_ref<LogicalResult(const Twine &)>) override {
+    options = text.str();
+    return success();
+  }
+
+  void runOnOperation() override {
+    if (!run(pass, wrap(getOperation().getOperation()), wrap(StringRef(options))))
+      signalPassFailure();
+  }
+
+  StringRef name, summary;
+  RunPass run;
+  const void *pass;
+  std::string options;
+};
+} // namespace
+
+extern "C" {
+// `name` and `summary` must outlive the process's last pass manager.
+void stencilRegisterPass(MlirStringRef name, MlirStringRef summary, RunPass run, const void *pass) {
+  static TypeIDAllocator ids;
+  TypeID id = ids.allocate();
+  registerPass([=] { return std::make_unique<RustPass>(id, unwrap(name), unwrap(summary), run, pass); });
+}
+
+void stencilRegisterPipeline(MlirStringRef name, MlirStringRef summary, ExpandPipeline expand, const void *pipeline) {
+  auto build = [=](OpPassManager &manager, StringRef options, function_ref<LogicalResult(const Twine &)> fail) {
+    std::string text;
+    auto append = [](MlirStringRef part, void *out) { static_cast<std::string *>(out)->append(unwrap(part)); };
+    return expand(pipeline, wrap(options), append, &text) ? parsePassPipeline(text, manager) : fail(text);
+  };
+  registerPassPipeline(unwrap(name), unwrap(summary), build, [](auto) {});
+}
+
+int stencilOptMain(int argc, char **argv, MlirStringRef overview, MlirDialectRegistry registry) {
+  return asMainReturnCode(MlirOptMain(argc, argv, unwrap(overview), *unwrap(registry)));
+}
+
+// Takes text or bytecode. Null after a diagnostic.
+MlirModule stencilParseModule(MlirContext context, MlirStringRef source, MlirStringRef name) {
+  std::string terminated = unwrap(source).str();
+  return wrap(parseSourceString<ModuleOp>(terminated, unwrap(context), unwrap(name)).release());
+}
+
+void stencilEmitRemark(MlirLocation location, MlirStringRef message) { emitRemark(unwrap(location), unwrap(message)); }
+
+bool stencilOpIsEffectFree(MlirOperation op) { return isMemoryEffectFree(unwrap(op)); }
+
+bool stencilOpIsDead(MlirOperation op) { return isOpTriviallyDead(unwrap(op)); }
+
+// Equal for two ops that have the same name and attributes, but for collisions.
+size_t stencilOpHashShape(MlirOperation op) {
+  return llvm::hash_combine(unwrap(op)->getName(), unwrap(op)->getRawDictionaryAttrs(), unwrap(op)->hashProperties());
+}
+
+MlirOperation stencilOpCloneWithoutRegions(MlirOperation op) { return wrap(unwrap(op)->cloneWithoutRegions()); }
+
+bool stencilOpsAreEquivalent(MlirOperation a, MlirOperation b) {
+  return OperationEquivalence::isEquivalentTo(unwrap(a), unwrap(b), OperationEquivalence::IgnoreLocations);
+}
+}

@@ -1,0 +1,130 @@
+//! `arith` and `math` ops, on scalars and on vectors.
+
+use super::Builder;
+use crate::ir::{Attr, Op, Type, Value};
+
+macro_rules! predicates {
+    ($(#[$doc:meta])* $name:ident { $($case:ident),* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name { $($case),* }
+
+        impl $name {
+            /// The predicate of a comparison of this kind.
+            pub fn of(op: Op) -> Option<Self> {
+                [$(Self::$case),*].get(usize::try_from(op.attr("predicate")?.as_int()?).ok()?).copied()
+            }
+        }
+    };
+}
+
+predicates!(
+    /// Of `arith.cmpi`, in MLIR's order.
+    IntPredicate { Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge }
+);
+predicates!(
+    /// Of `arith.cmpf`, in MLIR's order. Those with `O` are false for a NaN, those with `U` true.
+    FloatPredicate { False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Ueq, Ugt, Uge, Ult, Ule, Une, Uno, True }
+);
+
+macro_rules! binary_ops {
+    ($($method:ident),*) => {$(
+        #[doc = concat!("`arith.", stringify!($method), "`")]
+        pub fn $method(self, left: Value, right: Value) -> Value {
+            self.binary(concat!("arith.", stringify!($method)), left, right)
+        }
+    )*};
+}
+
+impl Builder {
+    /// A number, or that number in every lane.
+    pub fn constant(self, ty: Type, number: Attr) -> Value {
+        let value = if ty.lanes().is_some() { ty.elements_attr(&[number]) } else { number };
+        self.value("arith.constant", &[], ty, &[("value", value)])
+    }
+
+    pub fn int(self, ty: Type, number: i64) -> Value {
+        self.constant(ty, ty.element().int_attr(number))
+    }
+
+    pub fn float(self, ty: Type, number: f64) -> Value {
+        self.constant(ty, ty.element().float_attr(number))
+    }
+
+    pub fn index(self, number: i64) -> Value {
+        self.int(self.ctx().index(), number)
+    }
+
+    pub fn bool(self, truth: bool) -> Value {
+        self.int(self.ctx().bool(), truth.into())
+    }
+
+    pub fn zero(self, ty: Type) -> Value {
+        if ty.element().is_float() { self.float(ty, 0.0) } else { self.int(ty, 0) }
+    }
+
+    /// An op whose result has its operand's type.
+    pub fn unary(self, name: &str, operand: Value) -> Value {
+        self.value(name, &[operand], operand.ty(), &[])
+    }
+
+    /// An op whose result has its left operand's type.
+    pub fn binary(self, name: &str, left: Value, right: Value) -> Value {
+        self.value(name, &[left, right], left.ty(), &[])
+    }
+
+    pub fn cast(self, name: &str, operand: Value, to: Type) -> Value {
+        self.value(name, &[operand], to, &[])
+    }
+
+    binary_ops!(addi, subi, muli, divsi, divui, remsi, remui, minsi, maxsi, andi, ori, xori, shli, shrsi, shrui);
+    binary_ops!(addf, subf, mulf, divf);
+
+    pub fn not(self, operand: Value) -> Value {
+        self.xori(operand, self.int(operand.ty(), -1))
+    }
+
+    /// Whether all conditions hold; none if there are none.
+    pub fn all(self, conditions: impl IntoIterator<Item = Value>) -> Option<Value> {
+        conditions.into_iter().reduce(|left, right| self.andi(left, right))
+    }
+
+    pub fn cmpi(self, predicate: IntPredicate, left: Value, right: Value) -> Value {
+        self.compare("arith.cmpi", predicate as i64, left, right)
+    }
+
+    pub fn cmpf(self, predicate: FloatPredicate, left: Value, right: Value) -> Value {
+        self.compare("arith.cmpf", predicate as i64, left, right)
+    }
+
+    fn compare(self, name: &str, predicate: i64, left: Value, right: Value) -> Value {
+        let result = left.ty().with_element(self.ctx().bool());
+        self.value(name, &[left, right], result, &[("predicate", self.ctx().i64_attr(predicate))])
+    }
+
+    /// Signed `left < right`.
+    pub fn less(self, left: Value, right: Value) -> Value {
+        self.cmpi(IntPredicate::Slt, left, right)
+    }
+
+    /// Signed `start <= number < stop`.
+    pub fn within(self, number: Value, start: Value, stop: Value) -> Value {
+        self.andi(self.cmpi(IntPredicate::Sge, number, start), self.less(number, stop))
+    }
+
+    pub fn select(self, condition: Value, then: Value, otherwise: Value) -> Value {
+        self.value("arith.select", &[condition, then, otherwise], then.ty(), &[])
+    }
+
+    /// Converts between signed integers and indices of any width.
+    pub fn resize(self, number: Value, to: Type) -> Value {
+        let (from, onto) = (number.ty().element(), to.element());
+        if from == onto {
+            number
+        } else if from.is_index() || onto.is_index() {
+            self.cast("arith.index_cast", number, to)
+        } else {
+            self.cast(if from.bits() < onto.bits() { "arith.extsi" } else { "arith.trunci" }, number, to)
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Writing IR.
+
+mod arith;
+mod lowered;
+mod scf;
+mod stencil;
+
+pub use arith::{FloatPredicate, IntPredicate};
+
+use crate::ir::{Attr, Block, Ctx, Loc, Mapping, Op, Type, Value};
+
+/// A place to insert ops, and the location that they get.
+///
+/// Ops with a body take a finished block: make one with [`Builder::new_block`], and fill it through the builder
+/// that comes with it.
+#[derive(Clone, Copy)]
+pub struct Builder {
+    block: Block,
+    before: Option<Op>,
+    loc: Loc,
+}
+
+impl Builder {
+    pub fn at_end(block: Block, loc: Loc) -> Self {
+        Self { block, before: None, loc }
+    }
+
+    /// Before the ops that the block holds now.
+    pub fn at_start(block: Block, loc: Loc) -> Self {
+        Self { block, before: block.first(), loc }
+    }
+
+    pub fn before(op: Op) -> Self {
+        Self { block: op.block(), before: Some(op), loc: op.loc() }
+    }
+
+    /// Before the op that follows `op` now.
+    pub fn after(op: Op) -> Self {
+        Self { block: op.block(), before: op.next(), loc: op.loc() }
+    }
+
+    pub fn with_loc(self, loc: Loc) -> Self {
+        Self { loc, ..self }
+    }
+
+    pub fn loc(self) -> Loc {
+        self.loc
+    }
+
+    pub fn ctx(self) -> Ctx {
+        self.loc.ctx()
+    }
+
+    pub fn block(self) -> Block {
+        self.block
+    }
+
+    /// A builder at the end of a new block that belongs to no op yet.
+    pub fn new_block(self, arguments: &[Type]) -> Builder {
+        Self::at_end(Block::new(arguments, self.loc), self.loc)
+    }
+
+    /// Any op.
+    pub fn op(self, name: &str, operands: &[Value], results: &[Type], attrs: &[(&str, Attr)]) -> Op {
+        self.op_with_regions(name, operands, results, attrs, &[])
+    }
+
+    pub fn op_with_regions(
+        self,
+        name: &str,
+        operands: &[Value],
+        results: &[Type],
+        attrs: &[(&str, Attr)],
+        regions: &[Option<Block>],
+    ) -> Op {
+        self.insert(Op::new(name, self.loc, operands, results, attrs, regions))
+    }
+
+    /// Any op with one result.
+    pub fn value(self, name: &str, operands: &[Value], result: Type, attrs: &[(&str, Attr)]) -> Value {
+        self.op(name, operands, &[result], attrs).result(0)
+    }
+
+    fn insert(self, op: Op) -> Op {
+        self.block.insert(self.before, op);
+        op
+    }
+
+    /// Moves an op here.
+    pub fn adopt(self, op: Op) {
+        op.detach();
+        self.insert(op);
+    }
+
+    /// Copies an op with its location and empty regions, and gives it other operands.
+    pub fn copy_shell(self, op: Op, operands: &[Value]) -> Op {
+        let copy = op.shell();
+        copy.set_operands(operands);
+        self.insert(copy)
+    }
+
+    /// Copies an op and all in it, with their locations. Reads operands through `mapping`, and adds results to it.
+    pub fn copy(self, op: Op, mapping: &mut Mapping) -> Op {
+        let copy = self.copy_shell(op, &mapping.get_all(&op.operands()));
+        for number in 0..op.region_count() {
+            let Some(block) = op.region(number) else { continue };
+            let inner = self.with_loc(op.loc()).new_block(&types_of(&block.args()));
+            copy.fill_region(number, inner.block);
+            mapping.bind(&block.args(), &inner.block.args());
+            for nested in block.ops() {
+                inner.copy(nested, mapping);
+            }
+        }
+        mapping.bind(&op.results(), &copy.results());
+        copy
+    }
+
+    /// Copies a block's statements, with `arguments` for its own, and returns what it yields.
+    pub fn inline(self, block: Block, arguments: &[Value], mapping: &mut Mapping) -> Vec<Value> {
+        mapping.bind(&block.args(), arguments);
+        for op in block.statements() {
+            self.copy(op, mapping);
+        }
+        mapping.get_all(&block.yielded())
+    }
+}
+
+fn types_of(values: &[Value]) -> Vec<Type> {
+    values.iter().map(|value| value.ty()).collect()
+}

@@ -1,0 +1,67 @@
+//! Structured control flow.
+
+use super::{Builder, types_of};
+use crate::ir::{Block, Value};
+use crate::ops::{For, If};
+
+impl Builder {
+    /// Ends the block of an `scf` op, and returns that block.
+    pub fn scf_yield(self, values: &[Value]) -> Block {
+        self.op("scf.yield", values, &[], &[]);
+        self.block
+    }
+
+    /// An `scf.if` of finished blocks.
+    pub fn if_blocks(self, condition: Value, then: Block, otherwise: Option<Block>) -> If {
+        If(self.op_with_regions(If::NAME, &[condition], &types_of(&then.yielded()), &[], &[Some(then), otherwise]))
+    }
+
+    /// An `scf.if`. Calls `branch` with `true`, then with `false`, for the values of each side.
+    pub fn if_else(self, condition: Value, mut branch: impl FnMut(Builder, bool) -> Vec<Value>) -> Vec<Value> {
+        let [then, otherwise] = [true, false].map(|taken| {
+            let inner = self.new_block(&[]);
+            inner.scf_yield(&branch(inner, taken))
+        });
+        self.if_blocks(condition, then, Some(otherwise)).results()
+    }
+
+    /// What `body` gives if the condition holds or there is none, and otherwise zeros.
+    pub fn if_or_zero(self, condition: Option<Value>, body: impl FnOnce(Builder) -> Vec<Value>) -> Vec<Value> {
+        let Some(condition) = condition else { return body(self) };
+        let inner = self.new_block(&[]);
+        let values = body(inner);
+        let zeros: Vec<_> = values.iter().map(|value| self.zero(value.ty())).collect();
+        let otherwise = (!zeros.is_empty()).then(|| self.new_block(&[]).scf_yield(&zeros));
+        self.if_blocks(condition, inner.scf_yield(&values), otherwise).results()
+    }
+
+    /// Runs `body` if the condition holds or there is none.
+    pub fn when(self, condition: Option<Value>, body: impl FnOnce(Builder)) {
+        self.if_or_zero(condition, |inner| {
+            body(inner);
+            Vec::new()
+        });
+    }
+
+    /// An `scf.for`. `body` gets the counter and the carried values, and gives the next ones.
+    pub fn for_loop(
+        self,
+        [start, stop, step]: [Value; 3],
+        inits: &[Value],
+        body: impl FnOnce(Builder, Value, &[Value]) -> Vec<Value>,
+    ) -> For {
+        let inner = self.new_block(&types_of(&[&[start], inits].concat()));
+        let arguments = inner.block.args();
+        let block = inner.scf_yield(&body(inner, arguments[0], &arguments[1..]));
+        let operands = [&[start, stop, step], inits].concat();
+        For(self.op_with_regions(For::NAME, &operands, &types_of(inits), &[], &[Some(block)]))
+    }
+
+    /// An `scf.for` in steps of one that carries nothing.
+    pub fn for_each(self, start: Value, stop: Value, body: impl FnOnce(Builder, Value)) -> For {
+        self.for_loop([start, stop, self.int(start.ty(), 1)], &[], |inner, counter, _| {
+            body(inner, counter);
+            Vec::new()
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! The `stencil` ops that passes introduce.
+
+use super::*;
+use crate::ir::{Attr, Value};
+
+impl Math {
+    /// The name of the `math` op that it stands for, such as `exp`.
+    pub fn function(self) -> &'static str {
+        self.required("function", Attr::as_str)
+    }
+}
+
+impl Require {
+    pub fn memory(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.operands_from(1))
+    }
+}
+
+impl Check {
+    pub fn condition(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn message(self) -> &'static str {
+        self.required("message", Attr::as_str)
+    }
+}
+
+impl Alloc {
+    /// From the slowest dimension to the contiguous one.
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.operands())
+    }
+
+    pub fn buffer(self) -> i64 {
+        self.required("buffer", Attr::as_int)
+    }
+}
+
+impl Kernel {
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.operands())
+    }
+
+    /// A size per dimension; 0 is the whole range.
+    pub fn tile_sizes(self) -> Vec<i64> {
+        self.required("tile", Attr::as_i64s)
+    }
+
+    /// The body's arguments.
+    pub fn tile(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.body().args())
+    }
+}
+
+impl Read {
+    pub fn memory(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn indices(self) -> Vec<Value> {
+        self.operands_from(1)
+    }
+}
+
+impl Write {
+    pub fn value(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn field(self) -> Value {
+        self.operand(1)
+    }
+
+    pub fn indices(self) -> Vec<Value> {
+        self.operands_from(2)
+    }
+}

@@ -1,0 +1,98 @@
+//! Typed views of ops. Their getters assume verified IR.
+
+mod domain;
+mod lowered;
+mod neighbor;
+mod scf;
+mod stencil;
+
+pub use domain::{Domain, Offset, Range};
+pub use stencil::DimKind;
+
+use crate::ir::Op;
+
+macro_rules! views {
+    ($($view:ident = $name:literal,)*) => {
+        $(
+            #[doc = concat!("`", $name, "`")]
+            #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+            pub struct $view(pub Op);
+
+            impl $view {
+                pub const NAME: &str = $name;
+
+                pub fn of(op: Op) -> Option<Self> {
+                    (op.name() == $name).then_some(Self(op))
+                }
+
+                /// Those among `ops`.
+                pub fn among(ops: impl IntoIterator<Item = Op>) -> impl Iterator<Item = Self> {
+                    ops.into_iter().filter_map(Self::of)
+                }
+            }
+
+            impl std::ops::Deref for $view {
+                type Target = Op;
+
+                fn deref(&self) -> &Op {
+                    &self.0
+                }
+            }
+        )*
+
+        /// An op, by kind.
+        #[derive(Clone, Copy)]
+        pub enum View {
+            $($view($view),)*
+            /// Arithmetic, mostly.
+            Other,
+        }
+
+        impl Op {
+            pub fn view(self) -> View {
+                match self.name() {
+                    $($name => View::$view($view(self)),)*
+                    _ => View::Other,
+                }
+            }
+        }
+    };
+}
+
+views! {
+    DimDecl = "stencil.dim",
+    Program = "stencil.program",
+    Bounds = "stencil.bounds",
+    Load = "stencil.load",
+    Store = "stencil.store",
+    Apply = "stencil.apply",
+    Scan = "stencil.scan",
+    Yield = "stencil.yield",
+    Piecewise = "stencil.piecewise",
+    Access = "stencil.access",
+    Shift = "stencil.shift",
+    At = "stencil.at",
+    Index = "stencil.index",
+    Valid = "stencil.valid",
+    Lookup = "neighbor.lookup",
+    Reduce = "neighbor.reduce",
+    ReduceYield = "neighbor.yield",
+    TableRange = "neighbor.range",
+    Math = "stencil.math",
+    Require = "stencil.require",
+    Check = "stencil.check",
+    Alloc = "stencil.alloc",
+    Kernel = "stencil.kernel",
+    Read = "stencil.read",
+    Write = "stencil.write",
+    Select = "arith.select",
+    If = "scf.if",
+    For = "scf.for",
+}
+
+impl Op {
+    /// An attribute that ODS requires.
+    fn required<T>(self, name: &str, read: impl FnOnce(crate::ir::Attr) -> Option<T>) -> T {
+        self.attr(name).and_then(read).unwrap_or_else(|| panic!("{} has no valid `{name}`", self.name()))
+    }
+}

@@ -1,0 +1,238 @@
+//! The `stencil` ops that users write.
+
+use super::*;
+use crate::ir::{Attr, Dim, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum DimKind {
+    Horizontal,
+    Vertical,
+    Local,
+    Data,
+}
+
+impl DimKind {
+    pub fn keyword(self) -> &'static str {
+        match self {
+            DimKind::Horizontal => "horizontal",
+            DimKind::Vertical => "vertical",
+            DimKind::Local => "local",
+            DimKind::Data => "data",
+        }
+    }
+}
+
+impl DimDecl {
+    pub fn dim(self) -> Dim {
+        self.ctx().dim(self.required("sym_name", Attr::as_str))
+    }
+
+    /// None for an unknown keyword.
+    pub fn kind(self) -> Option<DimKind> {
+        let keyword = self.required("kind", Attr::as_str);
+        let kinds = [DimKind::Horizontal, DimKind::Vertical, DimKind::Local, DimKind::Data];
+        kinds.into_iter().find(|kind| kind.keyword() == keyword)
+    }
+}
+
+impl Program {
+    /// The programs of a module.
+    pub fn all_in(module: Op) -> Vec<Program> {
+        Program::among(module.body().ops()).collect()
+    }
+
+    /// The program that holds an op.
+    pub fn around(op: Op) -> Option<Program> {
+        op.ancestors().find_map(Program::of)
+    }
+
+    pub fn symbol(self) -> &'static str {
+        self.required("sym_name", Attr::as_str)
+    }
+
+    pub fn params(self) -> Vec<Value> {
+        self.body().args()
+    }
+
+    /// A dictionary per parameter.
+    pub fn param_dicts(self) -> Vec<Attr> {
+        self.required("params", Attr::as_array)
+    }
+
+    pub fn param_attr(self, number: usize, key: &str) -> Option<Attr> {
+        self.param_dicts().get(number)?.get(key)
+    }
+
+    pub fn param_name(self, number: usize) -> &'static str {
+        self.param_attr(number, "name").and_then(Attr::as_str).unwrap_or_default()
+    }
+
+    pub fn set_param_attr(self, number: usize, key: &str, value: Attr) {
+        let mut dicts = self.param_dicts();
+        let mut entries: Vec<(&str, Attr)> = dicts[number].as_dict().unwrap_or_default();
+        entries.retain(|&(name, _)| name != key);
+        entries.push((key, value));
+        dicts[number] = self.ctx().dict_attr(&entries);
+        self.set_attr("params", self.ctx().array_attr(&dicts));
+    }
+
+    /// The dimensions that the program's module declares.
+    pub fn declared_dims(self) -> Vec<(Dim, DimKind)> {
+        DimDecl::among(self.block().ops()).filter_map(|decl| Some((decl.dim(), decl.kind()?))).collect()
+    }
+}
+
+impl Bounds {
+    pub fn memory(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn dim(self) -> Dim {
+        self.required("dim", Attr::as_dim)
+    }
+}
+
+impl Load {
+    pub fn field(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn temp(self) -> Value {
+        self.result(0)
+    }
+}
+
+impl Store {
+    pub fn temp(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn field(self) -> Value {
+        self.operand(1)
+    }
+
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.operands_from(2))
+    }
+}
+
+impl Apply {
+    pub fn dims(self) -> Vec<Dim> {
+        self.result(0).ty().dims()
+    }
+
+    /// The body's arguments.
+    pub fn point(self) -> Vec<Value> {
+        self.body().args()
+    }
+
+    /// Where it is needed. Before domain inference this has no ranges.
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.dims(), &self.operands())
+    }
+
+    pub fn set_domain(self, domain: &Domain) {
+        self.set_operands(&domain.reordered(&self.dims()).bounds());
+    }
+}
+
+impl Scan {
+    pub fn dims(self) -> Vec<Dim> {
+        self.result(0).ty().dims()
+    }
+
+    /// The dimension and the positions that it runs over.
+    pub fn range(self) -> Range {
+        Range { dim: self.required("dim", Attr::as_dim), start: self.operand(0), stop: self.operand(1) }
+    }
+
+    pub fn is_forward(self) -> bool {
+        self.required("forward", Attr::as_bool)
+    }
+
+    pub fn inits(self) -> Vec<Value> {
+        self.operands_from(2).into_iter().take(self.result_count()).collect()
+    }
+
+    /// The body's first arguments.
+    pub fn point(self) -> Vec<Value> {
+        self.body().args().into_iter().take(self.dims().len()).collect()
+    }
+
+    /// The body's other arguments.
+    pub fn state(self) -> Vec<Value> {
+        self.body().args().into_iter().skip(self.dims().len()).collect()
+    }
+
+    /// Where it is computed. Before domain inference this has no ranges.
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.dims(), &self.operands_from(2 + self.result_count()))
+    }
+
+    pub fn set_domain(self, domain: &Domain) {
+        let range = self.range();
+        let bounds = domain.reordered(&self.dims()).bounds();
+        self.set_operands(&[vec![range.start, range.stop], self.inits(), bounds].concat());
+    }
+}
+
+impl Piecewise {
+    pub fn dim(self) -> Dim {
+        self.required("dim", Attr::as_dim)
+    }
+
+    /// Each temp but the last, with the cut before which it holds.
+    pub fn pieces(self) -> Vec<(Value, Value)> {
+        self.operands().chunks_exact(2).map(|pair| (pair[0], pair[1])).collect()
+    }
+
+    /// The temp that holds from the greatest cut on.
+    pub fn otherwise(self) -> Value {
+        self.operand(self.operand_count() - 1)
+    }
+}
+
+impl Access {
+    pub fn temp(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn positions(self) -> Vec<Value> {
+        self.operands_from(1)
+    }
+}
+
+impl Shift {
+    pub fn position(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn offset(self) -> Offset {
+        self.attr("literal").and_then(Attr::as_int).map_or_else(|| Offset::Dynamic(self.operand(1)), Offset::Literal)
+    }
+}
+
+impl At {
+    pub fn index(self) -> Offset {
+        self.attr("literal").and_then(Attr::as_int).map_or_else(|| Offset::Dynamic(self.operand(0)), Offset::Literal)
+    }
+
+    /// The range outside which the position is invalid.
+    pub fn range(self) -> Option<Range> {
+        let dim = self.result(0).ty().as_position()?;
+        let &[.., start, stop] = self.operands().as_slice() else { return None };
+        Some(Range { dim, start, stop })
+    }
+}
+
+impl Index {
+    pub fn position(self) -> Value {
+        self.operand(0)
+    }
+}
+
+impl Valid {
+    pub fn position(self) -> Value {
+        self.operand(0)
+    }
+}

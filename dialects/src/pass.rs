@@ -1,0 +1,85 @@
+//! Rust functions as MLIR passes, and MLIR's command-line driver.
+
+use std::ffi::{CString, OsString, c_void};
+use std::os::unix::ffi::OsStringExt;
+
+use mlir_sys::*;
+
+use crate::ir::{Op, Result, guard, registry, shim, text};
+
+/// A pass over a module. `run` gets the text of its options.
+pub struct Pass {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub run: fn(module: Op, options: &str) -> Result<()>,
+}
+
+/// A name for a list of passes. `expand` turns options into that list, or into an error message.
+pub struct Pipeline {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub expand: fn(options: &str) -> Result<String, String>,
+}
+
+/// Adds passes and pipelines to MLIR's global registry, with the upstream passes that we use. Call it once.
+pub fn register(passes: &'static [Pass], pipelines: &'static [Pipeline]) {
+    for pass in passes {
+        let address = std::ptr::from_ref(pass).cast();
+        // SAFETY: the strings and the pass are static, and `run_pass` reads the address as a `Pass`.
+        unsafe { shim::stencilRegisterPass(text::lend(pass.name), text::lend(pass.summary), run_pass, address) };
+    }
+    for pipeline in pipelines {
+        let (name, summary) = (text::lend(pipeline.name), text::lend(pipeline.summary));
+        // SAFETY: likewise.
+        unsafe { shim::stencilRegisterPipeline(name, summary, expand_pipeline, std::ptr::from_ref(pipeline).cast()) };
+    }
+    // SAFETY: these take no arguments, and registering a pass twice is harmless.
+    unsafe {
+        mlirRegisterTransformsCanonicalizer();
+        mlirRegisterTransformsCSE();
+        mlirRegisterTransformsLoopInvariantCodeMotion();
+        mlirRegisterTransformsStripDebugInfo();
+        mlirRegisterTransformsSymbolDCE();
+        mlirRegisterConversionConvertToLLVMPass();
+        mlirRegisterConversionSCFToControlFlowPass();
+        mlirRegisterConversionConvertGpuOpsToNVVMOps();
+        mlirRegisterConversionReconcileUnrealizedCastsPass();
+        mlirRegisterGPUGpuNVVMAttachTarget();
+        mlirRegisterGPUGpuModuleToBinaryPass();
+    }
+}
+
+extern "C" fn run_pass(pass: *const c_void, module: MlirOperation, options: MlirStringRef) -> bool {
+    // SAFETY: `register` passed the address of a static `Pass`.
+    let pass = unsafe { &*pass.cast::<Pass>() };
+    let module = Op(module);
+    guard(module.loc(), || (pass.run)(module, text::borrow(options)))
+}
+
+extern "C" fn expand_pipeline(
+    pipeline: *const c_void,
+    options: MlirStringRef,
+    send: MlirStringCallback,
+    out: *mut c_void,
+) -> bool {
+    // SAFETY: `register` passed the address of a static `Pipeline`.
+    let pipeline = unsafe { &*pipeline.cast::<Pipeline>() };
+    let outcome = (pipeline.expand)(text::borrow(options));
+    if let (Ok(reply) | Err(reply), Some(send)) = (&outcome, send) {
+        // SAFETY: the shim's callback copies the text into `out`, which it made for that.
+        unsafe { send(text::lend(reply), out) };
+    }
+    outcome.is_ok()
+}
+
+/// Does what `mlir-opt` does, with our dialects and the registered passes. Returns the exit status.
+pub fn opt_main(arguments: impl IntoIterator<Item = OsString>, overview: &str) -> u8 {
+    let arguments: Vec<_> = arguments.into_iter().filter_map(|word| CString::new(word.into_vec()).ok()).collect();
+    let mut argv: Vec<_> =
+        arguments.iter().map(|word| word.as_ptr().cast_mut()).chain([std::ptr::null_mut()]).collect();
+    let registry = registry();
+    // SAFETY: `argv` holds that many C strings, which MLIR only reads, and all outlive the call.
+    unsafe {
+        shim::stencilOptMain(arguments.len() as i32, argv.as_mut_ptr(), text::lend(overview), registry.to_raw()) as u8
+    }
+}
