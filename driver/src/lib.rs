@@ -1,1 +1,4 @@
+//! A compiler for weather and climate stencils.
 
+mod elements;
+pub mod files;

@@ -1,0 +1,158 @@
+//! ICON grid files, and fields in `.npz` and NetCDF files. NetCDF needs the cargo feature `netcdf`.
+
+mod atomic;
+#[cfg(feature = "netcdf")]
+mod netcdf;
+#[cfg(not(feature = "netcdf"))]
+#[path = "no_netcdf.rs"]
+mod netcdf;
+mod npz;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use stencil_runtime::Field;
+use stencil_runtime::mesh::Mesh;
+
+/// A file that cannot be read or written, and why.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {reason}", path.display())]
+pub struct FileError {
+    path: PathBuf,
+    reason: String,
+}
+
+/// Why something failed, before the file's name is put in front.
+type Reason = Box<dyn std::error::Error>;
+
+fn at<T>(path: &Path, action: impl FnOnce() -> Result<T, Reason>) -> Result<T, FileError> {
+    action().map_err(|reason| FileError { path: path.to_owned(), reason: reason.to_string() })
+}
+
+/// A field with the names that a file gives it and its dimensions.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedField<'a> {
+    /// The field's name.
+    pub name: &'a str,
+    /// The dimension of each axis.
+    pub dims: &'a [String],
+    /// Its values.
+    pub field: &'a Field,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Npz,
+    NetCdf,
+}
+
+impl Format {
+    /// Contents decide, as grid files in the wild have many endings.
+    fn of_contents(path: &Path) -> Result<Option<Self>, Reason> {
+        let mut magic = Vec::new();
+        File::open(path)?.take(4).read_to_end(&mut magic)?;
+        match magic[..] {
+            [] => Err("the file is empty".into()),
+            [b'P', b'K', ..] => Ok(Some(Self::Npz)),
+            [b'C', b'D', b'F', ..] | [0x89, b'H', b'D', b'F'] => Ok(Some(Self::NetCdf)),
+            [0x1f, 0x8b, ..] => Err("the file is compressed with gzip; unpack it first".into()),
+            _ => Ok(None),
+        }
+    }
+
+    fn of_name(path: &Path) -> Result<Self, Reason> {
+        match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            Some("npz") => Ok(Self::Npz),
+            Some("nc" | "nc4") => netcdf::check_available().map(|()| Self::NetCdf),
+            _ => Err("the name must end in .npz or .nc, which chooses the format".into()),
+        }
+    }
+}
+
+/// Reads an ICON grid file.
+pub fn read_grid(path: &Path) -> Result<Mesh, FileError> {
+    at(path, || match Format::of_contents(path)? {
+        Some(Format::NetCdf) => netcdf::read_grid(path),
+        _ => Err("not an ICON grid: it is not a NetCDF file".into()),
+    })
+}
+
+trait Reader {
+    fn names(&self) -> Vec<String>;
+    /// Empty if the format has no names for them.
+    fn dims(&self, name: &str) -> Vec<String>;
+    fn read(&self, name: &str) -> Result<Field, Reason>;
+}
+
+/// An open `.npz` or NetCDF file of fields.
+pub struct FieldFile {
+    path: PathBuf,
+    reader: Box<dyn Reader>,
+}
+
+impl FieldFile {
+    /// Opens a file of either format, whatever its name.
+    pub fn open(path: &Path) -> Result<Self, FileError> {
+        let reader = at(path, || match Format::of_contents(path)? {
+            Some(Format::Npz) => npz::open(path),
+            Some(Format::NetCdf) => netcdf::open_fields(path),
+            None => Err("not an .npz or NetCDF file".into()),
+        })?;
+        Ok(Self { path: path.to_owned(), reader })
+    }
+
+    /// Where the file is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The names of its fields.
+    pub fn names(&self) -> Vec<String> {
+        self.reader.names()
+    }
+
+    /// The names of a field's dimensions; empty in an `.npz` file, which has none.
+    pub fn dims(&self, name: &str) -> Vec<String> {
+        self.reader.dims(name)
+    }
+
+    /// A field with the type and the axes that it has in the file, each starting at 0.
+    pub fn read(&self, name: &str) -> Result<Field, FileError> {
+        at(&self.path, || self.reader.read(name).map_err(|reason| format!("cannot read `{name}`: {reason}").into()))
+    }
+}
+
+/// Fails if [`write_fields`] is sure to, so that a caller can find out before long work. Leaves nothing behind.
+pub fn check_fields_writable(path: &Path) -> Result<(), FileError> {
+    at(path, || Format::of_name(path))?;
+    check_writable(path)
+}
+
+/// Fails if [`write_text`] is sure to. Leaves nothing behind.
+pub fn check_writable(path: &Path) -> Result<(), FileError> {
+    at(path, || Ok(atomic::Staged::new(path).map(drop)?))
+}
+
+/// Writes fields as `.npz` or `.nc`, as the name says. On failure, a file already at `path` stays as it was.
+pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileError> {
+    at(path, || {
+        let format = Format::of_name(path)?;
+        let staged = atomic::Staged::new(path)?;
+        match format {
+            Format::Npz => npz::write(staged.path(), fields)?,
+            Format::NetCdf => netcdf::write_fields(staged.path(), fields)?,
+        }
+        Ok(staged.commit()?)
+    })
+}
+
+/// Writes text. On failure, a file already at `path` stays as it was.
+pub fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
+    let write = || -> io::Result<()> {
+        let staged = atomic::Staged::new(path)?;
+        std::fs::write(staged.path(), text)?;
+        staged.commit()
+    };
+    at(path, || Ok(write()?))
+}
