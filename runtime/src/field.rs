@@ -74,6 +74,7 @@ impl Field {
     }
 
     /// Its elements in memory order; `None` if `T` is not their type.
+    #[inline]
     pub fn as_slice<T: Element>(&self) -> Option<&[T]> {
         // SAFETY: the buffer is aligned and holds values of `T`, and writing it takes `&mut self`.
         (T::DTYPE == self.dtype).then(|| unsafe { slice::from_raw_parts(self.buffer.as_ptr().cast(), self.len()) })

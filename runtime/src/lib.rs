@@ -1,21 +1,32 @@
 //! What compiled stencil programs need when they run: fields, neighbour tables, argument checks, threads and
 //! the CUDA driver. This crate links no MLIR, LLVM or NetCDF.
 
+pub mod abi;
 mod buffer;
+mod call;
 mod dtype;
 mod error;
+mod executable;
 mod field;
+mod gpu;
 pub mod mesh;
 mod overlap;
+mod shelf;
 mod signature;
 mod table;
+mod threads;
+pub mod triad;
 mod variant;
 mod view;
 
+pub use abi::{Entry, Launch, symbols};
 pub use dtype::{DType, Element, Scalar};
 pub use error::{ArgError, Error, Result};
+pub use executable::{Executable, KernelInfo, RunOptions, RunReport};
 pub use field::Field;
+pub use gpu::{Device, DeviceField, Stream};
 pub use signature::{Arg, Param, ParamKind, Signature};
 pub use table::Table;
+pub use threads::default_threads;
 pub use variant::{ParamVariant, Variant};
 pub use view::{Axis, FieldView, Memory};

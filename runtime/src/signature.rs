@@ -1,6 +1,6 @@
 //! What a program takes, and what a caller gives it.
 
-use crate::{ArgError, DType, Element, Error, FieldView, Result, Scalar, Table};
+use crate::{ArgError, Axis, DType, Element, Error, FieldView, Result, Scalar, Table};
 use serde::{Deserialize, Serialize};
 
 /// A program's name and parameters.
@@ -97,6 +97,15 @@ impl Param {
 }
 
 impl ParamKind {
+    /// The dimension of an axis. A table's axes are its source and its local dimension.
+    pub(crate) fn dim(&self, axis: usize) -> Option<&str> {
+        match self {
+            Self::Field { dims, .. } => dims.get(axis).map(String::as_str),
+            Self::Table { source, local, .. } => [source.as_str(), local].get(axis).copied(),
+            Self::Scalar { .. } => None,
+        }
+    }
+
     #[inline]
     fn check(&self, arg: &Arg<'_>) -> Result<(), ArgError> {
         match (self, arg) {
@@ -136,6 +145,15 @@ impl ParamKind {
 }
 
 impl Arg<'_> {
+    #[inline]
+    pub(crate) fn axis(&self, axis: usize) -> Option<Axis> {
+        match self {
+            Self::Field(view) => view.axes().get(axis).copied(),
+            Self::Table(table) => table.axes().get(axis).copied(),
+            Self::Scalar(_) => None,
+        }
+    }
+
     fn noun(&self) -> &'static str {
         match self {
             Self::Field(_) => "field",

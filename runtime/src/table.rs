@@ -1,6 +1,7 @@
 //! Neighbour tables.
 
-use crate::{DType, Error, Field, FieldView, Memory, Result};
+use crate::gpu::{DeviceBuffer, PerDevice};
+use crate::{Axis, DType, Device, Error, Field, FieldView, Memory, Result, Stream};
 use std::sync::{Arc, Mutex};
 use std::{fmt, ops::Range};
 
@@ -24,6 +25,7 @@ struct Shared {
     /// For each slot, the bounds of each whole block of rows.
     blocks: Vec<Bounds>,
     answers: Mutex<Vec<(Query, Bounds)>>,
+    copies: PerDevice<DeviceBuffer>,
 }
 
 type Query = (Range<usize>, Range<usize>);
@@ -74,7 +76,8 @@ impl Table {
             }
         }
         let blocks = data.chunks(pitch).flat_map(|slot| slot[..rows].chunks_exact(BLOCK).map(Bounds::of)).collect();
-        Ok(Self(Arc::new(Shared { rows, width, pitch, entries, has_skips, blocks, answers: Mutex::default() })))
+        let (answers, copies) = Default::default();
+        Ok(Self(Arc::new(Shared { rows, width, pitch, entries, has_skips, blocks, answers, copies })))
     }
 
     /// A table from consecutive rows of `width` entries.
@@ -132,6 +135,23 @@ impl Table {
     #[inline]
     fn slot(&self, slot: usize) -> &[i32] {
         &self.0.entries.as_slice().unwrap_or_default()[slot * self.0.pitch..][..self.rows()]
+    }
+
+    /// The axes (row, slot) of the stored entries.
+    #[inline]
+    pub(crate) fn axes(&self) -> [Axis; 2] {
+        [Axis::new(0..self.rows() as i64, 1), Axis::new(0..self.width() as i64, self.0.pitch as i64)]
+    }
+
+    #[inline]
+    pub(crate) fn host_address(&self) -> u64 {
+        self.0.entries.as_bytes().as_ptr() as u64
+    }
+
+    /// The address of the copy on `device`, which the first call makes and waits for.
+    pub(crate) fn device_address(&self, device: Device, stream: Stream) -> Result<u64> {
+        let copy = self.0.copies.get(device, || DeviceBuffer::upload(device, self.0.entries.as_bytes(), stream))?;
+        Ok(copy.address())
     }
 
     /// From the least to one past the greatest entry of `rows`, in one slot or in all. Skips, and rows and slots

@@ -1,0 +1,139 @@
+//! The C interface between compiled code and the runtime. `docs/runtime.md` describes the calling convention.
+//!
+//! None of these functions unwinds. A failure is recorded in the launch; only the first is kept, and after it
+//! nothing more runs.
+
+use crate::Table;
+use crate::call::Call;
+use std::ffi::{CStr, c_char, c_void};
+use std::slice;
+
+/// The state of one call, opaque to compiled code.
+#[repr(C)]
+pub struct Launch {
+    _opaque: [u8; 0],
+}
+
+/// A compiled program's host function.
+pub type Entry = unsafe extern "C" fn(args: *const u64, launch: *mut Launch);
+
+/// A CPU kernel: computes the tiles `first..end`.
+pub type Body = unsafe extern "C" fn(env: *const u8, first: i64, end: i64, scratch: *mut u8);
+
+/// The name and address of every function that compiled code may call.
+pub fn symbols() -> &'static [(&'static str, *const c_void)] {
+    macro_rules! named {
+        ($($function:ident),*) => { &[$((stringify!($function), $function as *const c_void)),*] };
+    }
+    named![
+        stencil_rt_require,
+        stencil_rt_check,
+        stencil_rt_table_range,
+        stencil_rt_begin,
+        stencil_rt_parallel,
+        stencil_rt_launch
+    ]
+}
+
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, used on that thread.
+unsafe fn call<'a>(launch: *mut Launch) -> &'a mut Call<'a> {
+    // SAFETY: `Call::enter` made the pointer from its exclusive reference.
+    unsafe { &mut *launch.cast() }
+}
+
+/// Records an error unless `lo..hi` lies within axis `axis` of parameter `param`.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_require(launch: *mut Launch, param: i64, axis: i64, lo: i64, hi: i64) {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.require(param as usize, axis as usize, lo..hi);
+}
+
+/// Records `message` as an error if `ok` is zero.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `message` a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_check(launch: *mut Launch, ok: i64, message: *const c_char) {
+    if ok == 0 {
+        // SAFETY: the caller vouches for both pointers.
+        let (call, message) = unsafe { (call(launch), CStr::from_ptr(message)) };
+        call.fail(crate::Error::Check(message.to_string_lossy().into_owned()));
+    }
+}
+
+/// Writes [`Table::target_range`] of the rows `lo..hi` to `out`. A `slot` of -1 means all slots.
+///
+/// # Safety
+/// `table` must be a handle from the running [`Entry`]'s arguments, and `out` writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_table_range(table: i64, lo: i64, hi: i64, slot: i64, out: *mut [i64; 2]) {
+    // SAFETY: a handle is the address of a table that the call borrows.
+    let table = unsafe { &*(table as *const Table) };
+    let range = table.target_range(lo..hi, (slot != -1).then_some(slot as usize));
+    // SAFETY: the caller vouches for `out`.
+    unsafe { out.write([range.start, range.end]) };
+}
+
+/// Ends the checks. Returns null if the host function must return at once; otherwise a 256-byte aligned
+/// workspace of `bytes` bytes, with any contents, in the memory that the kernels use.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_begin(launch: *mut Launch, bytes: i64) -> *mut u8 {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.begin(bytes)
+}
+
+/// Runs `body` over the tiles `0..tiles`, which hold `points` points in all, and returns when they are done.
+/// Each thread has `scratch_bytes` of 64-byte aligned scratch, with any contents.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given. It must be safe to call `body` with `env` on
+/// disjoint runs of tiles from several threads at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_parallel(
+    launch: *mut Launch,
+    kernel: i64,
+    body: Body,
+    env: *const u8,
+    tiles: i64,
+    points: i64,
+    scratch_bytes: i64,
+) {
+    let env = env as usize;
+    // SAFETY: the caller vouches for `body` and `env`, and `parallel` hands out each tile once.
+    let run = |first, end, scratch| unsafe { body(env as *const u8, first, end, scratch) };
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.parallel(kernel as usize, tiles, points, scratch_bytes, run);
+}
+
+/// Queues PTX kernel number `kernel` on a grid of `gx * gy * gz` blocks of `bx * by * bz` threads, with the
+/// `words` 8-byte parameters at `env`. An empty grid does nothing.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given. `env` must hold all of the kernel's parameters,
+/// and the kernel must stay within the call's memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_launch(
+    launch: *mut Launch,
+    kernel: i64,
+    gx: i64,
+    gy: i64,
+    gz: i64,
+    bx: i64,
+    by: i64,
+    bz: i64,
+    env: *const u64,
+    words: i64,
+) {
+    // SAFETY: the caller vouches for the pointers and for the kernel.
+    unsafe {
+        let params = if words > 0 { slice::from_raw_parts(env, words as usize) } else { &[] };
+        call(launch).launch(kernel as usize, [gx, gy, gz], [bx, by, bz], params);
+    }
+}

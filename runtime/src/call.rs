@@ -1,0 +1,234 @@
+//! One call of a compiled program: what stands behind the C interface.
+
+use crate::buffer::Buffer;
+use crate::gpu::GpuCall;
+use crate::shelf::{Shelf, WORKSPACE_ALIGN};
+use crate::threads::{MAX_THREADS, default_threads, for_each_run};
+use crate::{Arg, ArgError, Axis, Entry, Error, Executable, ParamKind, Result, RunOptions, RunReport, Table};
+use smallvec::SmallVec;
+use std::{ops::Range, ptr, time::Instant};
+
+/// With fewer points than this, a thread costs more to wake than it saves.
+const POINTS_PER_THREAD: i64 = 2048;
+/// Keeps the threads' scratch out of each other's cache lines, which are fetched in pairs.
+const SCRATCH_ALIGN: usize = 128;
+
+static WORKSPACES: Shelf<Buffer> = Shelf::new();
+static SCRATCH: Shelf<Buffer> = Shelf::new();
+
+pub(crate) enum Mode<'a> {
+    Cpu,
+    Gpu(Box<GpuCall<'a>>),
+    /// Only collects what is required, per parameter and axis.
+    Dry(&'a mut [Vec<Range<i64>>]),
+}
+
+pub(crate) struct Call<'a> {
+    executable: &'a Executable,
+    args: &'a [Arg<'a>],
+    options: &'a RunOptions,
+    mode: Mode<'a>,
+    error: Option<Error>,
+    begun: bool,
+    workspace: Option<Box<Buffer>>,
+    report: RunReport,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(executable: &'a Executable, args: &'a [Arg<'a>], options: &'a RunOptions, mode: Mode<'a>) -> Self {
+        let mut report = RunReport::default();
+        if options.time_kernels {
+            report.kernel_seconds.resize(executable.kernels().len(), 0.0);
+        }
+        Self { executable, args, options, mode, error: None, begun: false, workspace: None, report }
+    }
+
+    /// Lays the arguments out as words, and calls the host function.
+    ///
+    /// # Safety
+    /// `entry` must be safe to call on these arguments.
+    pub unsafe fn enter(&mut self, entry: Entry) -> Result<()> {
+        let mut words = SmallVec::<[u64; 512]>::new();
+        let gpu = if let Mode::Gpu(gpu) = &self.mode { Some(gpu) } else { None };
+        let push_axes = |words: &mut SmallVec<_>, axes: &[Axis]| {
+            for axis in axes {
+                words.extend_from_slice(&[axis.start as u64, axis.end as u64, axis.stride as u64]);
+            }
+        };
+        for arg in self.args {
+            match arg {
+                Arg::Scalar(value) => words.push(value.to_bits()),
+                Arg::Field(view) => {
+                    words.push(gpu.map_or(view.origin(), |gpu| gpu.origin(view)));
+                    push_axes(&mut words, view.axes());
+                }
+                Arg::Table(table) => {
+                    words.push(gpu.map_or(Ok(table.host_address()), |gpu| gpu.table_address(table))?);
+                    push_axes(&mut words, &table.axes());
+                    words.push(ptr::from_ref::<Table>(table) as u64);
+                }
+            }
+        }
+        // SAFETY: the caller vouches for `entry`, and the words follow the calling convention.
+        unsafe { entry(words.as_ptr(), ptr::from_mut(self).cast()) };
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<RunReport> {
+        if let Some(workspace) = self.workspace {
+            WORKSPACES.put(workspace);
+        }
+        match (self.error, self.mode) {
+            (Some(error), _) => return Err(error),
+            (None, Mode::Gpu(gpu)) => gpu.finish(&self.executable.signature().params, &mut self.report)?,
+            (None, _) => {}
+        }
+        Ok(self.report)
+    }
+
+    #[cold]
+    pub fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+    }
+
+    /// The error for code that breaks the calling convention.
+    #[cold]
+    fn miscompiled(&self, what: &str) -> Error {
+        Error::Check(format!("internal error: the code for `{}` {what}", self.executable.signature().name))
+    }
+
+    #[inline]
+    pub fn require(&mut self, param: usize, axis: usize, needed: Range<i64>) {
+        let Some(available) = self.args.get(param).and_then(|arg| arg.axis(axis)) else {
+            return self.fail(self.miscompiled("requires an axis that does not exist"));
+        };
+        if needed.is_empty() {
+            return;
+        }
+        if let Mode::Dry(ranges) = &mut self.mode {
+            let hull = &mut ranges[param][axis];
+            *hull =
+                if hull.end <= hull.start { needed } else { hull.start.min(needed.start)..hull.end.max(needed.end) };
+        } else if (needed.start < available.start || needed.end > available.end) && self.error.is_none() {
+            self.fail(self.too_small(param, axis, needed, available.range()));
+        }
+    }
+
+    #[cold]
+    fn too_small(&self, param: usize, axis: usize, needed: Range<i64>, available: Range<i64>) -> Error {
+        let param = &self.executable.signature().params[param];
+        let dim = param.kind.dim(axis).unwrap_or_default().to_owned();
+        let cause = self.stray_entry(&dim, &needed, &available);
+        param.error(ArgError::TooSmall { dim, needed, available, cause })
+    }
+
+    /// Names the table entry that points furthest outside `available`, preferring those that are `needed`.
+    fn stray_entry(&self, dim: &str, needed: &Range<i64>, available: &Range<i64>) -> Option<String> {
+        let params = self.executable.signature().params.iter();
+        let tables = params.zip(self.args).filter_map(|(param, arg)| match (&param.kind, arg) {
+            (ParamKind::Table { target, .. }, Arg::Table(table)) if target == dim => Some((&param.name, *table)),
+            _ => None,
+        });
+        let entries = tables.flat_map(|(name, table)| {
+            let places = (0..table.rows()).flat_map(|row| (0..table.width()).map(move |slot| (row, slot)));
+            places.filter_map(move |(row, slot)| Some((name, row, slot, i64::from(table.get(row, slot)?))))
+        });
+        let strays = entries.filter(|(.., entry)| *entry >= 0 && !available.contains(entry));
+        let (name, row, slot, entry) = strays.min_by_key(|&(.., entry)| {
+            let distance = entry.abs_diff(available.start).min(entry.abs_diff(available.end));
+            (!needed.contains(&entry), std::cmp::Reverse(distance))
+        })?;
+        Some(format!("row {row}, slot {slot} of table `{name}` is {entry}"))
+    }
+
+    pub fn begin(&mut self, bytes: i64) -> *mut u8 {
+        if self.error.is_some() || matches!(self.mode, Mode::Dry(_)) {
+            return ptr::null_mut();
+        }
+        self.workspace(bytes).unwrap_or_else(|error| {
+            self.fail(error);
+            ptr::null_mut()
+        })
+    }
+
+    fn workspace(&mut self, bytes: i64) -> Result<*mut u8> {
+        if std::mem::replace(&mut self.begun, true) {
+            return Err(self.miscompiled("begins twice"));
+        }
+        let bytes = self.size(bytes)?;
+        self.report.workspace_bytes = bytes;
+        let address = match &mut self.mode {
+            Mode::Gpu(gpu) => gpu.begin(bytes)?.map(|address| address as *mut u8),
+            _ if bytes == 0 => None,
+            _ => Some(self.workspace.insert(WORKSPACES.take_at_least(bytes)?).as_ptr()),
+        };
+        Ok(address.unwrap_or(ptr::without_provenance_mut(WORKSPACE_ALIGN)))
+    }
+
+    fn size(&self, bytes: i64) -> Result<usize> {
+        usize::try_from(bytes).map_err(|_| {
+            let program = &self.executable.signature().name;
+            Error::Check(format!("the temporaries of `{program}` are too large: their size overflows to {bytes} bytes"))
+        })
+    }
+
+    /// Whether a kernel may run now.
+    fn admit(&mut self, kernel: usize) -> bool {
+        if !self.begun || kernel >= self.executable.kernels().len() {
+            self.fail(self.miscompiled("runs a kernel that is not listed, or runs it before its checks end"));
+        }
+        self.error.is_none()
+    }
+
+    pub fn parallel(
+        &mut self,
+        kernel: usize,
+        tiles: i64,
+        points: i64,
+        scratch_bytes: i64,
+        body: impl Fn(i64, i64, *mut u8) + Sync,
+    ) {
+        if !self.admit(kernel) || tiles <= 0 {
+            return;
+        }
+        let allowed = self.options.threads.unwrap_or_else(default_threads).clamp(1, MAX_THREADS);
+        let threads = (points / POINTS_PER_THREAD).min(tiles).clamp(1, allowed as i64) as usize;
+        let (scratch, pitch) = match self.scratch(threads, scratch_bytes) {
+            Ok(scratch) => scratch,
+            Err(error) => return self.fail(error),
+        };
+        let base = scratch.as_ref().map_or(SCRATCH_ALIGN, |buffer| buffer.as_ptr() as usize);
+        let start = self.options.time_kernels.then(Instant::now);
+        for_each_run(threads, tiles as u64, &|thread, run| {
+            body(run.start as i64, run.end as i64, (base + thread * pitch) as *mut u8);
+        });
+        if let Some(start) = start {
+            self.report.kernel_seconds[kernel] += start.elapsed().as_secs_f64();
+        }
+        if let Some(scratch) = scratch {
+            SCRATCH.put(scratch);
+        }
+    }
+
+    /// Scratch for all threads, and the distance from one thread's to the next.
+    fn scratch(&self, threads: usize, bytes: i64) -> Result<(Option<Box<Buffer>>, usize)> {
+        let pitch = self.size(bytes)?.next_multiple_of(SCRATCH_ALIGN);
+        Ok(((pitch > 0).then(|| SCRATCH.take_at_least(pitch.saturating_mul(threads))).transpose()?, pitch))
+    }
+
+    /// # Safety
+    /// `params` must be all of the kernel's parameters, and the kernel must stay within the call's memory.
+    pub unsafe fn launch(&mut self, kernel: usize, grid: [i64; 3], block: [i64; 3], params: &[u64]) {
+        if !self.admit(kernel) || grid.iter().any(|&blocks| blocks <= 0) {
+            return;
+        }
+        let launched = match &mut self.mode {
+            // SAFETY: the caller vouches for the kernel and its parameters.
+            Mode::Gpu(gpu) => unsafe { gpu.launch(kernel, grid, block, params) },
+            _ => Err(self.miscompiled("launches a GPU kernel, but has no PTX")),
+        };
+        if let Err(error) = launched {
+            self.fail(error);
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A compiled program, and how to call it.
+
+use crate::call::{Call, Mode};
+use crate::gpu::{GpuCall, Ptx};
+use crate::{Arg, ArgError, Entry, Memory, Result, Signature, Stream};
+use serde::{Deserialize, Serialize};
+use std::{any::Any, fmt, ops::Range};
+
+/// One kernel of a compiled program.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    /// Its name; in a GPU program, its PTX symbol.
+    pub name: String,
+    /// What it computes, for reports.
+    pub description: String,
+}
+
+/// How to run a program. Start from `RunOptions::default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The most CPU threads to use; [`default_threads`](crate::default_threads) if `None`.
+    pub threads: Option<usize>,
+    /// Whether to time each kernel. On a GPU the call then waits for its kernels.
+    pub time_kernels: bool,
+    /// The CUDA stream on which a GPU program queues its work.
+    pub stream: Stream,
+    /// Whether a GPU program accepts fields in host memory. It copies them to the device, waits for its
+    /// kernels, and copies the outputs back.
+    pub staged: bool,
+}
+
+/// What a call did.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RunReport {
+    /// The seconds spent in each kernel. Empty unless [`RunOptions::time_kernels`] is set and the device can
+    /// measure time.
+    pub kernel_seconds: Vec<f64>,
+    /// The size of the program's temporaries.
+    pub workspace_bytes: usize,
+}
+
+/// One variant of a program, compiled for the CPU or for a GPU.
+pub struct Executable {
+    signature: Signature,
+    entry: Entry,
+    kernels: Vec<KernelInfo>,
+    ptx: Option<Ptx>,
+    _keep_alive: Box<dyn Any + Send + Sync>,
+}
+
+impl Executable {
+    /// Wraps compiled code. With `ptx` it is a GPU program. `keep_alive` owns the code, and is dropped with it.
+    ///
+    /// # Safety
+    /// `entry` must follow the calling convention for `signature`, from any thread, while `keep_alive` lives: it
+    /// touches only the positions that it has required, and writes only the fields marked as written.
+    /// If the code is specialised, the executable must only be run on arguments of its [`Variant`](crate::Variant).
+    pub unsafe fn new(
+        signature: Signature,
+        entry: Entry,
+        kernels: Vec<KernelInfo>,
+        ptx: Option<String>,
+        keep_alive: Box<dyn Any + Send + Sync>,
+    ) -> Self {
+        Self { signature, entry, kernels, ptx: ptx.map(Ptx::new), _keep_alive: keep_alive }
+    }
+
+    /// Its name and parameters.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// Its kernels, by number.
+    pub fn kernels(&self) -> &[KernelInfo] {
+        &self.kernels
+    }
+
+    /// The PTX of a GPU program.
+    pub fn ptx(&self) -> Option<&str> {
+        self.ptx.as_ref().map(Ptx::text)
+    }
+
+    /// Runs the program. If an argument is refused, nothing is written.
+    ///
+    /// A GPU program whose fields are all on the device returns once its kernels are queued.
+    pub fn run(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<RunReport> {
+        self.signature.check(args)?;
+        let mode = match &self.ptx {
+            None => {
+                self.refuse(args, Memory::Device, ArgError::OnDevice)?;
+                Mode::Cpu
+            }
+            Some(ptx) => {
+                if !options.staged {
+                    self.refuse(args, Memory::Host, ArgError::OnHost)?;
+                }
+                Mode::Gpu(Box::new(GpuCall::new(ptx, &self.kernels, args, options)?))
+            }
+        };
+        let mut call = Call::new(self, args, options, mode);
+        // SAFETY: the arguments were checked, and `new`'s caller vouches for the entry.
+        unsafe { call.enter(self.entry) }?;
+        call.finish()
+    }
+
+    /// The positions that a run on `args` would need, per parameter and axis; `0..0` where it would need none.
+    ///
+    /// Nothing runs, no GPU is needed, and the fields may have any size, so this can size them.
+    pub fn requirements(&self, args: &[Arg<'_>]) -> Result<Vec<Vec<Range<i64>>>> {
+        self.signature.check(args)?;
+        let nothing = |arg: &Arg<'_>| (0..).map_while(|axis| arg.axis(axis)).map(|_| 0..0).collect();
+        let mut needed: Vec<_> = args.iter().map(nothing).collect();
+        let options = RunOptions::default();
+        let mut call = Call::new(self, args, &options, Mode::Dry(&mut needed));
+        // SAFETY: as in `run`; and the entry returns when `stencil_rt_begin` gives null, as it does in a dry run.
+        unsafe { call.enter(self.entry) }?;
+        call.finish()?;
+        Ok(needed)
+    }
+
+    fn refuse(&self, args: &[Arg<'_>], memory: Memory, problem: ArgError) -> Result<()> {
+        match args.iter().position(|arg| matches!(arg, Arg::Field(view) if view.memory() == memory)) {
+            Some(number) => Err(self.signature.params[number].error(problem)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Executable");
+        fields.field("signature", &self.signature).field("kernels", &self.kernels).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,139 @@
+//! Device memory.
+
+use super::{Device, Stream, check};
+use crate::view::Footprint;
+use crate::{Axis, DType, Error, Field, FieldView, Memory, Result};
+use cudarc::driver::sys::{self, CUresult};
+use std::ops::Range;
+
+/// An owned allocation on a device. Copies and fills need its context to be current.
+#[derive(Debug)]
+pub(crate) struct DeviceBuffer {
+    device: Device,
+    address: u64,
+    len: usize,
+}
+
+impl DeviceBuffer {
+    /// Uninitialised memory, 256-byte aligned.
+    pub fn new(device: Device, len: usize) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: the driver writes one address. It refuses a size of zero.
+        device.scope(|| match unsafe { sys::cuMemAlloc_v2(&mut address, len.max(1)) } {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfDeviceMemory { bytes: len }),
+            status => check(status, "allocate memory"),
+        })?;
+        Ok(Self { device, address, len })
+    }
+
+    /// A copy of `bytes` that is complete on return, so that any stream may read it.
+    pub fn upload(device: Device, bytes: &[u8], stream: Stream) -> Result<Self> {
+        let buffer = Self::new(device, bytes.len())?;
+        // SAFETY: the sizes are equal, and the copy ends before the borrow does.
+        unsafe { buffer.queue_write(0, bytes.as_ptr(), bytes.len(), stream) }?;
+        stream.synchronize().map(|()| buffer)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Sets every byte, and waits.
+    pub fn fill(&self, byte: u8) -> Result<()> {
+        // SAFETY: the range is the allocation.
+        check(unsafe { sys::cuMemsetD8_v2(self.address, byte, self.len.max(1)) }, "fill memory")?;
+        Stream::default().synchronize()
+    }
+
+    /// # Safety
+    /// `offset + len` must be within the buffer, and `source` readable for `len` bytes until `stream` has passed.
+    pub unsafe fn queue_write(&self, offset: usize, source: *const u8, len: usize, stream: Stream) -> Result<()> {
+        if len == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for both ranges.
+        let status =
+            unsafe { sys::cuMemcpyHtoDAsync_v2(self.address + offset as u64, source.cast(), len, stream.raw()) };
+        check(status, "copy to the device")
+    }
+
+    /// # Safety
+    /// `offset + len` must be within the buffer, and `target` writable for `len` bytes.
+    pub unsafe fn read(&self, offset: usize, target: *mut u8, len: usize, stream: Stream) -> Result<()> {
+        if len == 0 {
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for both ranges, and the copy ends before this function does.
+        let status =
+            unsafe { sys::cuMemcpyDtoHAsync_v2(target.cast(), self.address + offset as u64, len, stream.raw()) };
+        check(status, "copy from the device")?;
+        stream.synchronize()
+    }
+}
+
+impl Drop for DeviceBuffer {
+    fn drop(&mut self) {
+        // SAFETY: the allocation is ours, and not used again.
+        self.device.release(|| unsafe { sys::cuMemFree_v2(self.address) });
+    }
+}
+
+/// A dense field in the memory of a GPU. Dropping it waits for the device.
+#[derive(Debug)]
+pub struct DeviceField {
+    dtype: DType,
+    axes: Vec<Axis>,
+    buffer: DeviceBuffer,
+}
+
+impl DeviceField {
+    /// A field of zeros on the [current](Device::current) device, laid out as by [`Field::zeros`].
+    pub fn zeros(dtype: DType, ranges: &[Range<i64>], order: &[usize]) -> Result<Self> {
+        let axes = Axis::dense(ranges, order)?;
+        let buffer = DeviceBuffer::new(Device::current()?, Footprint::of(&axes, dtype)?.len * dtype.size())?;
+        buffer.fill(0)?;
+        Ok(Self { dtype, axes, buffer })
+    }
+
+    /// A copy of `field`, with the same layout, on the [current](Device::current) device.
+    pub fn upload(field: &Field) -> Result<Self> {
+        let buffer = DeviceBuffer::upload(Device::current()?, field.as_bytes(), Stream::default())?;
+        Ok(Self { dtype: field.dtype(), axes: field.axes().to_vec(), buffer })
+    }
+
+    /// Waits for all work on the device, then copies the field to the host.
+    pub fn download(&self) -> Result<Field> {
+        let mut field = Field::with_dense_axes(self.dtype, self.axes.clone())?;
+        let (device, target) = (self.buffer.device, field.view_mut().as_ptr());
+        device.synchronize()?;
+        // SAFETY: both fields have the same type and axes, and so the same size.
+        device.scope(|| unsafe { self.buffer.read(0, target, self.buffer.len, Stream::default()) })?;
+        Ok(field)
+    }
+
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Its axes, in the order of its dimensions.
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    /// A read-only view.
+    pub fn view(&self) -> FieldView<'_> {
+        // SAFETY: the buffer holds the footprint of the axes, and is borrowed by the view.
+        unsafe { FieldView::from_raw_parts(self.buffer.address as _, self.dtype, &self.axes, Memory::Device, false) }
+    }
+
+    /// A writable view. Clone it to pass the field twice.
+    pub fn view_mut(&mut self) -> FieldView<'_> {
+        // SAFETY: the buffer holds the footprint of the axes, and is borrowed exclusively by the view.
+        unsafe { FieldView::from_raw_parts(self.buffer.address as _, self.dtype, &self.axes, Memory::Device, true) }
+    }
+}

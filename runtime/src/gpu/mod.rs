@@ -1,0 +1,43 @@
+//! Running on a GPU through the CUDA driver, which is loaded when it is first needed.
+
+mod call;
+mod device;
+mod event;
+mod memory;
+mod module;
+mod staging;
+mod workspace;
+
+pub(crate) use call::GpuCall;
+pub(crate) use device::PerDevice;
+pub use device::{Device, Stream};
+pub(crate) use event::Stopwatch;
+pub(crate) use memory::DeviceBuffer;
+pub use memory::DeviceField;
+pub(crate) use module::Ptx;
+
+use crate::{Error, Result};
+use cudarc::driver::sys::{self, CUresult};
+use std::ffi::CStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Turns the driver's status into an error that continues "CUDA failed to ".
+fn check(status: CUresult, action: &'static str) -> Result<()> {
+    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Error::Cuda { action, reason: describe(status) }) }
+}
+
+#[cold]
+fn describe(status: CUresult) -> String {
+    let mut text = std::ptr::null();
+    // SAFETY: the driver returned the status, so it is loaded; it sets `text` to null or to a static C string.
+    let text = unsafe {
+        sys::cuGetErrorString(status, &mut text);
+        if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+    };
+    format!("{} (error {})", text.to_string_lossy(), status as u32)
+}
+
+/// Every list behind a lock here is valid at all times, so poison means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

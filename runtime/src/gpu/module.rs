@@ -1,0 +1,131 @@
+//! Loading PTX and launching its kernels.
+
+use super::{Device, PerDevice, Stream, check, describe};
+use crate::{Error, Result};
+use cudarc::driver::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
+use smallvec::SmallVec;
+use std::ffi::{CStr, CString, c_void};
+use std::{ptr, sync::Arc};
+
+/// PTX text, and its modules in the contexts where it has run.
+pub(crate) struct Ptx {
+    text: String,
+    modules: PerDevice<Module>,
+}
+
+impl Ptx {
+    pub fn new(text: String) -> Self {
+        Self { text, modules: PerDevice::default() }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The module for `device`, whose context is current. `kernels` must be the same in every call.
+    pub fn module<'a>(&self, device: Device, kernels: impl Iterator<Item = &'a str>) -> Result<Arc<Module>> {
+        self.modules.get(device, || {
+            let mut module = Module::load(device, &self.text)?;
+            module.kernels = kernels.map(|name| Ok((name.to_owned(), module.find(name)?))).collect::<Result<_>>()?;
+            Ok(module)
+        })
+    }
+}
+
+pub(crate) struct Module {
+    device: Device,
+    handle: CUmodule,
+    kernels: Vec<(String, CUfunction)>,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Module {}
+// SAFETY: as for Send; the driver locks what it must.
+unsafe impl Sync for Module {}
+
+impl Module {
+    fn load(device: Device, ptx: &str) -> Result<Self> {
+        let failure = |reason| Error::Cuda { action: "load the program's PTX", reason };
+        let text = CString::new(ptx.trim_end_matches('\0')).map_err(|error| failure(error.to_string()))?;
+        let mut log = [0u8; 4096];
+        let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+        let mut handle = ptr::null_mut();
+        // SAFETY: the text is a C string, and the options give the log's address and size.
+        let status = unsafe {
+            sys::cuModuleLoadDataEx(&mut handle, text.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+        };
+        match status {
+            CUresult::CUDA_SUCCESS => Ok(Self { device, handle, kernels: Vec::new() }),
+            CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+                let mut driver = 0;
+                // SAFETY: the driver writes one integer.
+                check(unsafe { sys::cuDriverGetVersion(&mut driver) }, "tell its version")?;
+                Err(too_old(driver, ptx))
+            }
+            _ => {
+                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+                Err(failure(format!("{} on {}\n{log}", describe(status), device.name()).trim_end().to_owned()))
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<CUfunction> {
+        let failure = |reason| Error::Cuda { action: "find a kernel", reason: format!("`{name}`: {reason}") };
+        let symbol = CString::new(name).map_err(|error| failure(error.to_string()))?;
+        let mut function = ptr::null_mut();
+        // SAFETY: the module is loaded, the name is a C string, and the driver writes one handle.
+        match unsafe { sys::cuModuleGetFunction(&mut function, self.handle, symbol.as_ptr()) } {
+            CUresult::CUDA_SUCCESS => Ok(function),
+            status => Err(failure(describe(status))),
+        }
+    }
+
+    /// # Safety
+    /// `params` must be all of the kernel's parameters, and the kernel must only touch memory that it may.
+    pub unsafe fn launch(
+        &self,
+        kernel: usize,
+        grid: [i64; 3],
+        block: [i64; 3],
+        params: &[u64],
+        stream: Stream,
+    ) -> Result<()> {
+        let (name, function) = &self.kernels[kernel];
+        // The driver refuses 0, so a size that does not fit is an error and never a smaller launch.
+        let narrow = |sizes: [i64; 3]| sizes.map(|size| u32::try_from(size).unwrap_or(0));
+        let ([gx, gy, gz], [bx, by, bz]) = (narrow(grid), narrow(block));
+        let mut pointers: SmallVec<[*mut c_void; 256]> =
+            params.iter().map(|word| ptr::from_ref(word).cast_mut().cast()).collect();
+        // SAFETY: the caller vouches for the kernel; the driver copies the parameters before it returns.
+        let status = unsafe {
+            let (params, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
+            sys::cuLaunchKernel(*function, gx, gy, gz, bx, by, bz, 0, stream.raw(), params, extra)
+        };
+        if status == CUresult::CUDA_SUCCESS {
+            return Ok(());
+        }
+        let reason = format!("`{name}` on {grid:?} blocks of {block:?} threads: {}", describe(status));
+        Err(Error::Cuda { action: "launch a kernel", reason })
+    }
+}
+
+fn too_old(driver: i32, ptx: &str) -> Error {
+    let version = ptx.lines().find_map(|line| line.trim().strip_prefix(".version")).unwrap_or("unknown");
+    Error::DriverTooOld { driver: format!("{}.{}", driver / 1000, driver % 1000 / 10), ptx: version.trim().to_owned() }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours, and not used again.
+        self.device.release(|| unsafe { sys::cuModuleUnload(self.handle) });
+    }
+}
+
+#[test]
+fn an_old_driver_is_named_with_both_versions() {
+    assert_eq!(
+        too_old(11_040, "// text\n.version 8.7\n.target sm_90\n").to_string(),
+        "the CUDA driver (CUDA 11.4) is too old for this program's PTX (version 8.7); update the driver"
+    );
+}

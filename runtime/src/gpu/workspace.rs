@@ -1,0 +1,54 @@
+//! Pooled device memory for temporaries.
+//!
+//! A call gives its workspace back while its kernels are still queued. An event marks where they end, and the
+//! next user's stream waits for it, so the host never does.
+
+use super::event::Event;
+use super::{Device, DeviceBuffer, Stream, lock};
+use crate::{Error, Result};
+use std::sync::Mutex;
+
+#[derive(Default)]
+pub(super) struct Workspaces(Mutex<Vec<Workspace>>);
+
+pub(super) struct Workspace {
+    buffer: DeviceBuffer,
+    last_stream: Stream,
+    last_use: Event,
+}
+
+impl Workspace {
+    pub fn address(&self) -> u64 {
+        self.buffer.address()
+    }
+}
+
+impl Workspaces {
+    /// At least `bytes` bytes for work on `stream`. A workspace that another stream is still using is left alone,
+    /// so that streams do not wait for each other.
+    pub fn take(&self, device: Device, bytes: usize, stream: Stream) -> Result<Workspace> {
+        let found = {
+            let mut idle = lock(&self.0);
+            let own = idle.iter().rposition(|workspace| workspace.last_stream == stream);
+            own.or_else(|| idle.iter().position(|workspace| workspace.last_use.has_passed())).map(|at| idle.remove(at))
+        };
+        if let Some(workspace) = found.filter(|workspace| workspace.buffer.len() >= bytes) {
+            workspace.last_use.hold_back(stream)?;
+            return Ok(Workspace { last_stream: stream, ..workspace });
+        }
+        let buffer = match DeviceBuffer::new(device, bytes) {
+            Err(Error::OutOfDeviceMemory { .. }) => {
+                lock(&self.0).clear();
+                DeviceBuffer::new(device, bytes)
+            }
+            buffer => buffer,
+        }?;
+        Ok(Workspace { buffer, last_stream: stream, last_use: Event::untimed()? })
+    }
+
+    pub fn put(&self, workspace: Workspace) {
+        if workspace.last_use.record(workspace.last_stream).is_ok() {
+            lock(&self.0).push(workspace);
+        }
+    }
+}

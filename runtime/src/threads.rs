@@ -1,0 +1,213 @@
+//! The thread pool.
+//!
+//! A loop's tiles are split evenly, so that a thread meets the same memory in every call. Each thread works
+//! through its share from the front, then takes from the back of the others'. The caller is thread 0, and waits
+//! only for workers that have joined the loop: one that is asleep or descheduled just loses its share.
+//!
+//! Callers that run at the same time each borrow a team of their own.
+
+use crate::shelf::Shelf;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant};
+use std::{env, hint, mem, process, ptr, thread};
+
+pub(crate) const MAX_THREADS: usize = 4096;
+const STACK_BYTES: usize = 8 << 20;
+/// A share is handed out in at most this many pieces.
+const PIECES: u64 = 64;
+/// How long a waiting thread keeps its core to itself, and how long it stays awake.
+const SPIN: Duration = Duration::from_micros(20);
+const AWAKE: Duration = Duration::from_micros(500);
+
+/// The number of threads that programs use unless told otherwise: `OMP_NUM_THREADS`, or else the cores that
+/// the process's affinity mask and CPU quota allow. It is read once.
+pub fn default_threads() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    if THREADS.load(Relaxed) == 0 {
+        let asked = env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
+        let threads = asked.or_else(|| thread::available_parallelism().ok());
+        THREADS.store(threads.map_or(1, |threads| threads.get().min(MAX_THREADS)), Relaxed);
+    }
+    THREADS.load(Relaxed)
+}
+
+/// Runs a run of tiles on the thread with the given number.
+type Body<'a> = &'a (dyn Fn(usize, Range<u64>) + Sync);
+
+/// Calls `body`, which must not panic, on runs of tiles that cover `0..tiles` once, from up to `threads` threads.
+pub(crate) fn for_each_run(threads: usize, tiles: u64, body: Body<'_>) {
+    static TEAMS: Shelf<Team> = Shelf::new();
+    let threads = tiles.min(threads.min(MAX_THREADS) as u64) as usize;
+    if threads <= 1 {
+        if tiles > 0 {
+            body(0, 0..tiles);
+        }
+        return;
+    }
+    let pid = process::id();
+    let mut team = loop {
+        match TEAMS.take() {
+            Some(team) if team.pid == pid => break team,
+            // Its threads stayed in the parent process.
+            Some(inherited) => mem::forget(inherited),
+            None => break Box::new(Team { pid, board: Arc::default(), workers: Vec::new(), shares: Vec::new() }),
+        }
+    };
+    team.run(threads, tiles, body);
+    TEAMS.put(team);
+}
+
+struct Team {
+    pid: u32,
+    board: Arc<Board>,
+    /// Threads 1 and up.
+    workers: Vec<thread::Thread>,
+    shares: Vec<Share>,
+}
+
+/// Where a team's caller posts a loop.
+#[derive(Default)]
+#[repr(align(128))]
+struct Board {
+    /// From the top: 32 bits that number the loop, 16 for the threads that may still join, 16 for the workers in it.
+    state: AtomicU64,
+    /// A [`Job`], valid while `state` admits or counts a worker.
+    job: AtomicPtr<()>,
+    dismissed: AtomicBool,
+}
+
+const INSIDE: u64 = 0xffff;
+const ADMITTED: u64 = 0xffff << 16;
+
+impl Team {
+    fn run(&mut self, threads: usize, tiles: u64, body: Body<'_>) {
+        self.grow(threads);
+        let shares = &mut self.shares[..threads];
+        for (number, share) in shares.iter_mut().enumerate() {
+            let bound = |number: usize| fraction(tiles, number as u64, threads as u64);
+            *share = Share::new(bound(number)..bound(number + 1));
+        }
+        let (job, board) = (Job { shares, body }, &*self.board);
+        board.job.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
+        let number = (board.state.load(Relaxed) >> 32) + 1;
+        board.state.store(number << 32 | (threads as u64) << 16, Release);
+        self.workers.iter().take(threads - 1).for_each(thread::Thread::unpark);
+        job.work(0);
+        board.state.fetch_and(!ADMITTED, AcqRel);
+        while !stay_awake(|| board.state.load(Acquire) & INSIDE == 0) {
+            thread::sleep(SPIN);
+        }
+    }
+
+    /// If the system refuses a thread, the others take over its share.
+    fn grow(&mut self, threads: usize) {
+        self.shares.resize_with(threads.max(self.shares.len()), || Share::new(0..0));
+        for number in self.workers.len() + 1..threads {
+            let board = Arc::clone(&self.board);
+            let builder = thread::Builder::new().name(format!("stencil-{number}")).stack_size(STACK_BYTES);
+            let Ok(worker) = builder.spawn(move || board.serve(number)) else { return };
+            self.workers.push(worker.thread().clone());
+        }
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        self.board.dismissed.store(true, Release);
+        self.workers.iter().for_each(thread::Thread::unpark);
+    }
+}
+
+impl Board {
+    fn serve(&self, number: usize) {
+        let mut done = 0;
+        loop {
+            let admits = |state: u64| state >> 32 != done && (number as u64) < (state & ADMITTED) >> 16;
+            // A wake-up that comes too late for its loop still restarts the spinning, since more loops follow.
+            if !stay_awake(|| admits(self.state.load(Relaxed))) {
+                if self.dismissed.load(Acquire) {
+                    return;
+                }
+                thread::park();
+            }
+            if let Ok(state) = self.state.fetch_update(Acquire, Relaxed, |state| admits(state).then_some(state + 1)) {
+                done = state >> 32;
+                // SAFETY: this worker is counted in `state`, and the job lives until that count is zero.
+                unsafe { &*self.job.load(Relaxed).cast::<Job<'_>>() }.work(number);
+                self.state.fetch_sub(1, Release);
+            }
+        }
+    }
+}
+
+/// Polls for a short while, and says whether `ready` came true.
+fn stay_awake(ready: impl Fn() -> bool) -> bool {
+    let mut start = None;
+    loop {
+        for _ in 0..32 {
+            if ready() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        match start.get_or_insert_with(Instant::now).elapsed() {
+            waited if waited > AWAKE => return false,
+            waited if waited > SPIN => thread::yield_now(),
+            _ => {}
+        }
+    }
+}
+
+struct Job<'a> {
+    shares: &'a [Share],
+    body: Body<'a>,
+}
+
+impl Job<'_> {
+    fn work(&self, number: usize) {
+        for owner in (number..self.shares.len()).chain(0..number) {
+            while let Some(run) = self.shares[owner].claim(owner == number) {
+                (self.body)(number, run);
+            }
+        }
+    }
+}
+
+/// One thread's tiles, in equal pieces.
+#[repr(align(128))]
+struct Share {
+    tiles: Range<u64>,
+    pieces: u64,
+    /// The unclaimed pieces: the first in the high half, and the end in the low half.
+    left: AtomicU32,
+}
+
+impl Share {
+    fn new(tiles: Range<u64>) -> Self {
+        let pieces = (tiles.end - tiles.start).min(PIECES);
+        Self { tiles, pieces, left: AtomicU32::new(pieces as u32) }
+    }
+
+    /// Takes a quarter of what is left, so that runs start long and the threads still finish together.
+    fn claim(&self, from_front: bool) -> Option<Range<u64>> {
+        let mut claimed = 0..0;
+        let take = |left: u32| {
+            let (first, end) = (left >> 16, left & 0xffff);
+            let count = (end - first).div_ceil(4);
+            claimed = if from_front { first..first + count } else { end - count..end };
+            (count > 0).then(|| if from_front { left + (count << 16) } else { left - count })
+        };
+        self.left.fetch_update(Relaxed, Relaxed, take).ok()?;
+        let bound =
+            |piece: u32| self.tiles.start + fraction(self.tiles.end - self.tiles.start, piece.into(), self.pieces);
+        Some(bound(claimed.start)..bound(claimed.end))
+    }
+}
+
+/// `whole * part / parts`, without overflow.
+fn fraction(whole: u64, part: u64, parts: u64) -> u64 {
+    whole / parts * part + whole % parts * part / parts
+}

@@ -1,0 +1,70 @@
+//! The triad on a GPU.
+
+use super::{BYTES_PER_ELEMENT, SCALE, len_beyond_cache};
+use crate::gpu::{DeviceBuffer, Ptx, Stopwatch};
+use crate::{Device, Result, Stream};
+
+/// The shape that `triad.ptx` is written for.
+const THREADS: usize = 256;
+const ELEMENTS_PER_BLOCK: usize = 2 * THREADS;
+/// Long enough that starting and draining the grid is about 1% of a pass on an H100.
+const LEAST_LEN: usize = 1 << 26;
+/// Every byte of `b` and `c`; eight of them make an ordinary number.
+const FILL: [u8; 2] = [0x3f, 0x40];
+
+/// The triad on the [current](Device::current) device, timed by events.
+pub struct DeviceTriad {
+    device: Device,
+    ptx: Ptx,
+    arrays: [DeviceBuffer; 3],
+    blocks: usize,
+}
+
+impl DeviceTriad {
+    /// Allocates and fills the arrays.
+    pub fn new() -> Result<Self> {
+        Self::with_len(len_beyond_cache(Device::current()?.cache_bytes()).max(LEAST_LEN))
+    }
+
+    fn with_len(len: usize) -> Result<Self> {
+        let (device, blocks) = (Device::current()?, len.div_ceil(ELEMENTS_PER_BLOCK));
+        let array = |byte| {
+            let array = DeviceBuffer::new(device, blocks * ELEMENTS_PER_BLOCK * size_of::<f64>())?;
+            array.fill(byte).map(|()| array)
+        };
+        let arrays = [array(0)?, array(FILL[0])?, array(FILL[1])?];
+        Ok(Self { device, ptx: Ptx::new(include_str!("triad.ptx").to_owned()), arrays, blocks })
+    }
+
+    /// The bytes that one pass counts.
+    pub fn bytes(&self) -> usize {
+        self.blocks * ELEMENTS_PER_BLOCK * BYTES_PER_ELEMENT
+    }
+
+    /// Makes one pass, and returns its time in seconds; `None` on a device that cannot measure time.
+    pub fn run(&mut self) -> Result<Option<f64>> {
+        let [a, b, c] = self.arrays.each_ref().map(DeviceBuffer::address);
+        let (grid, block, stream) = ([self.blocks as i64, 1, 1], [THREADS as i64, 1, 1], Stream::default());
+        self.device.scope(|| {
+            let module = self.ptx.module(self.device, ["triad"].into_iter())?;
+            // SAFETY: these are the kernel's parameters, and the grid covers the arrays exactly.
+            let queue = || unsafe { module.launch(0, grid, block, &[a, b, c, SCALE.to_bits()], stream) };
+            Stopwatch::around(stream, queue)?.seconds()
+        })
+    }
+}
+
+#[test]
+fn a_pass_computes_every_element() {
+    if let Err(error) = Device::current() {
+        return eprintln!("skipped: {error}");
+    }
+    let mut triad = DeviceTriad::with_len(1500).unwrap();
+    triad.run().unwrap();
+    let mut a = vec![0.0f64; 1536];
+    // SAFETY: both arrays have 1536 elements.
+    unsafe { triad.arrays[0].read(0, a.as_mut_ptr().cast(), 1536 * 8, Stream::default()) }.unwrap();
+    let [b, c] = FILL.map(|byte| f64::from_ne_bytes([byte; 8]));
+    assert_eq!(a, vec![SCALE.mul_add(c, b); 1536]);
+    assert_eq!(triad.bytes(), 1536 * 24);
+}

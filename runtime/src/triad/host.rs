@@ -1,0 +1,117 @@
+//! The triad on the CPU.
+
+use super::{BYTES_PER_ELEMENT, SCALE, len_beyond_cache};
+use crate::buffer::{Buffer, CACHE_LINE};
+use crate::threads::for_each_run;
+use crate::{Result, default_threads};
+use std::collections::BTreeMap;
+use std::{fs, path::Path, slice, time::Instant};
+
+/// Elements per tile.
+const TILE: usize = 512;
+/// Assumed where the system does not describe its caches.
+const FALLBACK_CACHE_BYTES: usize = 64 << 20;
+
+/// The triad on the threads and the allocator that programs use.
+#[derive(Debug)]
+pub struct HostTriad {
+    arrays: [Buffer; 3],
+    len: usize,
+    threads: usize,
+}
+
+impl HostTriad {
+    /// Allocates and fills the arrays. `threads` is as in [`RunOptions`](crate::RunOptions).
+    pub fn new(threads: Option<usize>) -> Result<Self> {
+        Self::with_len(len_beyond_cache(last_level_cache_bytes().unwrap_or(FALLBACK_CACHE_BYTES)), threads)
+    }
+
+    fn with_len(len: usize, threads: Option<usize>) -> Result<Self> {
+        let array = || Buffer::zeroed(len * size_of::<f64>(), CACHE_LINE);
+        let threads = threads.unwrap_or_else(default_threads);
+        let mut triad = Self { arrays: [array()?, array()?, array()?], len, threads };
+        // Each thread is the first to touch its part, which places the pages on its memory node.
+        triad.for_each_part(|a, b, c| {
+            a.fill(0.0);
+            b.fill(1.0);
+            c.fill(2.0);
+        });
+        Ok(triad)
+    }
+
+    /// The bytes that one pass counts.
+    pub fn bytes(&self) -> usize {
+        self.len * BYTES_PER_ELEMENT
+    }
+
+    /// Makes one pass, and returns its time in seconds.
+    pub fn run(&mut self) -> f64 {
+        let start = Instant::now();
+        self.for_each_part(|a, b, c| widest_triad(a, b, c));
+        start.elapsed().as_secs_f64()
+    }
+
+    fn for_each_part(&mut self, work: impl Fn(&mut [f64], &mut [f64], &mut [f64]) + Sync) {
+        for_each_run(self.threads, self.len.div_ceil(TILE) as u64, &|_, tiles| {
+            let part = tiles.start as usize * TILE..self.len.min(tiles.end as usize * TILE);
+            let [a, b, c] = self.arrays.each_ref().map(|array| {
+                // SAFETY: the part lies in the array, runs of tiles are disjoint, and `self` is borrowed exclusively.
+                unsafe { slice::from_raw_parts_mut(array.as_ptr().cast::<f64>().add(part.start), part.len()) }
+            });
+            work(a, b, c);
+        });
+    }
+}
+
+#[inline(always)]
+fn triad(a: &mut [f64], b: &[f64], c: &[f64]) {
+    for ((a, b), c) in a.iter_mut().zip(b).zip(c) {
+        *a = b + SCALE * c;
+    }
+}
+
+fn widest_triad(a: &mut [f64], b: &[f64], c: &[f64]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx512f")]
+        fn avx512(a: &mut [f64], b: &[f64], c: &[f64]) {
+            triad(a, b, c);
+        }
+        #[target_feature(enable = "avx2")]
+        fn avx2(a: &mut [f64], b: &[f64], c: &[f64]) {
+            triad(a, b, c);
+        }
+        if is_x86_feature_detected!("avx512f") {
+            // SAFETY: the CPU has the feature.
+            return unsafe { avx512(a, b, c) };
+        } else if is_x86_feature_detected!("avx2") {
+            // SAFETY: the CPU has the feature.
+            return unsafe { avx2(a, b, c) };
+        }
+    }
+    triad(a, b, c);
+}
+
+/// The sum over the machine's last-level caches, of which there is one per socket or chiplet.
+fn last_level_cache_bytes() -> Option<usize> {
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let describe = |cache: &Path| {
+        let read = |file| Some(fs::read_to_string(cache.join(file)).ok()?.trim().to_owned());
+        let kibibytes: usize = read("size")?.strip_suffix('K')?.parse().ok()?;
+        Some(((read("level")?, read("shared_cpu_list")?), kibibytes << 10))
+    };
+    let caches = entries(Path::new("/sys/devices/system/cpu")).flat_map(|cpu| entries(&cpu.join("cache")));
+    let caches: BTreeMap<_, _> = caches.filter_map(|cache| describe(&cache)).collect();
+    let ((last, _), _) = caches.last_key_value()?;
+    Some(caches.iter().filter(|((level, _), _)| level == last).map(|(_, bytes)| bytes).sum())
+}
+
+#[test]
+fn a_pass_computes_every_element() {
+    let mut triad = HostTriad::with_len(10 * TILE + 3, Some(3)).unwrap();
+    triad.run();
+    // SAFETY: the array has `len` elements.
+    let a = unsafe { slice::from_raw_parts(triad.arrays[0].as_ptr().cast::<f64>(), triad.len) };
+    assert_eq!(a, vec![7.0; 5123]);
+    assert_eq!(triad.bytes(), 5123 * 24);
+}
