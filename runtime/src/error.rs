@@ -44,7 +44,7 @@ pub enum ArgError {
     Kind { expected: &'static str, found: &'static str },
     #[error("must have type {expected}, not {found}")]
     DType { expected: DType, found: DType },
-    #[error("must have {} dimensions ({}), not {found}", dims.len(), dims.join(", "))]
+    #[error("must have {} dimension{} ({}), not {found}", dims.len(), if dims.len() == 1 { "" } else { "s" }, dims.join(", "))]
     Rank { dims: Vec<String>, found: usize },
     #[error("must have {expected} neighbours per row, not {found}")]
     TableWidth { expected: usize, found: usize },

@@ -7,7 +7,7 @@ use crate::{Device, Result, Stream};
 /// The shape that `triad.ptx` is written for.
 const THREADS: usize = 256;
 const ELEMENTS_PER_BLOCK: usize = 2 * THREADS;
-/// Long enough that starting and draining the grid is about 1% of a pass on an H100.
+/// Long enough that starting and draining the grid is a small part of a pass.
 const LEAST_LEN: usize = 1 << 26;
 /// Every byte of `b` and `c`; eight of them make an ordinary number.
 const FILL: [u8; 2] = [0x3f, 0x40];
@@ -54,17 +54,20 @@ impl DeviceTriad {
     }
 }
 
+#[cfg(test)]
+#[path = "../../tests/runtime/gpu_process.rs"]
+mod gpu_process;
+
 #[test]
 fn a_pass_computes_every_element() {
-    if let Err(error) = Device::current() {
-        return eprintln!("skipped: {error}");
-    }
-    let mut triad = DeviceTriad::with_len(1500).unwrap();
-    triad.run().unwrap();
-    let mut a = vec![0.0f64; 1536];
-    // SAFETY: both arrays have 1536 elements.
-    unsafe { triad.arrays[0].read(0, a.as_mut_ptr().cast(), 1536 * 8, Stream::default()) }.unwrap();
-    let [b, c] = FILL.map(|byte| f64::from_ne_bytes([byte; 8]));
-    assert_eq!(a, vec![SCALE.mul_add(c, b); 1536]);
-    assert_eq!(triad.bytes(), 1536 * 24);
+    gpu_process::run(Device::current().is_ok(), || {
+        let mut triad = DeviceTriad::with_len(1500).unwrap();
+        triad.run().unwrap();
+        let mut a = vec![0.0f64; 1536];
+        // SAFETY: both arrays have 1536 elements.
+        unsafe { triad.arrays[0].read(0, a.as_mut_ptr().cast(), 1536 * 8, Stream::default()) }.unwrap();
+        let [b, c] = FILL.map(|byte| f64::from_ne_bytes([byte; 8]));
+        assert_eq!(a, vec![SCALE.mul_add(c, b); 1536]);
+        assert_eq!(triad.bytes(), 1536 * 24);
+    });
 }
