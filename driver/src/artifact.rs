@@ -1,0 +1,68 @@
+//! One variant of a program as machine code: how it is made, and how it is loaded.
+
+use stencil_dialects::prelude::ops;
+use stencil_passes::{Lowered, ParamFacts};
+use stencil_runtime::{Executable, KernelInfo, Signature, Variant};
+
+use crate::{Error, Fusion, Options, Program, Result, Target, jit};
+
+/// All that is needed to run a variant, with no tie to this process.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Artifact {
+    /// An object file for this machine's CPU.
+    pub object: Vec<u8>,
+    /// The symbol of the host function.
+    pub entry: String,
+    pub kernels: Vec<KernelInfo>,
+    pub ptx: Option<String>,
+}
+
+impl Artifact {
+    pub fn build(program: &Program, options: &Options, variant: &Variant) -> Result<Self> {
+        let refuse = |diagnostics| program.source().error(diagnostics);
+        let passes = stencil_passes::pipeline(&pass_options(options)).map_err(Error::Codegen)?;
+        program.with_ir(|_, module, op| {
+            annotate(op, variant)?;
+            module.run_passes(&passes, cfg!(debug_assertions)).map_err(refuse)?;
+            let Lowered { entry, kernels, ptx } = Lowered::take_from(module.op()).map_err(Error::Codegen)?;
+            let kernels = kernels.into_iter().map(|(name, description)| KernelInfo { name, description }).collect();
+            Ok(Self { object: jit::object_file(module)?, entry, kernels, ptx })
+        })
+    }
+
+    pub fn load(self, signature: &Signature) -> Result<Executable> {
+        let (code, entry) = jit::Loaded::new(&self.object, &self.entry)?;
+        // SAFETY: the passes emitted `entry` for this signature, by the runtime's calling convention, and `code`
+        // owns it. `Compiled` picks an executable by the variant of the arguments.
+        Ok(unsafe { Executable::new(signature.clone(), entry, self.kernels, self.ptx, Box::new(code)) })
+    }
+}
+
+fn pass_options(options: &Options) -> String {
+    let target = match options.target {
+        Target::Cpu => format!("target=cpu {}", jit::host().vector_options()),
+        Target::Gpu => "target=gpu".to_owned(),
+    };
+    let fusion = match options.fusion {
+        Fusion::Auto => "auto",
+        Fusion::Inline => "inline",
+        Fusion::Materialize => "materialize",
+    };
+    format!("{target} fusion={fusion} {}", options.pass_options)
+}
+
+fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
+    let (expected, found) = (program.params().len(), variant.params.len());
+    if expected != found {
+        let program = program.symbol().to_owned();
+        return Err(stencil_runtime::Error::ArgumentCount { program, expected, found }.into());
+    }
+    let facts = variant.params.iter().map(|param| ParamFacts {
+        unit_axis: param.unit_dim,
+        storage: param.storage,
+        view: param.view,
+        has_skips: param.has_skips,
+    });
+    ParamFacts::attach(program, &facts.collect::<Vec<_>>());
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! A program's executables, one per variant of its arguments.
+
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+use stencil_runtime::{Arg, Executable, RunOptions, RunReport, Variant};
+
+use crate::artifact::Artifact;
+use crate::{Options, Program, Result};
+
+/// Filled by the first thread that needs it, while others wait.
+type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
+
+/// A program that can be called, from any thread. Dropping it frees its code.
+#[derive(Debug)]
+pub struct Compiled {
+    program: Program,
+    options: Options,
+    variants: RwLock<FxHashMap<Variant, Slot>>,
+}
+
+impl Compiled {
+    pub(crate) fn new(program: Program, options: Options) -> Self {
+        Self { program, options, variants: RwLock::default() }
+    }
+
+    /// What was compiled.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Runs the program. If an argument is refused, nothing is written.
+    pub fn call(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
+        Ok(self.prepare(args)?.run(args, options)?)
+    }
+
+    /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time.
+    pub fn prepare(&self, args: &[Arg]) -> Result<Arc<Executable>> {
+        self.prepare_variant(&Variant::of(self.program.signature(), args)?)
+    }
+
+    /// Like [`Compiled::prepare`], before there are arguments.
+    pub fn prepare_variant(&self, variant: &Variant) -> Result<Arc<Executable>> {
+        let known = self.variants.read().unwrap_or_else(PoisonError::into_inner).get(variant).cloned();
+        let slot = known.unwrap_or_else(|| {
+            self.variants.write().unwrap_or_else(PoisonError::into_inner).entry(variant.clone()).or_default().clone()
+        });
+        let build = || Artifact::build(&self.program, &self.options, variant)?.load(self.program.signature());
+        slot.get_or_init(|| build().map(Arc::new)).clone()
+    }
+}

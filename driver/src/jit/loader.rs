@@ -1,0 +1,72 @@
+//! Loads object files into this process.
+
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+
+use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
+use llvm_sys::error::LLVMConsumeError;
+use llvm_sys::orc2::lljit::*;
+use llvm_sys::orc2::*;
+use stencil_runtime::Entry;
+
+use super::{check, host};
+use crate::Result;
+
+/// Code in executable memory, which is freed on drop.
+pub struct Loaded(LLVMOrcLLJITRef);
+
+// SAFETY: after `new` the JIT is only ever disposed of, which any one thread may do.
+unsafe impl Send for Loaded {}
+// SAFETY: a shared reference gives no access to the JIT.
+unsafe impl Sync for Loaded {}
+
+impl Loaded {
+    /// Links `object` against the runtime, and finds its host function, which is valid while the code is loaded.
+    pub fn new(object: &[u8], entry: &str) -> Result<(Self, Entry)> {
+        host();
+        let entry = CString::new(entry).unwrap_or_default();
+        // SAFETY: the JIT takes the buffer, which holds a copy of the object. `entry` names an `Entry` in it.
+        unsafe {
+            let mut jit = null_mut();
+            check(LLVMOrcCreateLLJIT(&mut jit, null_mut()))?;
+            let loaded = Self(jit);
+            loaded.define(stencil_runtime::symbols())?;
+            let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), c"".as_ptr());
+            check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), buffer))?;
+            let mut address = 0;
+            check(LLVMOrcLLJITLookup(jit, &mut address, entry.as_ptr()))?;
+            Ok((loaded, std::mem::transmute::<usize, Entry>(address as usize)))
+        }
+    }
+
+    fn define(&self, functions: &[(&str, *const c_void)]) -> Result<()> {
+        let flags = LLVMJITSymbolGenericFlags::LLVMJITSymbolGenericFlagsExported as u8
+            | LLVMJITSymbolGenericFlags::LLVMJITSymbolGenericFlagsCallable as u8;
+        let pair = |&(name, address): &(&str, *const c_void)| LLVMOrcCSymbolMapPair {
+            // SAFETY: the JIT is alive, and copies the name.
+            Name: unsafe { LLVMOrcLLJITMangleAndIntern(self.0, CString::new(name).unwrap_or_default().as_ptr()) },
+            Sym: LLVMJITEvaluatedSymbol {
+                Address: address as u64,
+                Flags: LLVMJITSymbolFlags { GenericFlags: flags, TargetFlags: 0 },
+            },
+        };
+        let mut pairs: Vec<_> = functions.iter().map(pair).collect();
+        // SAFETY: the unit takes the interned names, and the library takes the unit.
+        unsafe {
+            let unit = LLVMOrcAbsoluteSymbols(pairs.as_mut_ptr(), pairs.len());
+            check(LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(self.0), unit))
+        }
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        // SAFETY: the JIT is ours, and the executable that held this has gone, so none of its code runs.
+        unsafe {
+            let error = LLVMOrcDisposeLLJIT(self.0);
+            if !error.is_null() {
+                LLVMConsumeError(error);
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! LLVM's optimiser and code generator.
+
+use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
+
+use llvm_sys::core::*;
+use llvm_sys::target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout};
+use llvm_sys::target_machine::*;
+use llvm_sys::transforms::pass_builder::*;
+use stencil_dialects::ir::Module;
+
+use super::{Owned, check, host, take_message};
+use crate::{Error, Result};
+
+/// The code arrives fused, unrolled and vectorised, so most of `-O2` would only take time.
+const PASSES: &CStr =
+    c"function(early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+
+/// Compiles a module of the `llvm` dialect for this machine.
+pub fn object_file(module: &Module) -> Result<Vec<u8>> {
+    let machine = target_machine()?;
+    // SAFETY: every object here is fresh and owned, and is dropped before the context that holds it.
+    unsafe {
+        let context = Owned(LLVMContextCreate(), LLVMContextDispose);
+        LLVMContextSetDiscardValueNames(context.0, 1);
+        let translated = module.to_llvm(context.0.cast()).map_err(|diagnostics| {
+            Error::Codegen(diagnostics.into_iter().map(|diagnostic| diagnostic.message).collect())
+        })?;
+        let module = Owned(translated.cast(), LLVMDisposeModule);
+        LLVMSetTarget(module.0, c_string(&host().triple).as_ptr());
+        LLVMSetModuleDataLayout(module.0, Owned(LLVMCreateTargetDataLayout(machine.0), LLVMDisposeTargetData).0);
+
+        let options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
+        check(LLVMRunPasses(module.0, PASSES.as_ptr(), machine.0, options.0))?;
+
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        let kind = LLVMCodeGenFileType::LLVMObjectFile;
+        if LLVMTargetMachineEmitToMemoryBuffer(machine.0, module.0, kind, &mut message, &mut buffer) != 0 {
+            return Err(Error::Codegen(take_message(message)));
+        }
+        let buffer = Owned(buffer, LLVMDisposeMemoryBuffer);
+        Ok(std::slice::from_raw_parts(LLVMGetBufferStart(buffer.0).cast(), LLVMGetBufferSize(buffer.0)).to_vec())
+    }
+}
+
+fn target_machine() -> Result<Owned<LLVMOpaqueTargetMachine>> {
+    let [triple, cpu, features] = [&host().triple, &host().cpu, &host().features].map(|text| c_string(text));
+    let (mut target, mut message) = (null_mut(), null_mut());
+    // SAFETY: the strings outlive the calls, and `host` has registered the target.
+    unsafe {
+        if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) != 0 {
+            return Err(Error::Codegen(take_message(message)));
+        }
+        let machine = LLVMCreateTargetMachine(
+            target,
+            triple.as_ptr(),
+            cpu.as_ptr(),
+            features.as_ptr(),
+            LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            LLVMRelocMode::LLVMRelocPIC,
+            LLVMCodeModel::LLVMCodeModelSmall,
+        );
+        Ok(Owned(machine, LLVMDisposeTargetMachine))
+    }
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}

@@ -1,0 +1,196 @@
+//! A verified program, apart from any MLIR context.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use stencil_dialects::ir::{self, Context, Module};
+use stencil_dialects::prelude::{Attr, Type, TypeKind, ops};
+use stencil_runtime::{DType, Param, ParamKind, Signature};
+
+use crate::error::Source;
+use crate::{Compiled, Options, Result};
+
+/// What a dimension is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DimKind {
+    /// Cells, edges or vertices of a mesh, or an axis of a structured grid.
+    Horizontal,
+    /// Levels.
+    Vertical,
+    /// The slots of a neighbour table.
+    Local,
+    /// Anything else, such as tracers.
+    Data,
+}
+
+/// The `default` attribute of a scalar parameter.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum DefaultValue {
+    /// `true` or `false`.
+    Bool(bool),
+    /// An integer.
+    Int(i64),
+    /// A float.
+    Float(f64),
+    /// A size or a zone of the grid, such as `"levels"`.
+    Named(String),
+}
+
+/// A verified `stencil.program`. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct Program(Arc<Parts>);
+
+#[derive(Debug)]
+struct Parts {
+    /// A module that holds this program and no other.
+    bytecode: Vec<u8>,
+    source: Source,
+    signature: Signature,
+    defaults: BTreeMap<String, DefaultValue>,
+    dims: BTreeMap<String, DimKind>,
+}
+
+impl Program {
+    /// Parses and verifies MLIR text or bytecode that holds one program. Errors name `file`.
+    pub fn parse(source: impl AsRef<[u8]>, file: &str) -> Result<Self> {
+        Self::parse_from(source.as_ref(), file, None)
+    }
+
+    /// Like [`Program::parse`], for the program called `name` among several.
+    pub fn parse_named(source: impl AsRef<[u8]>, file: &str, name: &str) -> Result<Self> {
+        Self::parse_from(source.as_ref(), file, Some(name))
+    }
+
+    fn parse_from(bytes: &[u8], file: &str, name: Option<&str>) -> Result<Self> {
+        // Some editors start a file with a byte order mark.
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let is_bytecode = bytes.starts_with(b"ML\xefR");
+        let text = if is_bytecode { String::new() } else { String::from_utf8_lossy(bytes).into_owned() };
+        let source = Source { file: file.to_owned(), text };
+        let context = Context::new();
+        let module = context.parse(bytes, file).map_err(|diagnostics| source.error(diagnostics))?;
+        let program = keep_only(&module, name, file).map_err(|diagnostic| source.error(vec![diagnostic]))?;
+        let signature = signature(program).map_err(|error| source.error(vec![error.into()]))?;
+        let defaults = (0..signature.params.len()).filter_map(|number| {
+            Some((program.param_name(number).to_owned(), default_value(program.param_attr(number, "default")?)?))
+        });
+        let dims = program.declared_dims().into_iter().map(|(dim, kind)| (dim.name().to_owned(), dim_kind(kind)));
+        let (defaults, dims) = (defaults.collect(), dims.collect());
+        Ok(Self(Arc::new(Parts { bytecode: module.to_bytecode(), source, signature, defaults, dims })))
+    }
+
+    /// Its name and parameters.
+    pub fn signature(&self) -> &Signature {
+        &self.0.signature
+    }
+
+    /// The defaults that scalar parameters have, by name.
+    pub fn defaults(&self) -> &BTreeMap<String, DefaultValue> {
+        &self.0.defaults
+    }
+
+    /// The declared dimensions, by name.
+    pub fn dims(&self) -> &BTreeMap<String, DimKind> {
+        &self.0.dims
+    }
+
+    /// The program as text that [`Program::parse`] and the tools accept.
+    pub fn to_mlir(&self, with_locations: bool) -> Result<String> {
+        self.with_ir(|_, module, _| Ok(module.to_text(with_locations)))
+    }
+
+    /// Readies the program for calls. Code is generated for each variant of the arguments, when it is first met.
+    pub fn compile(&self, options: &Options) -> Compiled {
+        Compiled::new(self.clone(), options.clone())
+    }
+
+    pub(crate) fn source(&self) -> &Source {
+        &self.0.source
+    }
+
+    /// Gives `work` a copy of the IR, in a context of its own.
+    pub(crate) fn with_ir<T>(&self, work: impl FnOnce(&Context, &Module, ops::Program) -> Result<T>) -> Result<T> {
+        let context = Context::new();
+        let module = context.parse(&self.0.bytecode, &self.source().file).map_err(|why| self.source().error(why))?;
+        work(&context, &module, ops::Program::all_in(module.op())[0])
+    }
+}
+
+/// Erases all but the dimensions and the chosen program.
+fn keep_only(module: &Module, name: Option<&str>, file: &str) -> Result<ops::Program, ir::Diagnostic> {
+    let programs = ops::Program::all_in(module.op());
+    let names = programs.iter().map(|program| program.symbol()).collect::<Vec<_>>().join(", ");
+    let chosen = match (name, programs.as_slice()) {
+        (_, []) => Err(format!("{file} holds no stencil.program")),
+        (None, &[only]) => Ok(only),
+        (None, _) => Err(format!("{file} holds several programs; name one of: {names}")),
+        (Some(name), _) => (programs.iter().copied().find(|program| program.symbol() == name))
+            .ok_or_else(|| format!("{file} holds no program `{name}`, only: {names}")),
+    };
+    let chosen = chosen.map_err(ir::Diagnostic::error)?;
+    for op in module.body().ops().into_iter().rev() {
+        if op != *chosen && ops::DimDecl::of(op).is_none() {
+            op.erase();
+        }
+    }
+    Ok(chosen)
+}
+
+fn signature(program: ops::Program) -> ir::Result<Signature> {
+    let mut params = Vec::new();
+    for (number, value) in program.params().into_iter().enumerate() {
+        let name = program.param_name(number).to_owned();
+        let dtype = |ty| dtype(ty).ok_or_else(|| value.loc().error(format!("parameter `{name}` cannot hold {ty}")));
+        let used_by = |names: [&str; 2]| value.users().any(|user| names.contains(&user.name()));
+        let kind = match value.ty().kind() {
+            TypeKind::Field { dims, element } => ParamKind::Field {
+                dims: dims.iter().map(|dim| dim.name().to_owned()).collect(),
+                dtype: dtype(element)?,
+                read: used_by([ops::Load::NAME, ops::Read::NAME]),
+                written: used_by([ops::Store::NAME, ops::Write::NAME]),
+            },
+            TypeKind::Table(table) => ParamKind::Table {
+                source: table.source.name().to_owned(),
+                local: table.local.name().to_owned(),
+                target: table.target.name().to_owned(),
+                width: table.width as usize,
+                skip: table.skip,
+            },
+            _ => ParamKind::Scalar { dtype: dtype(value.ty())? },
+        };
+        params.push(Param { name, kind });
+    }
+    Ok(Signature { name: program.symbol().to_owned(), params })
+}
+
+/// How the runtime holds a number of this type.
+pub(crate) fn dtype(ty: Type) -> Option<DType> {
+    Some(match ty.kind() {
+        TypeKind::Int(1) => DType::Bool,
+        TypeKind::Int(8) => DType::I8,
+        TypeKind::Int(16) => DType::I16,
+        TypeKind::Int(32) => DType::I32,
+        TypeKind::Int(64) | TypeKind::Index => DType::I64,
+        TypeKind::F32 => DType::F32,
+        TypeKind::F64 => DType::F64,
+        _ => return None,
+    })
+}
+
+fn default_value(attr: Attr) -> Option<DefaultValue> {
+    (attr.as_bool().map(DefaultValue::Bool))
+        .or_else(|| attr.as_int().map(DefaultValue::Int))
+        .or_else(|| attr.as_float().map(DefaultValue::Float))
+        .or_else(|| attr.as_str().map(|name| DefaultValue::Named(name.to_owned())))
+}
+
+fn dim_kind(kind: ops::DimKind) -> DimKind {
+    match kind {
+        ops::DimKind::Horizontal => DimKind::Horizontal,
+        ops::DimKind::Vertical => DimKind::Vertical,
+        ops::DimKind::Local => DimKind::Local,
+        ops::DimKind::Data => DimKind::Data,
+    }
+}
