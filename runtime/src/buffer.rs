@@ -67,6 +67,7 @@ impl Buffer {
         Self { start: block.map_addr(|address| address.next_multiple_of(boundary) + offset), len, block, source }
     }
 
+    #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
         self.start
     }

@@ -4,9 +4,11 @@ use crate::buffer::Buffer;
 use crate::gpu::GpuCall;
 use crate::shelf::{Shelf, WORKSPACE_ALIGN};
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
-use crate::{Arg, ArgError, Axis, Entry, Error, Executable, ParamKind, Result, RunOptions, RunReport, Table};
+use crate::{Arg, ArgError, Axis, Entry, Error, Executable, Param, ParamKind, Result, RunOptions, RunReport};
+use crate::{Signature, Table};
 use smallvec::SmallVec;
-use std::{ops::Range, ptr, time::Instant};
+use std::mem::{self, MaybeUninit};
+use std::{ops::Range, ptr, slice, time::Instant};
 
 /// With fewer points than this, a thread costs more to wake than it saves.
 const POINTS_PER_THREAD: i64 = 2048;
@@ -34,6 +36,34 @@ pub(crate) struct Call<'a> {
     report: RunReport,
 }
 
+/// How many words the arguments of a program take.
+pub(crate) fn word_count(signature: &Signature) -> usize {
+    let words = |param: &Param| match &param.kind {
+        ParamKind::Scalar { .. } => 1,
+        ParamKind::Field { dims, .. } => 1 + 3 * dims.len(),
+        ParamKind::Table { .. } => 1 + 3 * 2 + 1,
+    };
+    signature.params.iter().map(words).sum()
+}
+
+/// The argument words that are still to be written.
+struct Writer<'a>(&'a mut [MaybeUninit<u64>]);
+
+impl Writer<'_> {
+    #[inline]
+    fn put<const N: usize>(&mut self, words: [u64; N]) {
+        let (next, rest) = mem::take(&mut self.0).split_at_mut(N);
+        next.copy_from_slice(&words.map(MaybeUninit::new));
+        self.0 = rest;
+    }
+
+    #[inline]
+    fn put_field(&mut self, origin: u64, axes: &[Axis]) {
+        self.put([origin]);
+        axes.iter().for_each(|axis| self.put([axis.start as u64, axis.end as u64, axis.stride as u64]));
+    }
+}
+
 impl<'a> Call<'a> {
     pub fn new(executable: &'a Executable, args: &'a [Arg<'a>], options: &'a RunOptions, mode: Mode<'a>) -> Self {
         let mut report = RunReport::default();
@@ -46,26 +76,26 @@ impl<'a> Call<'a> {
     /// Lays the arguments out as words, and calls the host function.
     ///
     /// # Safety
-    /// `entry` must be safe to call on these arguments.
+    /// The arguments must have passed the signature's check, and `entry` must be safe to call on them.
     pub unsafe fn enter(&mut self, entry: Entry) -> Result<()> {
-        let mut words = SmallVec::<[u64; 512]>::new();
+        let len = self.executable.word_count;
+        let mut words = SmallVec::<[u64; 512]>::with_capacity(len);
+        // SAFETY: the vector has room for `len` words, and the slice does not claim that they are initialised.
+        let mut writer = Writer(unsafe { slice::from_raw_parts_mut(words.as_mut_ptr().cast(), len) });
         let gpu = if let Mode::Gpu(gpu) = &self.mode { Some(gpu) } else { None };
-        let push_axes = |words: &mut SmallVec<_>, axes: &[Axis]| {
-            for axis in axes {
-                words.extend_from_slice(&[axis.start as u64, axis.end as u64, axis.stride as u64]);
-            }
-        };
         for arg in self.args {
             match arg {
-                Arg::Scalar(value) => words.push(value.to_bits()),
+                Arg::Scalar(value) => writer.put([value.to_bits()]),
                 Arg::Field(view) => {
-                    words.push(gpu.map_or(view.origin(), |gpu| gpu.origin(view)));
-                    push_axes(&mut words, view.axes());
+                    writer.put_field(gpu.map_or_else(|| view.origin(), |gpu| gpu.origin(view)), view.axes())
                 }
                 Arg::Table(table) => {
-                    words.push(gpu.map_or(Ok(table.host_address()), |gpu| gpu.table_address(table))?);
-                    push_axes(&mut words, &table.axes());
-                    words.push(ptr::from_ref::<Table>(table) as u64);
+                    let address = match gpu {
+                        Some(gpu) => gpu.table_address(table)?,
+                        None => table.host_address(),
+                    };
+                    writer.put_field(address, &table.axes());
+                    writer.put([ptr::from_ref::<Table>(table) as u64]);
                 }
             }
         }
@@ -99,6 +129,16 @@ impl<'a> Call<'a> {
 
     #[inline]
     pub fn require(&mut self, param: usize, axis: usize, needed: Range<i64>) {
+        let covers = |axis: Axis| axis.start <= needed.start && needed.end <= axis.end;
+        if matches!(self.mode, Mode::Dry(_)) || !self.args.get(param).and_then(|arg| arg.axis(axis)).is_some_and(covers)
+        {
+            self.record(param, axis, needed);
+        }
+    }
+
+    /// Notes a requirement in a dry run, or one that is not met.
+    #[cold]
+    fn record(&mut self, param: usize, axis: usize, needed: Range<i64>) {
         let Some(available) = self.args.get(param).and_then(|arg| arg.axis(axis)) else {
             return self.fail(self.miscompiled("requires an axis that does not exist"));
         };
@@ -109,7 +149,7 @@ impl<'a> Call<'a> {
             let hull = &mut ranges[param][axis];
             *hull =
                 if hull.end <= hull.start { needed } else { hull.start.min(needed.start)..hull.end.max(needed.end) };
-        } else if (needed.start < available.start || needed.end > available.end) && self.error.is_none() {
+        } else if self.error.is_none() {
             self.fail(self.too_small(param, axis, needed, available.range()));
         }
     }
@@ -152,7 +192,7 @@ impl<'a> Call<'a> {
     }
 
     fn workspace(&mut self, bytes: i64) -> Result<*mut u8> {
-        if std::mem::replace(&mut self.begun, true) {
+        if mem::replace(&mut self.begun, true) {
             return Err(self.miscompiled("begins twice"));
         }
         let bytes = self.size(bytes)?;

@@ -1,6 +1,6 @@
 //! A compiled program, and how to call it.
 
-use crate::call::{Call, Mode};
+use crate::call::{Call, Mode, word_count};
 use crate::gpu::{GpuCall, Ptx};
 use crate::{Arg, ArgError, Entry, Memory, Result, Signature, Stream};
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,7 @@ pub struct RunReport {
 /// One variant of a program, compiled for the CPU or for a GPU.
 pub struct Executable {
     signature: Signature,
+    pub(crate) word_count: usize,
     entry: Entry,
     kernels: Vec<KernelInfo>,
     ptx: Option<Ptx>,
@@ -64,7 +65,8 @@ impl Executable {
         ptx: Option<String>,
         keep_alive: Box<dyn Any + Send + Sync>,
     ) -> Self {
-        Self { signature, entry, kernels, ptx: ptx.map(Ptx::new), _keep_alive: keep_alive }
+        let word_count = word_count(&signature);
+        Self { signature, word_count, entry, kernels, ptx: ptx.map(Ptx::new), _keep_alive: keep_alive }
     }
 
     /// Its name and parameters.

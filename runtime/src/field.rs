@@ -87,12 +87,14 @@ impl Field {
     }
 
     /// A read-only view.
+    #[inline]
     pub fn view(&self) -> FieldView<'_> {
         // SAFETY: the buffer holds the footprint of the axes, and is borrowed by the view.
         unsafe { FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, false) }
     }
 
     /// A writable view. Clone it to pass the field twice.
+    #[inline]
     pub fn view_mut(&mut self) -> FieldView<'_> {
         // SAFETY: the buffer holds the footprint of the axes, and is borrowed exclusively by the view.
         unsafe { FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, true) }

@@ -1,20 +1,23 @@
 //! The facts about a call's arguments on which the compiler specialises.
 
 use crate::overlap::overlap;
-use crate::{Arg, FieldView, Param, ParamKind, Result, Signature};
+use crate::{Arg, Axis, Param, ParamKind, Result, Signature};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
 
+/// The multiplier of Fibonacci hashing.
+const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// What compiled code may assume about the arguments of a call. Calls with equal variants can share code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Variant {
     /// One entry per parameter.
     pub params: Vec<ParamVariant>,
 }
 
 /// What compiled code may assume about one argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ParamVariant {
     /// An axis whose stride is 1, preferring one with more than one position. For a table it is 0.
     pub unit_dim: Option<usize>,
@@ -28,84 +31,80 @@ pub struct ParamVariant {
     pub has_skips: bool,
 }
 
-impl Hash for ParamVariant {
-    /// One word instead of five, as variants are looked up on every call.
+impl Hash for Variant {
+    /// One word for the hasher instead of five per parameter, as variants are looked up on every call.
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let unit_dim = self.unit_dim.map_or(0, |axis| axis.wrapping_add(1));
-        state.write_u32((self.storage << 20 ^ self.view << 8 ^ unit_dim << 1 ^ usize::from(self.has_skips)) as u32);
+        state.write_u64(self.params.iter().fold(0, |hash: u64, param| {
+            let unit_dim = param.unit_dim.map_or(0, |axis| axis.wrapping_add(1));
+            let word = param.storage << 20 ^ param.view << 8 ^ unit_dim << 1 ^ usize::from(param.has_skips);
+            (hash ^ word as u64).wrapping_mul(GOLDEN_RATIO)
+        }));
     }
-}
-
-/// A field argument that has elements, and the addresses between which they lie.
-#[derive(Clone, Copy)]
-struct Placed<'a> {
-    start: u64,
-    end: u64,
-    origin: u64,
-    number: usize,
-    view: &'a FieldView<'a>,
 }
 
 impl Variant {
     /// Checks `args` against `signature` and describes them.
     pub fn of(signature: &Signature, args: &[Arg<'_>]) -> Result<Self> {
         signature.check(args)?;
-        let mut variant = Self { params: args.iter().enumerate().map(|(number, arg)| alone(number, arg)).collect() };
-        let mut fields = SmallVec::<[Placed<'_>; 64]>::new();
+        let mut params = Vec::with_capacity(args.len());
+        let mut spans = SmallVec::<[(u64, u64); 64]>::from_elem((0, 0), args.len());
+        let spans = spans.as_mut_slice();
         // One bit per hash of an origin, so that few fields need a search for their twin.
-        let mut origins = [0u64; 16];
+        let mut origins = [0u64; 64];
         for (number, arg) in args.iter().enumerate() {
-            let Arg::Field(view) = arg else { continue };
-            let span = view.span();
-            if span.is_empty() {
-                continue;
-            }
-            let field = Placed { start: span.start, end: span.end, origin: view.origin(), number, view };
-            let hash = (field.origin.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize;
-            if origins[hash / 64] & 1 << (hash % 64) != 0
-                && let Some(twin) = fields.iter().find(|other| same_view(&signature.params, other, &field))
-            {
-                variant.params[number].view = twin.number;
-            }
-            origins[hash / 64] |= 1 << (hash % 64);
-            fields.push(field);
-        }
-        for output in fields.iter().filter(|field| signature.params[field.number].is_written()) {
-            for other in fields.iter().filter(|other| (other.start < output.end) & (output.start < other.end)) {
-                let (a, b) = (variant.params[output.number].storage, variant.params[other.number].storage);
-                if a != b && output.view.memory() == other.view.memory() && overlap(output.view, other.view) {
-                    let merged = variant.params.iter_mut().filter(|param| param.storage == a.max(b));
-                    merged.for_each(|param| param.storage = a.min(b));
+            let mut param = ParamVariant { unit_dim: None, storage: number, view: number, has_skips: false };
+            match arg {
+                Arg::Scalar(_) => {}
+                Arg::Table(table) => (param.unit_dim, param.has_skips) = (Some(0), table.has_skips()),
+                Arg::Field(view) => {
+                    let span = view.span();
+                    let hash = (view.origin().wrapping_mul(GOLDEN_RATIO) >> 52) as usize;
+                    if origins[hash / 64] & 1 << (hash % 64) != 0 {
+                        param.view = first_twin(&signature.params, args, number);
+                    }
+                    origins[hash / 64] |= 1 << (hash % 64);
+                    spans[number] = (span.start, span.end);
+                    param.unit_dim = unit_dim(view.axes());
                 }
             }
+            params.push(param);
         }
-        Ok(variant)
+        for (output, &(start, end)) in spans.iter().enumerate() {
+            let meets = |other: &(u64, u64)| (other.0 < end) & (start < other.1);
+            if signature.params[output].is_written() && spans.iter().filter(|other| meets(other)).count() > 1 {
+                let candidates = (0..spans.len()).filter(|&other| meets(&spans[other]));
+                candidates.for_each(|other| merge_if_overlapping(&mut params, args, output, other));
+            }
+        }
+        Ok(Self { params })
     }
 }
 
 #[inline]
-fn alone(number: usize, arg: &Arg<'_>) -> ParamVariant {
-    let (unit_dim, has_skips) = match arg {
-        Arg::Field(view) => {
-            let axes = view.axes();
-            let long = axes.iter().rposition(|axis| axis.stride == 1 && axis.extent() > 1);
-            (long.or_else(|| axes.iter().rposition(|axis| axis.stride == 1)), false)
-        }
-        Arg::Table(table) => (Some(0), table.has_skips()),
-        Arg::Scalar(_) => (None, false),
-    };
-    ParamVariant { unit_dim, storage: number, view: number, has_skips }
+fn unit_dim(axes: &[Axis]) -> Option<usize> {
+    let long = axes.iter().rposition(|axis| axis.stride == 1 && axis.extent() > 1);
+    long.or_else(|| axes.iter().rposition(|axis| axis.stride == 1))
 }
 
-#[inline]
-fn same_view(params: &[Param], a: &Placed<'_>, b: &Placed<'_>) -> bool {
-    let dims = |field: &Placed<'_>| match &params[field.number].kind {
-        ParamKind::Field { dims, .. } => dims.as_slice(),
-        _ => &[],
+fn merge_if_overlapping(params: &mut [ParamVariant], args: &[Arg<'_>], a: usize, b: usize) {
+    let (Arg::Field(view_a), Arg::Field(view_b)) = (&args[a], &args[b]) else { return };
+    let (a, b) = (params[a].storage, params[b].storage);
+    if a != b && view_a.memory() == view_b.memory() && overlap(view_a, view_b) {
+        params.iter_mut().filter(|param| param.storage == a.max(b)).for_each(|param| param.storage = a.min(b));
+    }
+}
+
+/// The first field in which every position is the same element as in field `number`. Empty fields have no twins.
+fn first_twin(params: &[Param], args: &[Arg<'_>], number: usize) -> usize {
+    let is_twin = |other: usize| match (&params[number].kind, &args[number], &params[other].kind, &args[other]) {
+        (ParamKind::Field { dims, .. }, Arg::Field(a), ParamKind::Field { dims: other_dims, .. }, Arg::Field(b)) => {
+            (a.origin(), a.dtype(), a.memory()) == (b.origin(), b.dtype(), b.memory())
+                && dims == other_dims
+                && a.axes().iter().zip(b.axes()).all(|(a, b)| a.stride == b.stride)
+                && !(a.is_empty() || b.is_empty())
+        }
+        _ => false,
     };
-    a.origin == b.origin
-        && (a.view.dtype(), a.view.memory()) == (b.view.dtype(), b.view.memory())
-        && dims(a) == dims(b)
-        && a.view.axes().iter().zip(b.view.axes()).all(|(a, b)| a.stride == b.stride)
+    (0..number).find(|&other| is_twin(other)).unwrap_or(number)
 }

@@ -269,9 +269,10 @@ impl<'a> FieldView<'a> {
             if axis.end <= axis.start {
                 return 0..0;
             }
+            // The other axes of an empty view may hold anything, so nothing here may trap on overflow.
             let reach = (axis.end - 1).wrapping_sub(axis.start).wrapping_mul(axis.stride);
-            below += reach.min(0);
-            above += reach.max(0);
+            below = below.wrapping_add(reach.min(0));
+            above = above.wrapping_add(reach.max(0));
         }
         let address = |elements: i64| (self.first as u64).wrapping_add_signed(elements * self.dtype.size() as i64);
         address(below)..address(above)
