@@ -4,9 +4,11 @@
 
 mod facts;
 mod lowered;
+mod math;
 mod options;
 mod pipeline;
 
 pub use facts::ParamFacts;
 pub use lowered::Lowered;
+pub use math::{exp, log, pow};
 pub use pipeline::{pipeline, register};

@@ -21,18 +21,19 @@ pub type Entry = unsafe extern "C" fn(args: *const u64, launch: *mut Launch);
 pub type Body = unsafe extern "C" fn(env: *const u8, first: i64, end: i64, scratch: *mut u8);
 
 /// The name and address of every function that compiled code may call.
-pub fn symbols() -> &'static [(&'static str, *const c_void)] {
+pub fn symbols() -> Vec<(&'static str, *const c_void)> {
     macro_rules! named {
-        ($($function:ident),*) => { &[$((stringify!($function), $function as *const c_void)),*] };
+        ($($function:ident),*) => { [$((stringify!($function), $function as *const c_void)),*] };
     }
-    named![
+    let calls = named![
         stencil_rt_require,
         stencil_rt_check,
         stencil_rt_table_range,
         stencil_rt_begin,
         stencil_rt_parallel,
         stencil_rt_launch
-    ]
+    ];
+    [&calls, crate::math::SYMBOLS].concat()
 }
 
 /// # Safety

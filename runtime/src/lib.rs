@@ -9,6 +9,8 @@ mod error;
 mod executable;
 mod field;
 mod gpu;
+#[doc(hidden)]
+pub mod math;
 pub mod mesh;
 mod overlap;
 mod shelf;

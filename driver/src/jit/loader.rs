@@ -30,7 +30,7 @@ impl Loaded {
             let mut jit = null_mut();
             check(LLVMOrcCreateLLJIT(&mut jit, null_mut()))?;
             let loaded = Self(jit);
-            loaded.define(stencil_runtime::symbols())?;
+            loaded.define(&stencil_runtime::symbols())?;
             let buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(object.as_ptr().cast(), object.len(), c"".as_ptr());
             check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), buffer))?;
             let mut address = 0;

@@ -1,0 +1,119 @@
+//! A program's ops, one step each, with a register for every SSA value. Asking MLIR at each point would be too slow.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use super::scalar::{self, Function};
+
+pub type Register = usize;
+
+pub struct Code {
+    pub program: ops::Program,
+    pub body: Body,
+    pub register_count: usize,
+}
+
+#[derive(Default)]
+pub struct Body {
+    pub arguments: Vec<Register>,
+    pub steps: Vec<Step>,
+    pub yielded: Vec<Register>,
+}
+
+pub struct Step {
+    pub op: Op,
+    pub action: Action,
+    /// The op's operands, in order.
+    pub inputs: Vec<Register>,
+    pub outputs: Vec<Register>,
+}
+
+pub enum Action {
+    Scalar(Function),
+    If { then: Body, otherwise: Body },
+    For(Body),
+    Access,
+    Shift { literal: Option<i64> },
+    At { literal: Option<i64> },
+    Index,
+    Valid,
+    Lookup,
+    Reduce(Body),
+    Bounds { axis: usize },
+    Load,
+    Apply(Body),
+    Scan { axis: usize, forward: bool, body: Body },
+    Piecewise { axis: usize },
+    Store,
+    Check,
+}
+
+impl Code {
+    pub fn read(program: ops::Program) -> Result<Self> {
+        let mut reader = Reader::default();
+        let body = reader.body(program.body())?;
+        Ok(Self { program, body, register_count: reader.registers.len() })
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    registers: FxHashMap<Value, Register>,
+}
+
+impl Reader {
+    fn registers(&mut self, values: Vec<Value>) -> Vec<Register> {
+        let register = |value| {
+            let next = self.registers.len();
+            *self.registers.entry(value).or_insert(next)
+        };
+        values.into_iter().map(register).collect()
+    }
+
+    fn body(&mut self, block: Block) -> Result<Body> {
+        let arguments = self.registers(block.args());
+        let steps = block.statements().into_iter().map(|op| self.step(op)).collect::<Result<_>>()?;
+        Ok(Body { arguments, steps, yielded: self.registers(block.yielded()) })
+    }
+
+    fn step(&mut self, op: Op) -> Result<Step> {
+        let action = self.action(op)?;
+        Ok(Step { op, action, inputs: self.registers(op.operands()), outputs: self.registers(op.results()) })
+    }
+
+    fn action(&mut self, op: Op) -> Result<Action> {
+        let literal = |offset| if let Offset::Literal(number) = offset { Some(number) } else { None };
+        Ok(match op.view() {
+            View::If(choice) => {
+                let mut branch = |taken| choice.branch(taken).map_or(Ok(Body::default()), |block| self.body(block));
+                Action::If { then: branch(true)?, otherwise: branch(false)? }
+            }
+            View::For(_) => Action::For(self.body(op.body())?),
+            View::Access(_) => Action::Access,
+            View::Shift(shift) => Action::Shift { literal: literal(shift.offset()) },
+            View::At(at) => Action::At { literal: literal(at.index()) },
+            View::Index(_) => Action::Index,
+            View::Valid(_) => Action::Valid,
+            View::Lookup(_) => Action::Lookup,
+            View::Reduce(_) => Action::Reduce(self.body(op.body())?),
+            View::Bounds(bounds) => Action::Bounds { axis: axis_of(bounds.memory(), bounds.dim()) },
+            View::Load(_) => Action::Load,
+            View::Apply(_) => Action::Apply(self.body(op.body())?),
+            View::Scan(scan) => Action::Scan {
+                axis: axis_of(op.result(0), scan.range().dim),
+                forward: scan.is_forward(),
+                body: self.body(op.body())?,
+            },
+            View::Piecewise(piecewise) => Action::Piecewise { axis: axis_of(op.result(0), piecewise.dim()) },
+            View::Store(_) => Action::Store,
+            View::Check(_) => Action::Check,
+            _ => Action::Scalar(scalar::function(op).ok_or_else(|| {
+                op.error(format!("the interpreter cannot run `{}`; give it the program before any pass", op.name()))
+            })?),
+        })
+    }
+}
+
+fn axis_of(value: Value, dim: Dim) -> usize {
+    value.ty().dims().iter().position(|&other| other == dim).expect("the verifier checks the dimension")
+}

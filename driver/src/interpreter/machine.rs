@@ -1,0 +1,309 @@
+//! Runs the steps of a program. A temp is computed at a point when that point is first asked for.
+//!
+//! No temp depends on itself, so no body is entered twice at once, and one set of registers serves all.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use stencil_dialects::prelude::{Op, ops};
+use stencil_runtime::{Arg, ArgError, Error, FieldView, Table};
+
+use super::code::{Action, Body, Code, Register, Step};
+use super::memo::Memo;
+use super::memory::{Journal, Snapshot, points};
+use super::{Point, Word};
+
+/// The error is boxed to keep the usual path small.
+type Result<T> = std::result::Result<T, Box<Error>>;
+type Words = SmallVec<[Word; 4]>;
+
+/// A chain of temps recurses once per link, so the stack grows by a segment whenever less than the reserve is left.
+const STACK_RESERVE: usize = 256 << 10;
+const STACK_SEGMENT: usize = 8 << 20;
+
+pub fn run(code: &Code, args: &[Arg<'_>]) -> Result<()> {
+    let mut machine = Machine {
+        program: code.program,
+        args,
+        words: vec![0; code.register_count],
+        positions: vec![None; code.register_count],
+        temps: Vec::new(),
+        memos: Vec::new(),
+        journal: Journal::default(),
+    };
+    for (number, (arg, &register)) in args.iter().zip(&code.body.arguments).enumerate() {
+        machine.words[register] = if let Arg::Scalar(scalar) = arg { scalar.to_bits() } else { number as Word };
+    }
+    let outcome = machine.run(&code.body);
+    if outcome.is_err() {
+        machine.journal.undo()?;
+    }
+    outcome.map(drop)
+}
+
+struct Machine<'c, 'a> {
+    program: ops::Program,
+    args: &'c [Arg<'a>],
+    words: Vec<Word>,
+    /// The registers of positions, where `None` is the invalid one.
+    positions: Vec<Option<i64>>,
+    temps: Vec<Temp<'c>>,
+    memos: Vec<Memo>,
+    journal: Journal<'a>,
+}
+
+enum Temp<'c> {
+    Loaded { param: usize, snapshot: Snapshot },
+    Computed { producer: &'c Step, memo: usize, result: usize },
+    Piecewise { axis: usize, parts: &'c [Register] },
+}
+
+impl<'c, 'a> Machine<'c, 'a> {
+    /// Runs a body whose arguments are set, and gives what it yields.
+    fn run(&mut self, body: &'c Body) -> Result<Words> {
+        for step in &body.steps {
+            if let Action::Scalar(function) = &step.action {
+                let mut inputs = [0; 3];
+                for number in 0..step.inputs.len() {
+                    inputs[number] = self.words[step.inputs[number]];
+                }
+                self.words[step.outputs[0]] = function(inputs);
+            } else {
+                self.step(step)?;
+            }
+        }
+        Ok(self.get(&body.yielded))
+    }
+
+    fn step(&mut self, step: &'c Step) -> Result<()> {
+        let (inputs, outputs) = (&step.inputs[..], &step.outputs[..]);
+        match step.action {
+            Action::Scalar(_) => unreachable!("`run` does the arithmetic"),
+            Action::If { ref then, ref otherwise } => {
+                let values = self.run(if self.words[inputs[0]] != 0 { then } else { otherwise })?;
+                self.set(outputs, &values);
+            }
+            Action::For(ref body) => {
+                let mut carried = self.get(&inputs[3..]);
+                for counter in self.range(inputs).step_by(self.int(inputs[2]) as usize) {
+                    self.words[body.arguments[0]] = counter as Word;
+                    self.set(&body.arguments[1..], &carried);
+                    carried = self.run(body)?;
+                }
+                self.set(outputs, &carried);
+            }
+            Action::Access => self.words[outputs[0]] = self.access(step)?,
+            Action::Shift { literal } => {
+                let offset = literal.unwrap_or_else(|| self.int(inputs[1]));
+                self.positions[outputs[0]] = self.positions[inputs[0]].map(|position| position.wrapping_add(offset));
+            }
+            Action::At { literal } => {
+                let index = literal.unwrap_or_else(|| self.int(inputs[0]));
+                let is_valid = inputs.last_chunk::<2>().is_none_or(|bounds| self.range(bounds).contains(&index));
+                self.positions[outputs[0]] = is_valid.then_some(index);
+            }
+            Action::Index => self.words[outputs[0]] = self.positions[inputs[0]].unwrap_or(0) as Word,
+            Action::Valid => self.words[outputs[0]] = self.positions[inputs[0]].is_some().into(),
+            Action::Lookup => self.positions[outputs[0]] = self.neighbor(step, self.positions[inputs[2]])?,
+            Action::Reduce(ref body) => {
+                let mut accumulators = self.get(&inputs[2..]);
+                for slot in 0..self.table(inputs[0]).width() as i64 {
+                    let Some(neighbor) = self.neighbor(step, Some(slot))? else { continue };
+                    accumulators = self.run_at(body, &[slot, neighbor], &accumulators)?;
+                }
+                self.set(outputs, &accumulators);
+            }
+            Action::Bounds { axis } => {
+                let range = self.extents(self.param(inputs[0])).swap_remove(axis);
+                self.set(outputs, &[range.start as Word, range.end as Word]);
+            }
+            Action::Load => {
+                let snapshot = Snapshot::take(self.field(inputs[0]))?;
+                self.define(outputs[0], Temp::Loaded { param: self.param(inputs[0]), snapshot });
+            }
+            Action::Apply(_) | Action::Scan { .. } => {
+                for (result, &output) in outputs.iter().enumerate() {
+                    self.define(output, Temp::Computed { producer: step, memo: self.memos.len(), result });
+                }
+                self.memos.push(Memo::new(outputs.len()));
+            }
+            Action::Piecewise { axis } => self.define(outputs[0], Temp::Piecewise { axis, parts: inputs }),
+            Action::Store => self.store(step)?,
+            Action::Check if self.words[inputs[0]] != 0 => {}
+            Action::Check => return Err(Error::Check(ops::Check(step.op).message().to_owned()).into()),
+        }
+        Ok(())
+    }
+
+    /// Runs a body whose arguments are positions, then numbers.
+    fn run_at(&mut self, body: &'c Body, point: &[i64], state: &[Word]) -> Result<Words> {
+        for (&register, &position) in body.arguments.iter().zip(point) {
+            self.positions[register] = Some(position);
+        }
+        self.set(&body.arguments[point.len()..], state);
+        stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.run(body))
+    }
+
+    fn access(&mut self, step: &Step) -> Result<Word> {
+        let mut point = Point::new();
+        for &register in &step.inputs[1..] {
+            let Some(position) = self.positions[register] else { return Ok(0) };
+            point.push(position);
+        }
+        self.value(step.inputs[0], &point, step.op)
+    }
+
+    /// The value of a temp at a point, for the op `reader`.
+    fn value(&mut self, mut temp: Register, point: &[i64], reader: Op) -> Result<Word> {
+        loop {
+            match self.temps[self.words[temp] as usize] {
+                Temp::Loaded { param, ref snapshot } => {
+                    return snapshot.get(point).ok_or_else(|| self.outside(param, point, reader));
+                }
+                Temp::Computed { producer, memo, result } => {
+                    return match self.memos[memo].get(point) {
+                        Some(values) => Ok(values[result]),
+                        None => Ok(self.compute(producer, memo, point, reader)?[result]),
+                    };
+                }
+                Temp::Piecewise { axis, parts } => {
+                    let piece = parts.chunks_exact(2).find(|piece| point[axis] < self.int(piece[1]));
+                    temp = piece.map_or(parts[parts.len() - 1], |piece| piece[0]);
+                }
+            }
+        }
+    }
+
+    fn compute(&mut self, producer: &'c Step, memo: usize, point: &[i64], reader: Op) -> Result<Words> {
+        match producer.action {
+            Action::Apply(ref body) => {
+                let values = self.run_at(body, point, &[])?;
+                self.memos[memo].insert(point, &values);
+                Ok(values)
+            }
+            Action::Scan { axis, forward, ref body } => {
+                let range = self.range(&producer.inputs);
+                if !range.contains(&point[axis]) {
+                    return Err(outside_scan(producer.op, range, point[axis], reader));
+                }
+                // Goes back to the last step that is known, then on from there.
+                let direction = if forward { 1 } else { -1 };
+                let mut here = Point::from_slice(point);
+                let mut state = loop {
+                    here[axis] = here[axis].wrapping_sub(direction);
+                    if !range.contains(&here[axis]) {
+                        break self.get(&producer.inputs[2..][..producer.outputs.len()]);
+                    } else if let Some(known) = self.memos[memo].get(&here) {
+                        break Words::from_slice(known);
+                    }
+                };
+                while here[axis] != point[axis] {
+                    here[axis] = here[axis].wrapping_add(direction);
+                    state = self.run_at(body, &here, &state)?;
+                    self.memos[memo].insert(&here, &state);
+                }
+                Ok(state)
+            }
+            _ => unreachable!("only applies and scans are computed"),
+        }
+    }
+
+    /// The neighbour in one slot, for a step whose first inputs are a table and a source.
+    fn neighbor(&self, step: &Step, slot: Option<i64>) -> Result<Option<i64>> {
+        let (Some(row), Some(slot)) = (self.positions[step.inputs[1]], slot) else { return Ok(None) };
+        // A negative position becomes a huge one, which is outside too.
+        let entry = self.table(step.inputs[0]).get(row as usize, slot as usize);
+        let entry = entry.ok_or_else(|| self.outside(self.param(step.inputs[0]), &[row, slot], step.op))?;
+        Ok((entry != Table::SKIP).then_some(entry.into()))
+    }
+
+    fn store(&mut self, step: &Step) -> Result<()> {
+        let (store, param) = (ops::Store(step.op), self.param(step.inputs[1]));
+        let listed = store.domain().dims();
+        let range_of = |dim| listed.iter().zip(step.inputs[2..].chunks(2)).find(|&(&other, _)| other == dim);
+        let dims = store.field().ty().dims();
+        let ranges: Vec<_> = dims.into_iter().filter_map(range_of).map(|(_, bounds)| self.range(bounds)).collect();
+        if ranges.iter().any(Range::is_empty) {
+            return Ok(());
+        }
+        self.require(param, &ranges, step.op)?;
+        let values = points(&ranges).map(|point| self.value(step.inputs[0], &point, step.op));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        Ok(self.journal.write(self.field(step.inputs[1]), &ranges, &values)?)
+    }
+
+    /// Fails unless a field or table covers `ranges`.
+    fn require(&self, param: usize, ranges: &[Range<i64>], user: Op) -> Result<()> {
+        let dims = self.program.params()[param].ty().dims();
+        for ((needed, available), dim) in ranges.iter().cloned().zip(self.extents(param)).zip(dims) {
+            if !available.contains(&needed.start) || needed.end > available.end {
+                let (dim, cause) = (dim.name().to_owned(), Some(describe(user)));
+                let problem = ArgError::TooSmall { dim, needed, available, cause };
+                return Err(Error::Argument { name: self.program.param_name(param).to_owned(), problem }.into());
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn outside(&self, param: usize, point: &[i64], reader: Op) -> Box<Error> {
+        let ranges: Vec<_> = point.iter().map(|&position| position..position.saturating_add(1)).collect();
+        self.require(param, &ranges, reader).expect_err("the point lies outside")
+    }
+
+    fn extents(&self, param: usize) -> Vec<Range<i64>> {
+        match &self.args[param] {
+            Arg::Field(view) => view.axes().iter().map(|axis| axis.range()).collect(),
+            Arg::Table(table) => vec![0..table.rows() as i64, 0..table.width() as i64],
+            Arg::Scalar(_) => Vec::new(),
+        }
+    }
+
+    fn define(&mut self, register: Register, temp: Temp<'c>) {
+        self.words[register] = self.temps.len() as Word;
+        self.temps.push(temp);
+    }
+
+    fn get(&self, registers: &[Register]) -> Words {
+        let mut words = Words::new();
+        registers.iter().for_each(|&register| words.push(self.words[register]));
+        words
+    }
+
+    fn set(&mut self, registers: &[Register], words: &[Word]) {
+        registers.iter().zip(words).for_each(|(&register, &word)| self.words[register] = word);
+    }
+
+    fn int(&self, register: Register) -> i64 {
+        self.words[register] as i64
+    }
+
+    /// From the first register to the second.
+    fn range(&self, registers: &[Register]) -> Range<i64> {
+        self.int(registers[0])..self.int(registers[1])
+    }
+
+    fn param(&self, register: Register) -> usize {
+        self.words[register] as usize
+    }
+
+    fn field(&self, register: Register) -> &'c FieldView<'a> {
+        let Arg::Field(view) = &self.args[self.param(register)] else { unreachable!("the signature was checked") };
+        view
+    }
+
+    fn table(&self, register: Register) -> &'a Table {
+        let Arg::Table(table) = self.args[self.param(register)] else { unreachable!("the signature was checked") };
+        table
+    }
+}
+
+#[cold]
+fn outside_scan(scan: Op, range: Range<i64>, position: i64, reader: Op) -> Box<Error> {
+    let (dim, scan, reader) = (ops::Scan(scan).range().dim.name(), describe(scan), describe(reader));
+    Error::Check(format!("{scan} runs over {range:?} along {dim}, but {reader} needs it at {position}")).into()
+}
+
+fn describe(op: Op) -> String {
+    op.loc().position().map_or_else(|| op.name().to_owned(), |position| format!("{} at {position}", op.name()))
+}

@@ -1,0 +1,51 @@
+//! The values that an apply or a scan has computed so far.
+
+use rustc_hash::FxHashMap;
+
+use super::{Point, Word};
+
+/// Points that share a page, along the last dimension. A key per point would outweigh the values.
+const PAGE: usize = 16;
+
+pub struct Memo {
+    /// Values per point.
+    width: usize,
+    pages: FxHashMap<Point, Page>,
+    values: Vec<Word>,
+}
+
+struct Page {
+    first: usize,
+    known: [bool; PAGE],
+}
+
+impl Memo {
+    pub fn new(width: usize) -> Self {
+        Self { width, pages: FxHashMap::default(), values: Vec::new() }
+    }
+
+    pub fn get(&self, point: &[i64]) -> Option<&[Word]> {
+        let (key, place) = locate(point);
+        let page = self.pages.get(&key).filter(|page| page.known[place])?;
+        Some(&self.values[page.first + place * self.width..][..self.width])
+    }
+
+    pub fn insert(&mut self, point: &[i64], values: &[Word]) {
+        let (key, place) = locate(point);
+        let page = self.pages.entry(key).or_insert_with(|| {
+            let first = self.values.len();
+            self.values.resize(first + PAGE * self.width, 0);
+            Page { first, known: [false; PAGE] }
+        });
+        page.known[place] = true;
+        self.values[page.first + place * self.width..][..self.width].copy_from_slice(values);
+    }
+}
+
+fn locate(point: &[i64]) -> (Point, usize) {
+    let mut key = Point::from_slice(point);
+    let Some(last) = key.last_mut() else { return (key, 0) };
+    let place = last.rem_euclid(PAGE as i64);
+    *last -= place;
+    (key, place as usize)
+}

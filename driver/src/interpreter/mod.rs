@@ -1,0 +1,40 @@
+//! The meaning of the dialects. It runs a program as it was written, and shares no lowering code.
+//!
+//! [`code`] reads the ops once into plain steps, [`machine`] runs them, and [`scalar`] defines the arithmetic.
+
+mod code;
+mod machine;
+mod memo;
+mod memory;
+mod scalar;
+
+use stencil_runtime::{Arg, ArgError, Memory};
+
+use crate::{Program, Result};
+
+/// A number's bits in the low bytes, the others zero. For a field or table it is the number of the parameter, and
+/// for a temp its place in the machine's list.
+type Word = u64;
+
+/// A position per dimension.
+type Point = smallvec::SmallVec<[i64; 4]>;
+
+impl Program {
+    /// Runs the program without compiling it, slowly and on one thread. Compiled code gives the same bits.
+    ///
+    /// Fields must be in host memory. After an error they hold what they held before.
+    pub fn interpret(&self, args: &[Arg<'_>]) -> Result<()> {
+        let signature = self.signature();
+        signature.check(args)?;
+        for (param, arg) in signature.params.iter().zip(args) {
+            if matches!(arg, Arg::Field(view) if view.memory() == Memory::Device) {
+                let name = param.name.clone();
+                return Err(stencil_runtime::Error::Argument { name, problem: ArgError::OnDevice }.into());
+            }
+        }
+        self.with_ir(|_, _, program| {
+            let code = code::Code::read(program).map_err(|error| self.source().error(vec![error.into()]))?;
+            Ok(machine::run(&code, args).map_err(|error| *error)?)
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! Maths functions.
+
+mod format;
+mod hot;
+mod real;
+
+pub use hot::{exp, log, pow};

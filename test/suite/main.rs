@@ -1,0 +1,5 @@
+//! The integration tests, a module per topic.
+
+mod diffusion_formulas;
+mod interpreter;
+mod support;
