@@ -1,0 +1,149 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use stencil_mlir::harness::{Layout, Tolerance};
+use stencil_mlir::{Fusion, Options, Target};
+
+/// Runs a stencil program on a mesh, checks its results and times it.
+///
+/// Exits with 1 if a comparison fails, and with 2 if the input is refused or the run fails.
+#[derive(Parser)]
+#[command(name = "stencil-run", version, next_display_order = 0)]
+pub struct Cli {
+    /// The program, as MLIR text or bytecode; `-` reads standard input
+    pub file: PathBuf,
+    /// The program to run, in a file that holds several
+    #[arg(long, value_name = "NAME")]
+    pub program: Option<String>,
+
+    /// An ICON grid file, or a built-in mesh such as R2B5 or torus4x3
+    #[arg(long, default_value = "R2B4", help_heading = "Arguments")]
+    pub grid: PathBuf,
+    /// The size of vertical dimensions
+    #[arg(long, value_name = "N", default_value = "80", help_heading = "Arguments")]
+    pub levels: NonZeroUsize,
+    /// The size of a dimension that the mesh does not decide
+    #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>, help_heading = "Arguments")]
+    pub size: Vec<(String, usize)>,
+    /// A scalar: a number, a bool, or a size or bound such as `levels-1` or `cell.start.nudging`
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = "Arguments")]
+    pub set: Vec<(String, String)>,
+    /// An .npz or NetCDF file that holds arguments by name; other fields are random
+    #[arg(short, long, value_name = "FILE", help_heading = "Arguments")]
+    pub input: Vec<PathBuf>,
+    /// Chooses the random fields
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Arguments")]
+    pub seed: u64,
+    /// The contiguous dimension [default: k, but horizontal for the GPU]
+    #[arg(long, help_heading = "Arguments")]
+    layout: Option<LayoutName>,
+
+    /// Where to run
+    #[arg(long, default_value = "cpu", help_heading = "Running")]
+    pub target: Runner,
+    /// The most CPU threads to use [default: OMP_NUM_THREADS, or all cores]
+    #[arg(long, value_name = "N", help_heading = "Running")]
+    pub threads: Option<NonZeroUsize>,
+    /// What becomes of a temp that is read at several positions
+    #[arg(long, default_value = "auto", help_heading = "Running")]
+    fusion: FusionName,
+    /// Options for the passes, as in stencil-opt's pipelines: `key=value`, separated by spaces
+    #[arg(long, value_name = "OPTIONS", help_heading = "Running")]
+    pass_options: Option<String>,
+
+    /// Write the fields that the program stores into to an .npz or .nc file
+    #[arg(short, long, value_name = "FILE", help_heading = "Results")]
+    pub output: Option<PathBuf>,
+    /// Compare the results with the interpreter's
+    #[arg(long, help_heading = "Results")]
+    pub verify: bool,
+    /// Compare the results with those in an .npz or NetCDF file
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    pub expect: Option<PathBuf>,
+    /// The relative error that comparisons allow [default: the same bits]
+    #[arg(long, value_name = "X", value_parser = tolerance, help_heading = "Results")]
+    rtol: Option<f64>,
+    /// The absolute error that comparisons allow [default: the same bits]
+    #[arg(long, value_name = "X", value_parser = tolerance, help_heading = "Results")]
+    atol: Option<f64>,
+    /// Time the compiler and each kernel, and compare the bandwidth with a STREAM triad's
+    #[arg(long, help_heading = "Results")]
+    pub time: bool,
+    /// How many timed runs to take the best of
+    #[arg(long, value_name = "N", default_value = "10", requires = "time", help_heading = "Results")]
+    pub repeat: NonZeroUsize,
+    /// Write the program's PTX, which needs no GPU; if no other result is asked for, nothing is run
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    pub emit_ptx: Option<PathBuf>,
+    /// Print the report as JSON
+    #[arg(long, help_heading = "Results")]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Runner {
+    Cpu,
+    Gpu,
+    Interpreter,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LayoutName {
+    K,
+    Horizontal,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FusionName {
+    Auto,
+    Inline,
+    Materialize,
+}
+
+impl Cli {
+    /// Whether anything asked for needs the program to run.
+    pub fn runs(&self) -> bool {
+        self.emit_ptx.is_none() || self.verify || self.time || self.output.is_some() || self.expect.is_some()
+    }
+
+    /// What to compile for. The interpreter's fields are sized by the CPU code.
+    pub fn compile_target(&self) -> Target {
+        if self.target == Runner::Gpu || !self.runs() { Target::Gpu } else { Target::Cpu }
+    }
+
+    pub fn layout(&self, target: Target) -> Layout {
+        match (self.layout, target) {
+            (Some(LayoutName::Horizontal), _) | (None, Target::Gpu) => Layout::Horizontal,
+            _ => Layout::K,
+        }
+    }
+
+    pub fn options(&self, target: Target) -> Options {
+        let mut options = Options::default();
+        options.target = target;
+        options.fusion = match self.fusion {
+            FusionName::Auto => Fusion::Auto,
+            FusionName::Inline => Fusion::Inline,
+            FusionName::Materialize => Fusion::Materialize,
+        };
+        options.pass_options = self.pass_options.clone().unwrap_or_default();
+        options
+    }
+
+    pub fn tolerance(&self) -> Tolerance {
+        Tolerance { absolute: self.atol.unwrap_or(0.0), relative: self.rtol.unwrap_or(0.0) }
+    }
+}
+
+fn assignment<T: std::str::FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
+    let name = name.trim().trim_start_matches(['%', '@']);
+    Ok((name.to_owned(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).ok_or("it must be a number, 0 or more")
+}

@@ -1,0 +1,61 @@
+//! Reads what the command line names.
+
+use std::path::Path;
+use std::{fs, io};
+
+use stencil_mlir::Program;
+use stencil_mlir::files::{self, FieldFile};
+use stencil_mlir::harness::{Arguments, Setup};
+use stencil_mlir::runtime::Field;
+use stencil_mlir::runtime::mesh::Mesh;
+
+use crate::Result;
+use crate::cli::Cli;
+
+pub fn program(cli: &Cli) -> Result<Program> {
+    let (name, source) = if cli.file == Path::new("-") {
+        let mut source = Vec::new();
+        ("<stdin>".to_owned(), io::copy(&mut io::stdin(), &mut source).map(|_| source))
+    } else {
+        (cli.file.display().to_string(), fs::read(&cli.file))
+    };
+    let source = source.map_err(|error| format!("{name}: {error}"))?;
+    Ok(match &cli.program {
+        Some(program) => Program::parse_named(source, &name, program)?,
+        None => Program::parse(source, &name)?,
+    })
+}
+
+/// A file wins over a built-in mesh of the same name.
+pub fn mesh(grid: &Path) -> Result<Mesh> {
+    if grid.exists() {
+        return Ok(files::read_grid(grid)?);
+    }
+    match grid.to_str().and_then(Mesh::built_in) {
+        Some(mesh) => Ok(mesh.map_err(|error| format!("{}: {error}", grid.display()))?),
+        None => Err(format!("{}: no such file, nor a built-in mesh such as R2B5 or torus4x3", grid.display()).into()),
+    }
+}
+
+pub fn setup(cli: &Cli) -> Result<Setup> {
+    let mut setup = Setup::default();
+    setup.levels = cli.levels.get();
+    setup.layout = cli.layout(cli.compile_target());
+    setup.seed = cli.seed;
+    setup.sizes = cli.size.iter().cloned().collect();
+    setup.scalars = cli.set.iter().cloned().collect();
+    for path in &cli.input {
+        setup.inputs.push(FieldFile::open(path)?);
+    }
+    Ok(setup)
+}
+
+/// What `path` holds for each output. A file that holds none would pass any result, so it is refused.
+pub fn expected(path: &Path, arguments: &Arguments) -> Result<Vec<Option<Field>>> {
+    let expected = arguments.expected(&FieldFile::open(path)?)?;
+    if expected.iter().all(Option::is_none) {
+        let outputs = Vec::from_iter(arguments.outputs().map(|output| output.name)).join(", ");
+        return Err(format!("{} holds none of the program's outputs ({outputs})", path.display()).into());
+    }
+    Ok(expected)
+}

@@ -1,0 +1,146 @@
+//! The steps of a run, in order. Every input is checked before a kernel runs, and files are written last.
+
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+use stencil_mlir::files::{self, NamedField};
+use stencil_mlir::harness::{Arguments, BindError, Tolerance, compare};
+use stencil_mlir::runtime::mesh::Location;
+use stencil_mlir::runtime::{Device, Field, RunOptions, default_threads};
+use stencil_mlir::{Compiled, Error, Program, Target};
+
+use crate::cli::{Cli, Runner};
+use crate::progress::Progress;
+use crate::report::{Check, FieldCheck, Output, Report};
+use crate::{Result, load, timing};
+
+pub fn run(cli: &Cli) -> Result<Report> {
+    check_request(cli)?;
+    let parsing = Instant::now();
+    let program = load::program(cli)?;
+    let parse_time = parsing.elapsed();
+    let device = describe_device(cli)?;
+
+    let progress = Progress::new();
+    progress.start(format!("reading the grid {}", cli.grid.display()));
+    let mesh = load::mesh(&cli.grid)?;
+    progress.start("making the arguments");
+    let setup = load::setup(cli)?;
+    let mut arguments = Arguments::new(&program, &mesh, &setup)?;
+
+    progress.start("compiling");
+    let compiled = program.compile(&cli.options(cli.compile_target()));
+    let compiling = Instant::now();
+    let prepared = compiled.prepare(&arguments.args());
+    let compile_seconds = (parse_time + compiling.elapsed()).as_secs_f64();
+    match prepared {
+        // The interpreter can run what the compiler refuses, though on fields without halos.
+        Err(Error::Program(_) | Error::Codegen(_)) if cli.target == Runner::Interpreter && cli.runs() => {}
+        prepared => prepared.map_err(BindError::from).and_then(|_| arguments.fit(&compiled))?,
+    }
+    let ptx = cli.emit_ptx.as_ref().map(|_| emit_ptx(cli, &compiled, &mut arguments)).transpose()?;
+    let stored = cli.expect.as_ref().map(|path| load::expected(path, &arguments)).transpose()?;
+
+    let mut report = Report {
+        program: program.signature().name.clone(),
+        grid: cli.grid.display().to_string(),
+        sizes: Location::ALL.map(|location| mesh.size(location)),
+        levels: setup.levels,
+        layout: setup.layout,
+        target: cli.runs().then_some((cli.target, device)),
+        seeded: (!cli.input.is_empty()).then(|| arguments.seeded().map(str::to_owned).collect()),
+        outputs: Vec::new(),
+        checks: Vec::new(),
+        timing: None,
+        written: cli.output.iter().chain(&cli.emit_ptx).map(|path| path.display().to_string()).collect(),
+    };
+    if cli.runs() {
+        let reference = cli.verify.then(|| arguments.clone());
+        let mut options = RunOptions::default();
+        options.threads = cli.threads.map(NonZeroUsize::get);
+        options.staged = true;
+        progress.start("running");
+        match cli.target {
+            Runner::Interpreter => program.interpret(&arguments.args())?,
+            Runner::Cpu | Runner::Gpu => drop(compiled.call(&arguments.args(), &options)?),
+        }
+        report.outputs = arguments.outputs().map(Output::of).collect();
+        if let Some(reference) = reference {
+            progress.start("running the interpreter, to verify");
+            report.checks.push(verify(&program, reference, &arguments, cli.tolerance())?);
+        }
+        if let Some((path, stored)) = cli.expect.as_ref().zip(stored) {
+            let pairs = arguments.outputs().zip(stored.iter().map(Option::as_ref));
+            report.checks.push(check("expect", path.display().to_string(), pairs, cli.tolerance())?);
+        }
+        if cli.time {
+            // Timed runs update fields in place, so they get a copy if the results are still to be written.
+            let mut copy = cli.output.is_some().then(|| arguments.clone());
+            let arguments = copy.as_mut().unwrap_or(&mut arguments);
+            report.timing = Some(timing::measure(cli, &compiled, arguments, options, compile_seconds, &progress)?);
+        }
+    }
+
+    progress.start("writing");
+    if let Some(path) = &cli.output {
+        files::write_fields(path, &Vec::from_iter(arguments.outputs()))?;
+    }
+    if let Some((path, ptx)) = cli.emit_ptx.as_ref().zip(ptx) {
+        files::write_text(path, &ptx)?;
+    }
+    Ok(report)
+}
+
+fn check_request(cli: &Cli) -> Result<()> {
+    if cli.target == Runner::Interpreter && cli.verify {
+        return Err("--verify compares compiled code with the interpreter, so it needs --target cpu or gpu".into());
+    }
+    if cli.target == Runner::Interpreter && cli.time {
+        return Err("--time measures compiled code, so it needs --target cpu or gpu".into());
+    }
+    cli.output.as_deref().map(files::check_fields_writable).transpose()?;
+    cli.emit_ptx.as_deref().map(files::check_writable).transpose()?;
+    Ok(())
+}
+
+/// Also finds out early that there is no GPU.
+fn describe_device(cli: &Cli) -> Result<String> {
+    Ok(match cli.target {
+        Runner::Gpu if cli.runs() => Device::current()?.name().to_owned(),
+        Runner::Cpu => match cli.threads.map_or_else(default_threads, NonZeroUsize::get) {
+            1 => "1 thread".to_owned(),
+            threads => format!("{threads} threads"),
+        },
+        _ => String::new(),
+    })
+}
+
+/// The PTX that `--target gpu` would run.
+fn emit_ptx(cli: &Cli, compiled: &Compiled, arguments: &mut Arguments) -> Result<String> {
+    let executable = if cli.compile_target() == Target::Gpu {
+        compiled.prepare(&arguments.args())?
+    } else {
+        let mut arguments = arguments.with_layout(cli.layout(Target::Gpu))?;
+        compiled.program().compile(&cli.options(Target::Gpu)).prepare(&arguments.args())?
+    };
+    Ok(executable.ptx().ok_or("the compiler made no PTX")?.to_owned())
+}
+
+fn verify(program: &Program, mut reference: Arguments, results: &Arguments, tolerance: Tolerance) -> Result<Check> {
+    program.interpret(&reference.args())?;
+    let pairs = results.outputs().zip(reference.outputs().map(|output| Some(output.field)));
+    check("verify", "the interpreter".to_owned(), pairs, tolerance)
+}
+
+fn check<'a>(
+    flag: &'static str,
+    against: String,
+    pairs: impl Iterator<Item = (NamedField<'a>, Option<&'a Field>)>,
+    tolerance: Tolerance,
+) -> Result<Check> {
+    let field = |(output, expected): (NamedField<'_>, Option<&Field>)| {
+        let comparison = expected.map(|expected| compare(output.field, expected, tolerance)).transpose()?;
+        Ok(FieldCheck { name: output.name.to_owned(), dims: output.dims.to_vec(), comparison })
+    };
+    Ok(Check { flag, against, fields: pairs.map(field).collect::<Result<_>>()? })
+}

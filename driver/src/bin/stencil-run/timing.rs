@@ -1,0 +1,94 @@
+//! Times a program, in turns with a STREAM triad. The triad also empties the caches, as the rest of a model would.
+
+use std::time::Instant;
+
+use stencil_mlir::Compiled;
+use stencil_mlir::harness::{Arguments, DeviceArguments};
+use stencil_mlir::runtime::triad::{DeviceTriad, HostTriad};
+use stencil_mlir::runtime::{Arg, KernelInfo, RunOptions};
+
+use crate::Result;
+use crate::cli::{Cli, Runner};
+use crate::progress::Progress;
+
+pub struct Timing {
+    /// From the source text to loaded code.
+    pub compile_seconds: f64,
+    pub kernels: Vec<KernelInfo>,
+    pub compulsory_bytes: u64,
+    pub temporary_bytes: usize,
+    pub runs: usize,
+    /// `None` on a device that cannot measure time.
+    pub best: Option<Best>,
+}
+
+/// The fastest run of the program, and the triad's.
+pub struct Best {
+    pub seconds: f64,
+    pub kernel_seconds: Vec<f64>,
+    pub bytes_per_second: f64,
+    pub triad_bytes_per_second: f64,
+}
+
+impl Best {
+    pub fn share_of_triad(&self) -> f64 {
+        self.bytes_per_second / self.triad_bytes_per_second
+    }
+}
+
+enum Triad {
+    Host(HostTriad),
+    Device(DeviceTriad),
+}
+
+impl Triad {
+    fn bytes_per_second(&mut self) -> Result<Option<f64>> {
+        Ok(match self {
+            Self::Host(triad) => Some(triad.bytes() as f64 / triad.run()),
+            Self::Device(triad) => triad.run()?.map(|seconds| triad.bytes() as f64 / seconds),
+        })
+    }
+}
+
+pub fn measure(
+    cli: &Cli,
+    compiled: &Compiled,
+    arguments: &mut Arguments,
+    mut options: RunOptions,
+    compile_seconds: f64,
+    progress: &Progress,
+) -> Result<Timing> {
+    progress.start("setting up the triad");
+    options.time_kernels = true;
+    let executable = compiled.prepare(&arguments.args())?;
+    let compulsory_bytes = arguments.compulsory_bytes(&executable)?;
+    let mut on_device = (cli.target == Runner::Gpu).then(|| DeviceArguments::upload(arguments)).transpose()?;
+    let (args, mut triad): (Vec<Arg<'_>>, _) = match &mut on_device {
+        Some(arguments) => (arguments.args(), Triad::Device(DeviceTriad::new()?)),
+        None => (arguments.args(), Triad::Host(HostTriad::new(options.threads)?)),
+    };
+    let executable = compiled.prepare(&args)?;
+    let temporary_bytes = executable.run(&args, &options)?.workspace_bytes;
+
+    let runs = cli.repeat.get();
+    let mut samples = Vec::new();
+    let mut triad_bytes_per_second = 0f64;
+    for run in 1..=runs {
+        progress.start(format!("timing run {run} of {runs}"));
+        let Some(bandwidth) = triad.bytes_per_second()? else { break };
+        triad_bytes_per_second = triad_bytes_per_second.max(bandwidth);
+        let start = Instant::now();
+        let kernel_seconds = executable.run(&args, &options)?.kernel_seconds;
+        let seconds = match triad {
+            Triad::Host(_) => start.elapsed().as_secs_f64(),
+            Triad::Device(_) => kernel_seconds.iter().sum(),
+        };
+        samples.push((seconds, kernel_seconds));
+    }
+    let best = samples.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(seconds, kernel_seconds)| {
+        let bytes_per_second = if seconds > 0.0 { compulsory_bytes as f64 / seconds } else { 0.0 };
+        Best { seconds, kernel_seconds, bytes_per_second, triad_bytes_per_second }
+    });
+    let kernels = executable.kernels().to_vec();
+    Ok(Timing { compile_seconds, kernels, compulsory_bytes, temporary_bytes, runs, best })
+}

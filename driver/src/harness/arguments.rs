@@ -1,0 +1,238 @@
+//! A value for each parameter of a program.
+
+use std::ops::Range;
+
+use stencil_runtime::mesh::Mesh;
+use stencil_runtime::{Arg, Axis, DType, Executable, Field, Param, ParamKind, Scalar, Signature, Table};
+
+use super::extents::Extents;
+use super::scalars::Names;
+use super::stored::Stored;
+use super::{BindError, Layout, Result, Setup, seeded};
+use crate::files::{FieldFile, NamedField};
+use crate::{Compiled, Program, elements};
+
+/// A domain may follow from the size of a field, so growing one field can make another too small.
+const FITTING_ROUNDS: usize = 8;
+
+/// The arguments of one program, which own their memory. Clone them to run it twice from the same state.
+#[derive(Clone, Debug)]
+pub struct Arguments {
+    program: Program,
+    pub(super) values: Vec<Value>,
+    extents: Extents,
+    layout: Layout,
+    seed: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Field { field: Field, is_seeded: bool },
+    Table(Table),
+    Scalar(Scalar),
+}
+
+impl Arguments {
+    /// Takes each argument from `setup` if it is there. Otherwise a table is the mesh's of the name of its local
+    /// dimension, a scalar has its default, and a field is random.
+    pub fn new(program: &Program, mesh: &Mesh, setup: &Setup) -> Result<Self> {
+        check_names(program, setup)?;
+        let extents = Extents::new(program, mesh, setup)?;
+        let names = Names { mesh, levels: setup.levels, extents: &extents };
+        let value = |Param { name, kind }: &Param| {
+            let stored = setup.inputs.iter().rev().find_map(|file| Stored::find(file, name));
+            let refuse = |reason: String| BindError::argument(name, reason);
+            Ok(match (kind, stored) {
+                (ParamKind::Field { dims, dtype, .. }, Some(stored)) => {
+                    Value::Field { field: stored.field(dims, *dtype, &extents, setup.layout)?, is_seeded: false }
+                }
+                (ParamKind::Field { dims, dtype, .. }, None) => {
+                    let ranges = Vec::from_iter(dims.iter().map(|dim| 0..extents.of(dim).size));
+                    let field = seeded::field(setup.seed, name, *dtype, &ranges, &extents.order(dims, setup.layout));
+                    Value::Field { field: field.map_err(|error| refuse(error.to_string()))?, is_seeded: true }
+                }
+                (ParamKind::Table { source, local, target, .. }, stored) => Value::Table(match stored {
+                    Some(stored) => stored.table([source, local, target], &extents)?,
+                    None => mesh_table(mesh, source, local, target).map_err(refuse)?,
+                }),
+                (&ParamKind::Scalar { dtype }, stored) => Value::Scalar(match (setup.scalars.get(name), stored) {
+                    (Some(text), _) => names.evaluate(text, dtype).map_err(refuse)?,
+                    (None, Some(stored)) => stored.scalar(dtype)?,
+                    (None, None) => names.default(&program.defaults()[name], dtype).map_err(refuse)?,
+                }),
+            })
+        };
+        let values = program.signature().params.iter().map(value).collect::<Result<_>>()?;
+        Ok(Self { program: program.clone(), values, extents, layout: setup.layout, seed: setup.seed })
+    }
+
+    /// Gives fields the halos and extra levels that the program reads or writes, which compiles it.
+    ///
+    /// A random field grows. A field from a file keeps its size, and moves to start where its halo does.
+    pub fn fit(&mut self, compiled: &Compiled) -> Result<()> {
+        for _ in 0..FITTING_ROUNDS {
+            let args = self.args();
+            let needed = compiled.prepare(&args)?.requirements(&args)?;
+            let mut changed = false;
+            for (number, needed) in needed.iter().enumerate() {
+                changed |= self.fit_field(number, needed)?;
+            }
+            if !changed {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn fit_field(&mut self, number: usize, needed: &[Range<i64>]) -> Result<bool> {
+        let Param { name, kind } = &self.program.signature().params[number];
+        let (ParamKind::Field { dims, dtype, .. }, Value::Field { field, is_seeded }) = (kind, &mut self.values[number])
+        else {
+            return Ok(false);
+        };
+        let fitted = |((dim, axis), needed): ((&String, &Axis), &Range<i64>)| {
+            if needed.is_empty() || self.extents.of(dim).is_fixed {
+                return axis.range();
+            }
+            let start = axis.start.min(needed.start);
+            start..if *is_seeded { axis.end.max(needed.end) } else { start + axis.extent() as i64 }
+        };
+        let ranges = Vec::from_iter(dims.iter().zip(field.axes()).zip(needed).map(fitted));
+        if ranges == ranges_of(field) {
+            return Ok(false);
+        }
+        let order = self.extents.order(dims, self.layout);
+        let fitted =
+            if *is_seeded { seeded::field(self.seed, name, *dtype, &ranges, &order) } else { copy(field, &ranges, &order) };
+        *field = fitted.map_err(|error| BindError::argument(name, error))?;
+        Ok(true)
+    }
+
+    /// The same values in another layout.
+    pub fn with_layout(&self, layout: Layout) -> Result<Self> {
+        let value = |(param, value): (&Param, &Value)| match (&param.kind, value) {
+            (ParamKind::Field { dims, .. }, &Value::Field { ref field, is_seeded }) => {
+                Ok(Value::Field { field: copy(field, &ranges_of(field), &self.extents.order(dims, layout))?, is_seeded })
+            }
+            _ => Ok(value.clone()),
+        };
+        let values = self.params().map(value).collect::<Result<_>>()?;
+        Ok(Self { program: self.program.clone(), values, extents: self.extents.clone(), layout, seed: self.seed })
+    }
+
+    /// What a call takes.
+    pub fn args(&mut self) -> Vec<Arg<'_>> {
+        let args = self.values.iter_mut().map(|value| match value {
+            Value::Field { field, .. } => field.view_mut().into(),
+            Value::Table(table) => Arg::Table(table),
+            Value::Scalar(value) => Arg::Scalar(*value),
+        });
+        args.collect()
+    }
+
+    /// All fields, in the order of the parameters.
+    pub fn fields(&self) -> impl Iterator<Item = NamedField<'_>> {
+        self.params().filter_map(named_field)
+    }
+
+    /// The fields that the program writes.
+    pub fn outputs(&self) -> impl Iterator<Item = NamedField<'_>> {
+        self.params().filter(|(param, _)| param.is_written()).filter_map(named_field)
+    }
+
+    /// The names of the fields that no input file held.
+    pub fn seeded(&self) -> impl Iterator<Item = &str> {
+        let seeded = self.params().filter(|(_, value)| matches!(value, Value::Field { is_seeded: true, .. }));
+        seeded.map(|(param, _)| param.name.as_str())
+    }
+
+    /// For each of the [`outputs`](Self::outputs), its namesake in `file`, over the same positions.
+    pub fn expected(&self, file: &FieldFile) -> Result<Vec<Option<Field>>> {
+        let expected = |NamedField { name, dims, field }| {
+            let Some(stored) = Stored::find(file, name) else { return Ok(None) };
+            let expected = stored.field(dims, field.dtype(), &self.extents, self.layout)?;
+            let [found, shape] = [&expected, field].map(|field| Vec::from_iter(field.axes().iter().map(Axis::extent)));
+            if found != shape {
+                return Err(stored.refuse(format!("it has the shape {found:?}, but the result has {shape:?}")));
+            }
+            Ok(Some(copy(&expected, &ranges_of(field), &self.extents.order(dims, self.layout))?))
+        };
+        self.outputs().map(expected).collect()
+    }
+
+    /// The bytes that a call has to move: what it needs of each array, and twice that of one that it reads and writes.
+    pub fn compulsory_bytes(&mut self, executable: &Executable) -> Result<u64> {
+        let needed = executable.requirements(&self.args())?;
+        let bytes = |(param, needed): (&Param, Vec<Range<i64>>)| {
+            let element = match param.kind {
+                ParamKind::Field { dtype, read, written, .. } => dtype.size() * (usize::from(read) + usize::from(written)),
+                ParamKind::Table { .. } => DType::I32.size(),
+                ParamKind::Scalar { .. } => 0,
+            };
+            needed.into_iter().map(|range| Axis::new(range, 1).extent()).fold(element as u64, u64::saturating_mul)
+        };
+        Ok(self.signature().params.iter().zip(needed).map(bytes).fold(0, u64::saturating_add))
+    }
+
+    fn signature(&self) -> &Signature {
+        self.program.signature()
+    }
+
+    fn params(&self) -> impl Iterator<Item = (&Param, &Value)> {
+        self.signature().params.iter().zip(&self.values)
+    }
+}
+
+fn named_field<'a>((param, value): (&'a Param, &'a Value)) -> Option<NamedField<'a>> {
+    match (&param.kind, value) {
+        (ParamKind::Field { dims, .. }, Value::Field { field, .. }) => Some(NamedField { name: &param.name, dims, field }),
+        _ => None,
+    }
+}
+
+/// Refuses a scalar or a file that is for no parameter, and scalars that have no value.
+fn check_names(program: &Program, setup: &Setup) -> Result<()> {
+    let Signature { name: program_name, params } = program.signature();
+    let is_scalar = |param: &&Param| matches!(param.kind, ParamKind::Scalar { .. });
+    let scalars = Vec::from_iter(params.iter().filter(is_scalar).map(|param| param.name.as_str()));
+    if let Some(unknown) = setup.scalars.keys().find(|name| !scalars.contains(&name.as_str())) {
+        let known = if scalars.is_empty() { "none".to_owned() } else { scalars.join(", ") };
+        return Err(BindError::Setup(format!("`{program_name}` has no scalar `{unknown}`; it has {known}")));
+    }
+    let holds = |file, name| Stored::find(file, name).is_some();
+    if let Some(file) = setup.inputs.iter().find(|file| !params.iter().any(|param| holds(file, &param.name))) {
+        let (path, names) = (file.path().display(), file.names().join(", "));
+        return Err(BindError::Setup(format!("{path} holds no argument of `{program_name}`; it holds {names}")));
+    }
+    let has_value = |name| {
+        let is_given = setup.scalars.contains_key(name) || setup.inputs.iter().any(|file| holds(file, name));
+        is_given || program.defaults().contains_key(name)
+    };
+    let missing = Vec::from_iter(scalars.into_iter().filter(|name| !has_value(name)).map(str::to_owned));
+    if missing.is_empty() { Ok(()) } else { Err(BindError::MissingScalars(missing)) }
+}
+
+fn mesh_table(mesh: &Mesh, source: &str, local: &str, target: &str) -> std::result::Result<Table, String> {
+    let (from, to) = Mesh::table_locations(local).map_err(|error| error.to_string())?;
+    let (from, to) = (from.dim(), to.dim());
+    if (from, to) != (source, target) {
+        return Err(format!("its type leads from {source} to {target}, but {local} leads from {from} to {to}"));
+    }
+    mesh.table(local).cloned().map_err(|error| error.to_string())
+}
+
+fn ranges_of(field: &Field) -> Vec<Range<i64>> {
+    field.axes().iter().map(Axis::range).collect()
+}
+
+/// The values of `field` over `ranges`, which are as long as its own.
+fn copy(field: &Field, ranges: &[Range<i64>], order: &[usize]) -> stencil_runtime::Result<Field> {
+    let view = field.view();
+    let mut there = vec![0; ranges.len()];
+    elements::field_from_fn(field.dtype(), ranges, order, |position| {
+        for (axis, at) in position.iter().enumerate() {
+            there[axis] = at - ranges[axis].start + field.axes()[axis].start;
+        }
+        view.get(&there).expect("the ranges are as long as the field's")
+    })
+}

@@ -1,0 +1,81 @@
+//! Runs any program on a mesh with no host code: what `stencil-run`, the tests and the benchmarks share.
+//!
+//! [`Arguments::new`] makes a value for every parameter, [`Arguments::fit`] gives fields the halos that the program
+//! reads, and [`compare`] says how two results differ. `docs/tools.md` has the rules.
+
+mod arguments;
+mod compare;
+mod device;
+mod extents;
+mod scalars;
+mod seeded;
+mod stored;
+
+use std::collections::BTreeMap;
+
+pub use arguments::Arguments;
+pub use compare::{Comparison, Deviation, Tolerance, compare};
+pub use device::DeviceArguments;
+
+use crate::files::{FieldFile, FileError};
+
+/// Which dimension of a field is contiguous.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Layout {
+    /// The levels of one column; for a field without levels, its last dimension.
+    K,
+    /// The first horizontal dimension, as in ICON.
+    Horizontal,
+}
+
+/// How to make a program's arguments. Start from `Setup::default()`.
+#[non_exhaustive]
+pub struct Setup {
+    /// The size of vertical dimensions.
+    pub levels: usize,
+    /// The layout of every field. It does not change their values.
+    pub layout: Layout,
+    /// Chooses the values of the fields that no input holds.
+    pub seed: u64,
+    /// The sizes of dimensions that the mesh does not decide.
+    pub sizes: BTreeMap<String, usize>,
+    /// Scalars by name, each a number, a bool, or a size or zone bound as in a `default` attribute.
+    pub scalars: BTreeMap<String, String>,
+    /// Files that hold arguments under their parameters' names. A later file wins over an earlier one.
+    pub inputs: Vec<FieldFile>,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        let (sizes, scalars) = Default::default();
+        Self { levels: 80, layout: Layout::K, seed: 0, sizes, scalars, inputs: Vec::new() }
+    }
+}
+
+/// Why arguments cannot be made or compared.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum BindError {
+    #[error("no value for the scalar{} `{}`", if .0.len() > 1 { "s" } else { "" }, .0.join("`, `"))]
+    MissingScalars(Vec<String>),
+    #[error("argument `{name}`: {reason}")]
+    Argument { name: String, reason: String },
+    #[error("{0}")]
+    Setup(String),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Program(#[from] crate::Error),
+    #[error(transparent)]
+    Run(#[from] stencil_runtime::Error),
+}
+
+impl BindError {
+    fn argument(name: &str, reason: impl ToString) -> Self {
+        Self::Argument { name: name.to_owned(), reason: reason.to_string() }
+    }
+}
+
+type Result<T> = std::result::Result<T, BindError>;
