@@ -131,7 +131,10 @@ fn main() -> Result<()> {
     criterion.final_summary();
 
     println!("{grid}, {LEVELS} levels, {} threads; medians", default_threads());
-    println!("{:26}{:>8}{:>8}{:>12}{:>8}{:>12}{:>13}", "", "ms", "GB/s", "triad GB/s", "share", "compile ms", "overhead MB");
+    println!(
+        "{:26}{:>8}{:>8}{:>12}{:>8}{:>12}{:>13}",
+        "", "ms", "GB/s", "triad GB/s", "share", "compile ms", "overhead MB"
+    );
     println!("{}", rows.join("\n"));
     println!("The overhead is the process's peak memory less the fields and temporaries.");
     Ok(())

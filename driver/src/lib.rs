@@ -8,6 +8,7 @@ mod compiled;
 mod elements;
 mod error;
 pub mod files;
+pub mod harness;
 mod interpreter;
 mod jit;
 mod options;

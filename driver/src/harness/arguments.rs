@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use stencil_runtime::mesh::Mesh;
-use stencil_runtime::{Arg, Axis, DType, Executable, Field, Param, ParamKind, Scalar, Signature, Table};
+use stencil_runtime::{Arg, Axis, Executable, Field, Param, ParamKind, Scalar, Signature, Table};
 
 use super::extents::Extents;
 use super::scalars::Names;
 use super::stored::Stored;
-use super::{BindError, Layout, Result, Setup, seeded};
+use super::{BindError, Layout, Result, Setup, seeded, traffic};
 use crate::files::{FieldFile, NamedField};
 use crate::{Compiled, Program, elements};
 
@@ -86,7 +86,8 @@ impl Arguments {
 
     fn fit_field(&mut self, number: usize, needed: &[Range<i64>]) -> Result<bool> {
         let Param { name, kind } = &self.program.signature().params[number];
-        let (ParamKind::Field { dims, dtype, .. }, Value::Field { field, is_seeded }) = (kind, &mut self.values[number])
+        let (ParamKind::Field { dims, dtype, .. }, Value::Field { field, is_seeded }) =
+            (kind, &mut self.values[number])
         else {
             return Ok(false);
         };
@@ -102,8 +103,11 @@ impl Arguments {
             return Ok(false);
         }
         let order = self.extents.order(dims, self.layout);
-        let fitted =
-            if *is_seeded { seeded::field(self.seed, name, *dtype, &ranges, &order) } else { copy(field, &ranges, &order) };
+        let fitted = if *is_seeded {
+            seeded::field(self.seed, name, *dtype, &ranges, &order)
+        } else {
+            copy(field, &ranges, &order)
+        };
         *field = fitted.map_err(|error| BindError::argument(name, error))?;
         Ok(true)
     }
@@ -111,9 +115,10 @@ impl Arguments {
     /// The same values in another layout.
     pub fn with_layout(&self, layout: Layout) -> Result<Self> {
         let value = |(param, value): (&Param, &Value)| match (&param.kind, value) {
-            (ParamKind::Field { dims, .. }, &Value::Field { ref field, is_seeded }) => {
-                Ok(Value::Field { field: copy(field, &ranges_of(field), &self.extents.order(dims, layout))?, is_seeded })
-            }
+            (ParamKind::Field { dims, .. }, &Value::Field { ref field, is_seeded }) => Ok(Value::Field {
+                field: copy(field, &ranges_of(field), &self.extents.order(dims, layout))?,
+                is_seeded,
+            }),
             _ => Ok(value.clone()),
         };
         let values = self.params().map(value).collect::<Result<_>>()?;
@@ -160,32 +165,22 @@ impl Arguments {
         self.outputs().map(expected).collect()
     }
 
-    /// The bytes that a call has to move: what it needs of each array, and twice that of one that it reads and writes.
+    /// The bytes that a call has to move: what it needs of each array, and twice that of one updated in place.
     pub fn compulsory_bytes(&mut self, executable: &Executable) -> Result<u64> {
         let needed = executable.requirements(&self.args())?;
-        let bytes = |(param, needed): (&Param, Vec<Range<i64>>)| {
-            let element = match param.kind {
-                ParamKind::Field { dtype, read, written, .. } => dtype.size() * (usize::from(read) + usize::from(written)),
-                ParamKind::Table { .. } => DType::I32.size(),
-                ParamKind::Scalar { .. } => 0,
-            };
-            needed.into_iter().map(|range| Axis::new(range, 1).extent()).fold(element as u64, u64::saturating_mul)
-        };
-        Ok(self.signature().params.iter().zip(needed).map(bytes).fold(0, u64::saturating_add))
-    }
-
-    fn signature(&self) -> &Signature {
-        self.program.signature()
+        Ok(traffic::compulsory_bytes(&self.program, &needed)?)
     }
 
     fn params(&self) -> impl Iterator<Item = (&Param, &Value)> {
-        self.signature().params.iter().zip(&self.values)
+        self.program.signature().params.iter().zip(&self.values)
     }
 }
 
 fn named_field<'a>((param, value): (&'a Param, &'a Value)) -> Option<NamedField<'a>> {
     match (&param.kind, value) {
-        (ParamKind::Field { dims, .. }, Value::Field { field, .. }) => Some(NamedField { name: &param.name, dims, field }),
+        (ParamKind::Field { dims, .. }, Value::Field { field, .. }) => {
+            Some(NamedField { name: &param.name, dims, field })
+        }
         _ => None,
     }
 }

@@ -34,7 +34,9 @@ impl Extents {
             let fixed = fixed_size(program, mesh, dim);
             let size = match (fixed, setup.sizes.get(dim).copied()) {
                 (Some(fixed), Some(asked)) if fixed != asked => {
-                    return Err(BindError::Setup(format!("{dim} has size {fixed} on this mesh, and cannot be {asked}")));
+                    return Err(BindError::Setup(format!(
+                        "{dim} has size {fixed} on this mesh, and cannot be {asked}"
+                    )));
                 }
                 (Some(size), _) | (_, Some(size)) => size,
                 _ if kind == DimKind::Vertical => setup.levels,

@@ -10,6 +10,7 @@ mod extents;
 mod scalars;
 mod seeded;
 mod stored;
+mod traffic;
 
 use std::collections::BTreeMap;
 

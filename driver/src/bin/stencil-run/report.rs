@@ -120,7 +120,8 @@ impl Display for Check {
             }
             for (kind, worst) in [("absolute", absolute), ("relative", relative)] {
                 if let Some(Deviation { error, position, actual, expected, .. }) = worst {
-                    let at = Vec::from_iter(dims.iter().zip(position).map(|(dim, at)| format!("{dim} {at}"))).join(", ");
+                    let at =
+                        Vec::from_iter(dims.iter().zip(position).map(|(dim, at)| format!("{dim} {at}"))).join(", ");
                     writeln!(f, "    largest {kind} error {error:.3e} at [{at}]: {actual}, expected {expected}")?;
                 }
             }
@@ -142,6 +143,10 @@ impl Display for Timing {
         }
         writeln!(f, "run          {}  best of {}", milliseconds(best.seconds), self.runs)?;
         let [own, triad] = [best.bytes_per_second, best.triad_bytes_per_second].map(|rate| rate / 1e9);
-        writeln!(f, "bandwidth    {own:10.1} GB/s, {:.0}% of the triad's {triad:.1} GB/s", 100.0 * best.share_of_triad())
+        writeln!(
+            f,
+            "bandwidth    {own:10.1} GB/s, {:.0}% of the triad's {triad:.1} GB/s",
+            100.0 * best.share_of_triad()
+        )
     }
 }

@@ -1,0 +1,43 @@
+//! The bytes that a call has to move, however it is compiled.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+use stencil_dialects::prelude::{Value, ops};
+use stencil_runtime::{Axis, DType, ParamKind};
+
+use crate::{Program, Result};
+
+/// The `needed` part of every array once, and twice if the program computes it from its old values.
+pub(super) fn compulsory_bytes(program: &Program, needed: &[Vec<Range<i64>>]) -> Result<u64> {
+    let consumed = program.with_ir(|_, _, op| Ok(Vec::from_iter(op.params().into_iter().map(is_consumed))))?;
+    let params = program.signature().params.iter().zip(needed).zip(consumed);
+    let bytes = params.map(|((param, needed), consumed)| {
+        let per_position = match param.kind {
+            ParamKind::Field { dtype, written, .. } => dtype.size() * (usize::from(consumed) + usize::from(written)),
+            ParamKind::Table { .. } => DType::I32.size(),
+            ParamKind::Scalar { .. } => 0,
+        };
+        needed.iter().map(|range| Axis::new(range.clone(), 1).extent()).fold(per_position as u64, u64::saturating_mul)
+    });
+    Ok(bytes.fold(0, u64::saturating_add))
+}
+
+/// Whether a field's values are used. Passing some back unchanged, as at a boundary, needs no reading.
+fn is_consumed(field: Value) -> bool {
+    let mut pending = vec![field];
+    let mut seen = FxHashSet::default();
+    while let Some(value) = pending.pop() {
+        for user in value.users() {
+            match user.name() {
+                ops::Load::NAME | ops::Piecewise::NAME | "arith.select" => {
+                    pending.extend(user.results().into_iter().filter(|&result| seen.insert(result)));
+                }
+                ops::Bounds::NAME => {}
+                _ if ops::Store::of(user).is_some_and(|store| store.field() == field) => {}
+                _ => return true,
+            }
+        }
+    }
+    false
+}
