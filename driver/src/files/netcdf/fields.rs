@@ -59,7 +59,7 @@ fn read<Stored: NcTypeDescriptor + Copy, T: Element>(
 }
 
 pub(in crate::files) fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), Reason> {
-    let mut file = netcdf::create(path)?;
+    let mut file = super::create(path)?;
     for field in fields {
         match field.field.dtype() {
             DType::Bool => write(&mut file, field, |value| Some(value.to_bits() as i8)),

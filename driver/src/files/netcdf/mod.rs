@@ -5,6 +5,9 @@ mod fields;
 mod grid;
 
 use std::path::Path;
+use std::ptr;
+
+use hdf5_metno_sys::h5e::{H5E_DEFAULT, H5Eset_auto2};
 
 use super::Reason;
 pub(super) use fields::{open_fields, write_fields};
@@ -16,7 +19,20 @@ pub(super) fn check_available() -> Result<(), Reason> {
 
 fn open(path: &Path) -> Result<netcdf::File, Reason> {
     classic::check_length(path)?;
+    silence_hdf5();
     // An absolute path, so that the library cannot take the name for a URL.
     netcdf::open(std::fs::canonicalize(path)?)
         .map_err(|error| format!("the NetCDF file is cut short or damaged ({error})").into())
+}
+
+fn create(path: &Path) -> Result<netcdf::FileMut, Reason> {
+    silence_hdf5();
+    Ok(netcdf::create(path)?)
+}
+
+/// NetCDF probes for optional attributes, and HDF5 prints each miss on every thread but the first that used it.
+fn silence_hdf5() {
+    let _only_user = hdf5_metno_sys::LOCK.lock();
+    // SAFETY: no handler is a valid setting, and the lock is the one that all calls into the library take.
+    unsafe { H5Eset_auto2(H5E_DEFAULT, None, ptr::null_mut()) };
 }
