@@ -5,6 +5,9 @@ def Stencil_Dialect : Dialect {
   let cppNamespace = "::stencil";
   let summary = "Pure functions of named, typed positions";
   let useDefaultTypePrinterParser = 1;
+  let extraClassDeclaration = [{
+    std::optional<ParseOpHook> getParseOperationHook(::llvm::StringRef name) const override;
+  }];
 }
 
 //===-- Types -------------------------------------------------------------===//

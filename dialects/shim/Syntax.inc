@@ -4,6 +4,17 @@ using Operand = OpAsmParser::UnresolvedOperand;
 using Argument = OpAsmParser::Argument;
 using Delimiter = AsmParser::Delimiter;
 
+static ParseResult refuseForeignOp(OpAsmParser &parser, OperationState &) {
+  return parser.emitError(parser.getNameLoc(),
+                          "belongs to the `stencil` dialect of xDSL and the Open Earth Compiler, which is not this one");
+}
+
+std::optional<Dialect::ParseOpHook> StencilDialect::getParseOperationHook(StringRef name) const {
+  StringRef foreign[] = {"buffer",         "cast",          "combine", "dyn_access",
+                         "external_store", "external_load", "return",  "store_result"};
+  return llvm::is_contained(foreign, name.split('.').second) ? std::optional<ParseOpHook>(refuseForeignOp) : std::nullopt;
+}
+
 // `@Cell x @K, ` or nothing.
 static ParseResult parseDims(AsmParser &parser, ArrayAttr &dims) {
   SmallVector<Attribute> names;

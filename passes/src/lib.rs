@@ -3,6 +3,7 @@
 //! This crate is internal and makes no promise of stability; embed `stencil_mlir` instead.
 
 mod facts;
+mod legalize;
 mod lowered;
 mod math;
 mod options;
@@ -10,5 +11,5 @@ mod pipeline;
 
 pub use facts::ParamFacts;
 pub use lowered::Lowered;
-pub use math::{exp, log, pow};
+pub use math::{exp, libdevice, log, pow};
 pub use pipeline::{pipeline, register};

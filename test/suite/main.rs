@@ -2,4 +2,5 @@
 
 mod diffusion_formulas;
 mod interpreter;
+mod math;
 mod support;

@@ -117,7 +117,7 @@ impl Attr {
 
     /// Sign-extended, except that `true` is 1.
     pub fn as_int(self) -> Option<i64> {
-        let fits = c_api!(mlirAttributeIsAInteger(self.0)) && self.ty().bits() <= 64;
+        let fits = c_api!(mlirAttributeIsAInteger(self.0)) && self.ty().is_int_or_index() && self.ty().bits() <= 64;
         fits.then(|| c_api!(mlirIntegerAttrGetValueInt(self.0))).map(|n| if self.ty().bits() == 1 { n & 1 } else { n })
     }
 
@@ -127,6 +127,12 @@ impl Attr {
 
     pub fn as_float(self) -> Option<f64> {
         c_api!(mlirAttributeIsAFloat(self.0)).then(|| c_api!(mlirFloatAttrGetValueDouble(self.0)))
+    }
+
+    /// The one number in all lanes of a vector constant.
+    pub fn as_splat(self) -> Option<Attr> {
+        c_api!(mlirAttributeIsADenseElements(self.0) && mlirDenseElementsAttrIsSplat(self.0))
+            .then(|| Attr(c_api!(mlirDenseElementsAttrGetSplatValue(self.0))))
     }
 
     pub fn as_str(self) -> Option<&'static str> {

@@ -8,6 +8,19 @@ impl Math {
     pub fn function(self) -> &'static str {
         self.required("function", Attr::as_str)
     }
+
+    /// How many operands a function takes; none if there is no such function.
+    pub fn arity(function: &str) -> Option<usize> {
+        match function {
+            "exp" | "exp2" | "expm1" | "log" | "log2" | "log10" | "log1p" | "cbrt" | "erf" | "erfc" | "gamma" => {
+                Some(1)
+            }
+            "sin" | "cos" | "tan" | "asin" | "acos" | "atan" => Some(1),
+            "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" => Some(1),
+            "powf" | "atan2" | "fmod" => Some(2),
+            _ => None,
+        }
+    }
 }
 
 impl Require {

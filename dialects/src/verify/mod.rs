@@ -1,9 +1,17 @@
-//! The rules of the dialects that ODS's type constraints do not cover.
+//! The rules of the dialects that ODS's type constraints do not cover. `docs/dialects.md` states them for users.
+//!
+//! - [`shape`]: each op's operands, attributes and regions agree, so that views and printers can rely on them.
+//! - [`program`]: which ops and types may stand where in a program, in one walk.
+//! - [`params`]: the names and defaults of its parameters.
+
+mod params;
+mod program;
+mod shape;
 
 use mlir_sys::MlirOperation;
 
 use crate::ir::{Op, Result, guard};
-use crate::ops::View;
+use crate::ops::Program;
 
 /// Called by MLIR for each of our ops, after the ops inside it.
 #[unsafe(no_mangle)]
@@ -13,10 +21,23 @@ extern "C" fn stencilVerifyOp(op: MlirOperation) -> bool {
 }
 
 fn verify(op: Op) -> Result<()> {
-    match op.view() {
-        View::DimDecl(dim) if dim.kind().is_none() => {
-            Err(op.error("a dimension is `horizontal`, `vertical`, `local` or `data`"))
-        }
-        _ => Ok(()),
+    match Program::of(op) {
+        Some(program) => params::verify(program).and_then(|()| program::verify(program)),
+        None => shape::verify(op),
     }
+}
+
+/// Returns an error at an op or a location unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $place:expr, $($message:tt)*) => {
+        if !$condition {
+            return Err($place.error(format!($($message)*)));
+        }
+    };
+}
+use ensure;
+
+/// `(a, b)`
+fn list<T: ToString>(items: &[T]) -> String {
+    format!("({})", items.iter().map(T::to_string).collect::<Vec<_>>().join(", "))
 }

@@ -1,0 +1,179 @@
+//! Which ops and types may stand where in a program.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ensure;
+use super::shape::repeated;
+use crate::prelude::*;
+
+/// Passes recurse into regions, and unroll tables.
+const MAX_NESTING: usize = 200;
+const MAX_TABLE_WIDTH: i64 = 1024;
+
+pub fn verify(program: ops::Program) -> Result<()> {
+    let kinds = program.declared_dims().into_iter().collect();
+    let (checked_types, checked_flags) = Default::default();
+    let mut checker = Checker { top: program.body(), kinds, checked_types, checked_flags };
+    program.params().into_iter().try_for_each(|param| checker.check_type(param.ty(), param.loc()))?;
+    // Once there are kernels, the passes have taken over, with loops, vectors and addresses.
+    if ops::Kernel::among(program.body().ops()).next().is_some() {
+        return Ok(());
+    }
+    checker.check_block(program.body(), 0)
+}
+
+struct Checker {
+    top: Block,
+    kinds: FxHashMap<Dim, DimKind>,
+    checked_types: FxHashSet<Type>,
+    checked_flags: FxHashSet<Attr>,
+}
+
+impl Checker {
+    fn check_block(&mut self, block: Block, depth: usize) -> Result<()> {
+        for op in block.ops() {
+            ensure!(depth <= MAX_NESTING, op, "regions may be nested at most {MAX_NESTING} deep");
+            self.check_op(op, depth == 0)?;
+            op.result_types().into_iter().try_for_each(|ty| self.check_type(ty, op.loc()))?;
+            op.blocks().try_for_each(|inner| self.check_block(inner, depth + 1))?;
+        }
+        Ok(())
+    }
+
+    fn check_op(&mut self, op: Op, is_top_level: bool) -> Result<()> {
+        use View::*;
+        let (name, view) = (op.name(), op.view());
+        match view {
+            Bounds(_) | Load(_) | Store(_) | Apply(_) | Scan(_) | Piecewise(_) | Require(_) | Check(_) | Alloc(_)
+            | Kernel(_) | TableRange(_) => {
+                ensure!(is_top_level, op, "`{name}` must be at the top level of its program");
+            }
+            Access(_) | Shift(_) | At(_) | Index(_) | Valid(_) | Lookup(_) | Reduce(_) | If(_) | For(_) => {
+                ensure!(!is_top_level, op, "`{name}` must be inside a `stencil.apply` or a `stencil.scan`");
+            }
+            Yield(_) | ReduceYield(_) | Math(_) | Read(_) | Write(_) | Select(_) => {}
+            Other if name == "scf.yield" => {}
+            Other | DimDecl(_) | Program(_) => self.check_arithmetic(op)?,
+        }
+        match view {
+            Shift(shift) => self.check_uniform(op, "the offset", shift.offset()),
+            At(at) => match at.range() {
+                Some(Range { start, stop, .. }) => [start, stop]
+                    .into_iter()
+                    .try_for_each(|end| self.check_uniform(op, "the range", Offset::Dynamic(end))),
+                None => self.check_uniform(op, "without a range, the index", at.index()),
+            },
+            For(repeat) => check_loop(repeat).and_then(|()| check_gives_numbers(op)),
+            Select(_) if is_top_level && op.result(0).ty().is_temp() => Ok(()),
+            Select(_) | If(_) | Reduce(_) => check_gives_numbers(op),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_arithmetic(&mut self, op: Op) -> Result<()> {
+        let name = op.name();
+        ensure!(is_arithmetic(name), op, "`{name}` is not supported in a stencil program");
+        for key in ["fastmath", "overflowFlags", "isExact", "roundingmode"] {
+            if let Some(flags) = op.attr(key).filter(|&flags| self.checked_flags.insert(flags)) {
+                let is_empty = flags.to_string().ends_with("<none>");
+                ensure!(is_empty, op, "`{name}` may not have `{key}`: every op has one exact meaning");
+            }
+        }
+        Ok(())
+    }
+
+    fn check_uniform(&self, op: Op, what: &str, offset: Offset) -> Result<()> {
+        let varies =
+            matches!(offset, Offset::Dynamic(value) if value.block() != self.top && value.constant().is_none());
+        ensure!(
+            !varies,
+            op,
+            "{what} must be a constant or a top-level value; `stencil.at` with a range takes any index"
+        );
+        Ok(())
+    }
+
+    fn check_type(&mut self, ty: Type, loc: Loc) -> Result<()> {
+        if !self.checked_types.insert(ty) {
+            return Ok(());
+        }
+        let kind_of = |dim: Dim| {
+            let undeclared = || loc.error(format!("dimension {dim} is not declared; add `stencil.dim {dim} KIND`"));
+            self.kinds.get(&dim).copied().ok_or_else(undeclared)
+        };
+        match ty.kind() {
+            TypeKind::Field { dims, element } | TypeKind::Temp { dims, element } => {
+                dims.iter().try_for_each(|&dim| kind_of(dim).map(drop))?;
+                if let Some(dim) = repeated(&dims) {
+                    return Err(loc.error(format!("{ty} has {dim} twice")));
+                }
+                let is_element = is_number(element) && !element.is_index();
+                ensure!(is_element, loc, "elements are i1, i8, i16, i32, i64, f32 or f64, not {element}");
+            }
+            TypeKind::Position(dim) => kind_of(dim).map(drop)?,
+            TypeKind::Table(TableType { source, local, target, width, .. }) => {
+                let (horizontal, slots) = (DimKind::Horizontal, DimKind::Local);
+                for (role, dim, kind) in
+                    [("rows", source, horizontal), ("slots", local, slots), ("entries", target, horizontal)]
+                {
+                    let (found, expected) = (kind_of(dim)?.keyword(), kind.keyword());
+                    ensure!(
+                        found == expected,
+                        loc,
+                        "a table's {role} need a {expected} dimension, but {dim} is {found}"
+                    );
+                }
+                ensure!(
+                    (1..=MAX_TABLE_WIDTH).contains(&width),
+                    loc,
+                    "a table has 1 to {MAX_TABLE_WIDTH} slots, not {width}"
+                );
+            }
+            _ => ensure!(is_number(ty), loc, "scalars are i1, i8, i16, i32, i64, index, f32 or f64, not {ty}"),
+        }
+        Ok(())
+    }
+}
+
+fn is_number(ty: Type) -> bool {
+    matches!(ty.kind(), TypeKind::Int(1 | 8 | 16 | 32 | 64) | TypeKind::Index | TypeKind::F32 | TypeKind::F64)
+}
+
+fn check_gives_numbers(op: Op) -> Result<()> {
+    let is_ours = |ty: &Type| {
+        use TypeKind::*;
+        matches!(ty.kind(), Field { .. } | Temp { .. } | Position(_) | Table(_))
+    };
+    match op.result_types().into_iter().find(is_ours) {
+        Some(ty) => Err(op.error(format!("`{}` can give only numbers here, not {ty}", op.name()))),
+        None => Ok(()),
+    }
+}
+
+fn check_loop(repeat: ops::For) -> Result<()> {
+    let is_signed_index = repeat.counter().ty().is_index() && repeat.attr("unsignedCmp").is_none();
+    ensure!(is_signed_index, repeat, "a loop's counter must be a signed `index`");
+    ensure!(
+        repeat.step().constant_int().is_some_and(|step| step > 0),
+        repeat,
+        "a loop's step must be a positive constant"
+    );
+    Ok(())
+}
+
+#[rustfmt::skip]
+fn is_arithmetic(name: &str) -> bool {
+    match name.split_once('.') {
+        Some(("arith", name)) => matches!(name,
+            "constant" | "cmpi" | "cmpf" | "addi" | "subi" | "muli" | "divsi" | "divui" | "remsi" | "remui"
+            | "floordivsi" | "ceildivsi" | "ceildivui" | "minsi" | "maxsi" | "minui" | "maxui"
+            | "andi" | "ori" | "xori" | "shli" | "shrsi" | "shrui"
+            | "addf" | "subf" | "mulf" | "divf" | "remf" | "negf" | "maximumf" | "minimumf" | "maxnumf" | "minnumf"
+            | "extsi" | "extui" | "trunci" | "extf" | "truncf" | "sitofp" | "uitofp" | "fptosi" | "fptoui"
+            | "index_cast" | "index_castui" | "bitcast"),
+        Some(("math", name)) => ops::Math::arity(name).is_some() || matches!(name,
+            "absi" | "ipowi" | "absf" | "copysign" | "sqrt" | "rsqrt" | "fma" | "fpowi"
+            | "floor" | "ceil" | "trunc" | "round" | "roundeven" | "isnan" | "isinf" | "isfinite"),
+        _ => false,
+    }
+}

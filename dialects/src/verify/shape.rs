@@ -1,0 +1,134 @@
+//! The rules of single ops, which hold before and after every pass.
+
+use super::{ensure, list};
+use crate::prelude::*;
+
+pub fn verify(op: Op) -> Result<()> {
+    match op.view() {
+        View::DimDecl(dim) => {
+            ensure!(dim.kind().is_some(), op, "a dimension is `horizontal`, `vertical`, `local` or `data`");
+        }
+        View::Bounds(bounds) => has_dim(op, bounds.memory().ty(), bounds.dim())?,
+        View::Store(store) => covers(op, &listed_dims(op, 2)?, store.field().ty())?,
+        View::Apply(_) => producer(op, &[], op.operands())?,
+        View::Scan(scan) => {
+            let inits = scan.inits();
+            producer(op, &types(&inits), op.operands_from(2 + inits.len()))?;
+            let state: Vec<_> = op.result_types().into_iter().map(Type::element).collect();
+            same(op, "the initial values", &types(&inits), &state)?;
+            has_dim(op, op.result(0).ty(), scan.range().dim)?;
+        }
+        View::Piecewise(piecewise) => {
+            let (count, temp) = (op.operand_count(), op.result(0).ty());
+            ensure!(count >= 3 && count % 2 == 1, op, "expected one or more temps with cuts, then one more temp");
+            let parts: Vec<_> = [temp, op.ctx().index()].into_iter().cycle().take(count).collect();
+            same(op, "the parts", &types(&op.operands()), &parts)?;
+            has_dim(op, temp, piecewise.dim())?;
+        }
+        View::Shift(_) => literal_or_operand(op, op.operand_count() == 2)?,
+        View::At(_) => {
+            let sizes = op.attr("operandSegmentSizes").and_then(Attr::as_i32s).unwrap_or_default();
+            ensure!(sizes.get(1) == sizes.get(2), op, "a range needs a start and a stop");
+            literal_or_operand(op, sizes.first() == Some(&1))?;
+        }
+        View::Reduce(reduce) => {
+            let (table, results) = (reduce.table_type(), op.result_types());
+            ensure!(!results.is_empty(), op, "`neighbor.reduce` needs at least one result");
+            same(op, "the initial values", &types(&reduce.inits()), &results)?;
+            body(op, &[table.local, table.target], &results, ops::ReduceYield::NAME, &results)?;
+        }
+        View::TableRange(range) => {
+            let width = range.table().ty().as_table().map_or(0, |table| table.width);
+            ensure!(range.slot().is_none_or(|slot| (0..width).contains(&slot)), op, "the table has {width} slots");
+        }
+        View::Math(math) => {
+            let name = math.function();
+            let arity = ops::Math::arity(name).ok_or_else(|| op.error(format!("there is no function `{name}`")))?;
+            ensure!(op.operand_count() == arity, op, "`{name}` takes {arity} operands, not {}", op.operand_count());
+            let ty = op.result(0).ty();
+            ensure!(ty.element().is_float() && ty.with_element(ty.element()) == ty, op, "`{name}` takes f32 or f64");
+        }
+        View::Require(require) => {
+            listed_dims(op, 1)?.into_iter().try_for_each(|dim| has_dim(op, require.memory().ty(), dim))?;
+        }
+        View::Alloc(_) => covers(op, &listed_dims(op, 0)?, op.result(0).ty())?,
+        View::Kernel(kernel) => {
+            let (rank, sizes) = (listed_dims(op, 0)?.len(), kernel.tile_sizes());
+            let is_sized = sizes.len() == rank && sizes.iter().all(|&size| size >= 0);
+            ensure!(is_sized, op, "expected a tile size, of 0 or more, per dimension");
+            same(op, "the body's arguments", &types(&op.body().args()), &vec![op.ctx().index(); 2 * rank])?;
+        }
+        View::Read(read) => indexes(op, read.memory(), &read.indices())?,
+        View::Write(write) => indexes(op, write.field(), &write.indices())?,
+        _ => {}
+    }
+    Ok(())
+}
+
+/// An apply or a scan, with the types of its state and the bounds of its domain.
+fn producer(op: Op, state: &[Type], bounds: Vec<Value>) -> Result<()> {
+    let temps = op.result_types();
+    ensure!(!temps.is_empty(), op, "`{}` needs at least one result", op.name());
+    let dims = temps[0].dims();
+    ensure!(temps[1..].iter().all(|temp| temp.dims() == dims), op, "all results must have the same dimensions");
+    if !bounds.is_empty() {
+        same(op, "the bounds", &types(&bounds), &vec![op.ctx().index(); 2 * dims.len()])?;
+    }
+    body(op, &dims, state, ops::Yield::NAME, &temps.into_iter().map(Type::element).collect::<Vec<_>>())
+}
+
+/// The body takes positions along `dims`, then `state`, and yields `results`.
+fn body(op: Op, dims: &[Dim], state: &[Type], terminator: &str, results: &[Type]) -> Result<()> {
+    let arguments: Vec<_> = dims.iter().map(|dim| dim.position_type()).chain(state.iter().copied()).collect();
+    same(op, "the body's arguments", &types(&op.body().args()), &arguments)?;
+    let end = op.body().terminator().filter(|end| end.name() == terminator);
+    let end = end.ok_or_else(|| op.error(format!("the body must end with `{terminator}`")))?;
+    same(end, "the yielded values", &types(&end.operands()), results)
+}
+
+/// The dimensions of a domain, whose bounds are the operands from `first` on.
+fn listed_dims(op: Op, first: usize) -> Result<Vec<Dim>> {
+    let dims = op.attr("dims").and_then(Attr::as_dims).unwrap_or_default();
+    ensure!(op.operand_count() == first + 2 * dims.len(), op, "expected a start and a stop per dimension");
+    match repeated(&dims) {
+        Some(dim) => Err(op.error(format!("the domain lists {dim} twice"))),
+        None => Ok(dims),
+    }
+}
+
+pub fn repeated(dims: &[Dim]) -> Option<Dim> {
+    dims.iter().enumerate().find(|&(axis, dim)| dims[..axis].contains(dim)).map(|(_, &dim)| dim)
+}
+
+fn covers(op: Op, listed: &[Dim], field: Type) -> Result<()> {
+    listed.iter().try_for_each(|&dim| has_dim(op, field, dim))?;
+    match field.dims().into_iter().find(|dim| !listed.contains(dim)) {
+        Some(dim) => Err(op.error(format!("the domain needs a range for {dim}"))),
+        None => Ok(()),
+    }
+}
+
+fn has_dim(op: Op, ty: Type, dim: Dim) -> Result<()> {
+    ensure!(ty.dims().contains(&dim), op, "{ty} has no dimension {dim}");
+    Ok(())
+}
+
+fn literal_or_operand(op: Op, has_operand: bool) -> Result<()> {
+    ensure!(op.attr("literal").is_some() != has_operand, op, "expected either a literal or an operand");
+    Ok(())
+}
+
+fn indexes(op: Op, memory: Value, indices: &[Value]) -> Result<()> {
+    let rank = memory.ty().dims().len();
+    ensure!(indices.len() == rank, op, "expected {rank} indices, not {}", indices.len());
+    Ok(())
+}
+
+fn same(op: Op, what: &str, found: &[Type], expected: &[Type]) -> Result<()> {
+    ensure!(found == expected, op, "{what} must be {}, not {}", list(expected), list(found));
+    Ok(())
+}
+
+fn types(values: &[Value]) -> Vec<Type> {
+    values.iter().map(|value| value.ty()).collect()
+}

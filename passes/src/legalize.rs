@@ -1,0 +1,165 @@
+//! Gives every scalar op the interpreter's meaning in terms that upstream MLIR and LLVM cannot change.
+//!
+//! ```text
+//! %q = arith.divsi %a, %b        %safe = arith.select (%b == 0 or %b == -1), 1, %b
+//! %e = math.exp %x          =>   %q    = arith.select (%b == 0), 0, (arith.select (%b == -1), -%a, %a / %safe)
+//!                                %e    = stencil.math exp %x
+//! ```
+//!
+//! Afterwards no op traps or gives poison, so any may be speculated or run in an inactive vector lane, and each
+//! converts to LLVM on scalars and on vectors.
+
+use stencil_dialects::prelude::*;
+
+use crate::math;
+
+/// The first pass.
+pub fn legalize(program: ops::Program) -> Result<()> {
+    for op in program.descendants() {
+        if is_lowered(op) {
+            return Err(op.error(format!("`{}` is made by passes; compile the program as it was written", op.name())));
+        }
+        if let Some(value) = replacement(Builder::before(op), op) {
+            op.replace(&[value]);
+        }
+    }
+    Ok(())
+}
+
+/// These ops touch memory unchecked, which is safe only as the passes place them.
+fn is_lowered(op: Op) -> bool {
+    use View::*;
+    matches!(op.view(), Require(_) | Alloc(_) | Kernel(_) | Read(_) | Write(_) | TableRange(_))
+}
+
+fn replacement(b: Builder, op: Op) -> Option<Value> {
+    let name = match op.name().split_once('.')? {
+        ("stencil", "math") => ops::Math(op).function(),
+        ("arith" | "math", name) => name,
+        _ => return None,
+    };
+    let (inputs, to) = (op.operands(), op.result(0).ty());
+    let (x, y) = (*inputs.first()?, *inputs.last()?);
+    let magnitude = || b.unary("math.absf", x);
+    let infinity = || b.float(x.ty(), f64::INFINITY);
+    Some(match name {
+        "divsi" | "remsi" | "divui" | "remui" if is_safe_divisor(y) => return None,
+        "divsi" | "remsi" | "floordivsi" | "ceildivsi" => divide(b, name, x, y, true),
+        "divui" | "remui" | "ceildivui" => divide(b, name, x, y, false),
+        "shli" | "shrsi" | "shrui" if y.constant_int().is_some_and(|n| (0..to.bits().into()).contains(&n)) => {
+            return None;
+        }
+        "shli" | "shrsi" | "shrui" => b.binary(op.name(), x, b.andi(y, b.int(to, i64::from(to.bits()) - 1))),
+        "fptosi" | "fptoui" => saturate(b, op.name(), x, to),
+        // Upstream removes a cast from `index` and back, although the first drops bits.
+        "index_cast" | "index_castui" if x.ty().is_index() && to.bits() < 64 => {
+            b.cast("arith.trunci", b.resize(x, b.ctx().int(64)), to)
+        }
+        // Upstream merges these with a later `truncf`, although they round. Adding zero hides them; LLVM removes it.
+        "sitofp" | "uitofp" if x.ty().bits() == 64 && to.bits() == 64 => b.addf(b.cast(op.name(), x, to), b.zero(to)),
+        "absi" => b.maxsi(x, b.subi(b.zero(to), x)),
+        "ipowi" => integer_power(b, x, y),
+        "maxnumf" => b.binary("arith.maximumf", unless_nan(b, x, y), unless_nan(b, y, x)),
+        "minnumf" => b.binary("arith.minimumf", unless_nan(b, x, y), unless_nan(b, y, x)),
+        "isnan" => b.cmpf(FloatPredicate::Uno, x, x),
+        "isinf" => b.cmpf(FloatPredicate::Oeq, magnitude(), infinity()),
+        "isfinite" => b.cmpf(FloatPredicate::Olt, magnitude(), infinity()),
+        "rsqrt" => b.divf(b.float(to, 1.0), b.unary("math.sqrt", x)),
+        "round" => round_half_away(b, x),
+        "remf" => b.math("fmod", &inputs),
+        "powf" => power(b, x, y),
+        "fpowi" => power(b, x, integer_as_float(b, y, to)),
+        _ if op.name().starts_with("math.") && ops::Math::arity(name).is_some() => b.math(name, &inputs),
+        _ => return None,
+    })
+}
+
+fn is_safe_divisor(divisor: Value) -> bool {
+    !divisor.ty().is_bool() && divisor.constant_int().is_some_and(|number| number != 0 && number != -1)
+}
+
+fn divide(b: Builder, name: &str, x: Value, y: Value, signed: bool) -> Value {
+    let ty = x.ty();
+    if ty.is_bool() {
+        // As a signed bit, even 1 is a divisor that overflows.
+        let widen = |bit| b.cast(if signed { "arith.extsi" } else { "arith.extui" }, bit, b.ctx().int(8));
+        return b.cast("arith.trunci", divide(b, name, widen(x), widen(y), signed), ty);
+    }
+    let zero = b.zero(ty);
+    let divisor_is = |number| b.cmpi(IntPredicate::Eq, y, b.int(ty, number));
+    let divisor = match (is_safe_divisor(y), signed) {
+        (true, _) => y,
+        (false, true) => b.select(b.ori(divisor_is(0), divisor_is(-1)), b.int(ty, 1), y),
+        (false, false) => b.select(divisor_is(0), b.int(ty, 1), y),
+    };
+    let remainder = || if signed { b.remsi(x, divisor) } else { b.remui(x, divisor) };
+    let quotient = || match (is_safe_divisor(y), signed) {
+        (true, true) => b.divsi(x, y),
+        (true, false) => b.divui(x, y),
+        (false, true) => b.select(divisor_is(0), zero, b.select(divisor_is(-1), b.subi(zero, x), b.divsi(x, divisor))),
+        (false, false) => b.select(divisor_is(0), zero, b.divui(x, divisor)),
+    };
+    // Steps from the truncated quotient if the exact one is no integer, and compares so with zero.
+    let rounded = |step, sign: Option<IntPredicate>| {
+        let (quotient, remainder) = (quotient(), remainder());
+        let inexact = b.cmpi(IntPredicate::Ne, remainder, zero);
+        let moves = sign.map_or(inexact, |sign| b.andi(inexact, b.cmpi(sign, b.xori(remainder, y), zero)));
+        b.select(moves, b.addi(quotient, b.int(ty, step)), quotient)
+    };
+    match name {
+        "remsi" | "remui" => remainder(),
+        "floordivsi" => rounded(-1, Some(IntPredicate::Slt)),
+        "ceildivsi" => rounded(1, Some(IntPredicate::Sge)),
+        "ceildivui" => rounded(1, None),
+        _ => quotient(),
+    }
+}
+
+/// `arith.fptosi` or `arith.fptoui`, giving the nearest end of the range outside it, and zero for a NaN.
+fn saturate(b: Builder, name: &str, x: Value, to: Type) -> Value {
+    let size = 1i128 << to.bits();
+    let (start, stop) = if name == "arith.fptosi" { (-size / 2, size / 2) } else { (0, size) };
+    let compare = |predicate, bound: i128| b.cmpf(predicate, x, b.float(x.ty(), bound as f64));
+    let fits = b.andi(compare(FloatPredicate::Oge, start), compare(FloatPredicate::Olt, stop));
+    let converted = b.cast(name, b.select(fits, x, b.zero(x.ty())), to);
+    let floored = b.select(compare(FloatPredicate::Olt, start), b.int(to, start as i64), converted);
+    b.select(compare(FloatPredicate::Oge, stop), b.int(to, (stop - 1) as i64), floored)
+}
+
+/// Squares and multiplies, once per bit. It is unrolled because a program has no top-level loops.
+fn integer_power(b: Builder, base: Value, exponent: Value) -> Value {
+    let ty = base.ty();
+    let (zero, one) = (b.zero(ty), b.int(ty, 1));
+    let is_set = |bit: u32| b.cmpi(IntPredicate::Ne, b.andi(exponent, b.int(ty, 1 << bit)), zero);
+    let bits = exponent.constant_int().map_or(64, |number| 64 - number.leading_zeros()).min(ty.bits() - 1);
+    let (mut power, mut square) = (one, base);
+    for bit in 0..bits {
+        power = b.select(is_set(bit), b.muli(power, square), power);
+        square = b.muli(square, square);
+    }
+    let is_unit = b.ori(b.cmpi(IntPredicate::Eq, base, one), b.cmpi(IntPredicate::Eq, base, b.int(ty, -1)));
+    let reciprocal = b.select(is_unit, b.select(is_set(0), base, one), zero);
+    b.select(b.less(exponent, zero), reciprocal, power)
+}
+
+fn unless_nan(b: Builder, x: Value, otherwise: Value) -> Value {
+    b.select(b.cmpf(FloatPredicate::Uno, x, x), otherwise, x)
+}
+
+/// Adding a whole half would carry the number just below it up to 1.
+fn round_half_away(b: Builder, x: Value) -> Value {
+    let almost_half = if x.ty().bits() == 32 { 0.5f32.next_down().into() } else { 0.5f64.next_down() };
+    b.unary("math.trunc", b.addf(x, b.binary("math.copysign", b.float(x.ty(), almost_half), x)))
+}
+
+/// Small constant powers become products here, so that later passes see how little they cost.
+fn power(b: Builder, x: Value, y: Value) -> Value {
+    math::short_power(b, x, y).unwrap_or_else(|| b.math("powf", &[x, y]))
+}
+
+fn integer_as_float(b: Builder, number: Value, ty: Type) -> Value {
+    match number.constant_int() {
+        Some(small @ 0..=0xffff) if !number.ty().is_bool() => b.float(ty, small as f64),
+        _ => b.cast("arith.sitofp", number, ty),
+    }
+}
