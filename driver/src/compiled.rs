@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 use stencil_runtime::{Arg, Executable, RunOptions, RunReport, Variant};
 
-use crate::artifact::Artifact;
-use crate::{Options, Program, Result};
+use crate::{Options, Program, Result, cache};
 
 /// Filled by the first thread that needs it, while others wait.
 type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
@@ -45,7 +44,7 @@ impl Compiled {
         let slot = known.unwrap_or_else(|| {
             self.variants.write().unwrap_or_else(PoisonError::into_inner).entry(variant.clone()).or_default().clone()
         });
-        let build = || Artifact::build(&self.program, &self.options, variant)?.load(self.program.signature());
+        let build = || cache::load_or_build(&self.program, &self.options, variant)?.load(self.program.signature());
         slot.get_or_init(|| build().map(Arc::new)).clone()
     }
 }

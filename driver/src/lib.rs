@@ -4,6 +4,7 @@
 //! for a CPU or a GPU, and [`Compiled::call`] runs it on the fields and tables of [`runtime`].
 
 mod artifact;
+mod cache;
 mod compiled;
 mod elements;
 mod error;

@@ -1,5 +1,7 @@
 //! How to compile.
 
+use std::path::PathBuf;
+
 /// Where a program runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -34,4 +36,6 @@ pub struct Options {
     pub fusion: Fusion,
     /// More options for the passes, as `stencil-opt` takes them: `key=value`, separated by spaces.
     pub pass_options: String,
+    /// A folder that keeps compiled code between processes. Any number may share it, and it may be read-only.
+    pub cache: Option<PathBuf>,
 }

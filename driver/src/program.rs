@@ -106,6 +106,10 @@ impl Program {
         Compiled::new(self.clone(), options.clone())
     }
 
+    pub(crate) fn bytecode(&self) -> &[u8] {
+        &self.0.bytecode
+    }
+
     pub(crate) fn source(&self) -> &Source {
         &self.0.source
     }

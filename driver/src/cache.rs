@@ -1,0 +1,74 @@
+//! Compiled variants on disk.
+//!
+//! An entry is a file that is named by its key, the SHA-256 of all that decides the code. It holds a checksum of
+//! the key and the contents, then the [`Artifact`]. It appears by a rename, so processes need no lock; and whatever
+//! fails the checksum is built again. A cache that cannot be read or written only costs time.
+
+use std::fs::{self, Permissions};
+use std::hash::{Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+use stencil_runtime::Variant;
+
+use crate::artifact::Artifact;
+use crate::{Options, Program, Result, jit};
+
+const FORMAT: &[u8] = b"stencil-mlir cache entry 1\n";
+
+type Key = [u8; 32];
+
+pub(crate) fn load_or_build(program: &Program, options: &Options, variant: &Variant) -> Result<Artifact> {
+    let Some(folder) = &options.cache else { return Artifact::build(program, options, variant) };
+    let key = key(program, options, variant);
+    let path = folder.join(key.map(|byte| format!("{byte:02x}")).concat());
+    if let Some(artifact) = read(&path, &key) {
+        return Ok(artifact);
+    }
+    let artifact = Artifact::build(program, options, variant)?;
+    _ = write(folder, &path, &key, &artifact);
+    Ok(artifact)
+}
+
+/// Lets every field of a `#[derive(Hash)]` count, those added later too.
+struct Fingerprint(Sha256);
+
+impl Hasher for Fingerprint {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|byte| self.0.clone().finalize()[byte]))
+    }
+}
+
+fn key(program: &Program, options: &Options, variant: &Variant) -> Key {
+    let mut fingerprint = Fingerprint(Sha256::new());
+    let compiler = (env!("CARGO_PKG_VERSION"), env!("STENCIL_SOURCES_FINGERPRINT"));
+    let options = Options { cache: None, ..options.clone() };
+    // The bytecode names the version of MLIR that wrote it.
+    (compiler, jit::host(), options, &variant.params, program.bytecode()).hash(&mut fingerprint);
+    fingerprint.0.finalize().into()
+}
+
+fn checksum(key: &Key, contents: &[u8]) -> Key {
+    Sha256::new().chain_update(key).chain_update(contents).finalize().into()
+}
+
+fn read(path: &Path, key: &Key) -> Option<Artifact> {
+    let entry = fs::read(path).ok()?;
+    let (stated, contents) = entry.strip_prefix(FORMAT)?.split_first_chunk()?;
+    (*stated == checksum(key, contents)).then(|| postcard::from_bytes(contents).ok())?
+}
+
+fn write(folder: &Path, path: &Path, key: &Key, artifact: &Artifact) -> io::Result<()> {
+    let contents = postcard::to_stdvec(artifact).map_err(io::Error::other)?;
+    fs::create_dir_all(folder)?;
+    // The umask decides who else may read it.
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(&[FORMAT, &checksum(key, &contents), &contents].concat())?;
+    Ok(file.into_temp_path().persist(path)?)
+}

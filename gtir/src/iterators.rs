@@ -1,0 +1,237 @@
+//! The builtins inside a stencil: iterators become positions, and lists become functions of a slot.
+
+use stencil_dialects::prelude::{self as ir, Dim, Result, TableType, Value};
+
+use crate::eval::Importer;
+use crate::syntax::Element;
+use crate::value::{Cursor, Data, List, Offset, Shared, Slots, Source, Step, Val};
+
+fn table_type(table: Value) -> TableType {
+    table.ty().as_table().expect("the value is a table")
+}
+
+impl<'a> Importer<'a> {
+    pub fn cursor(&self, value: &Val<'a>) -> Result<Shared<Cursor<'a>>> {
+        if let Val::Iterator(cursor) = value { Ok(cursor.clone()) } else { Err(self.mismatch("an iterator", value)) }
+    }
+
+    /// `offsets` alternate between where to go and how far.
+    pub fn shift(&mut self, offsets: &[Val<'a>], cursor: &Cursor<'a>) -> Result<Val<'a>> {
+        let mut steps = cursor.steps.clone();
+        for pair in offsets.chunks(2) {
+            let [offset, amount] = pair else { return Err(self.out.error("a partial `shift` is not supported")) };
+            let amount = self.out.as_index(self.number(amount)?)?;
+            steps.push(match *offset {
+                Val::Offset(Offset::Cartesian { from, onto }) => Step::Cartesian { from, onto, distance: amount },
+                _ => {
+                    let table = self.table(offset)?;
+                    Step::Neighbor { table, slot: self.slot(table_type(table).local, amount, Some(table))? }
+                }
+            });
+        }
+        Ok(Val::iterator(cursor.source.clone(), steps))
+    }
+
+    fn slot(&mut self, local: Dim, index: Value, table: Option<Value>) -> Result<Value> {
+        let width = table.map(|table| table_type(table).width);
+        let (index, range) = match (index.constant_int(), width) {
+            (Some(slot), Some(width)) if !(0..width).contains(&slot) => {
+                return Err(self
+                    .out
+                    .error(format!("{} has {width} neighbours, so none is number {slot}", local.name())));
+            }
+            (Some(slot), _) => (ir::Offset::Literal(slot), None),
+            (None, Some(width)) => (ir::Offset::Dynamic(index), Some([self.out.index(0), self.out.index(width)])),
+            (None, None) => return Err(self.out.error("an index into a list must be a constant")),
+        };
+        Ok(self.out.shared(|body| body.at(local, index, range)))
+    }
+
+    /// The position along `dim` after `steps`. A data-dependent step is valid where `temp` can be computed.
+    fn walk(&mut self, steps: &[Step], dim: Dim, temp: Option<Value>) -> Result<Value> {
+        let Some((&last, before)) = steps.split_last() else { return self.out.position(dim) };
+        match last {
+            Step::Neighbor { table, slot } if table_type(table).target == dim => {
+                let source = self.walk(before, table_type(table).source, None)?;
+                Ok(self.out.shared(|body| body.lookup(table, source, slot)))
+            }
+            Step::Cartesian { from, onto, distance } if onto == dim && self.out.is_uniform(distance) => {
+                let start = self.walk(before, from, None)?;
+                Ok(match distance.constant_int() {
+                    Some(0) if from == onto => start,
+                    Some(distance) => self.out.shared(|body| body.shift(start, ir::Offset::Literal(distance), onto)),
+                    None => self.out.shared(|body| body.shift(start, ir::Offset::Dynamic(distance), onto)),
+                })
+            }
+            Step::Cartesian { from, onto, distance } if onto == dim => {
+                let refusal = "a data-dependent shift followed by another along the same dimension is not supported";
+                let range = self.computable_range(temp.ok_or_else(|| self.out.error(refusal))?, dim)?;
+                let start = self.walk(before, from, None)?;
+                let start = self.out.shared(|body| body.index_of(start));
+                let index = ir::Offset::Dynamic(self.out.binary("arith.addi", start, distance));
+                Ok(self.out.shared(|body| body.at(dim, index, Some([range.start, range.stop]))))
+            }
+            Step::Neighbor { table, .. } if table_type(table).source == dim => Err(self.left_behind(dim)),
+            Step::Cartesian { from, .. } if from == dim => Err(self.left_behind(dim)),
+            _ => self.walk(before, dim, temp),
+        }
+    }
+
+    fn left_behind(&self, dim: Dim) -> ir::Error {
+        self.out.error(format!("a field on {0} is read after a shift that leads away from {0}", dim.name()))
+    }
+
+    /// The number in `field` after `steps`, and in `slot` if there is one.
+    pub fn read(&mut self, field: Data, steps: &[Step], slot: Option<Value>) -> Result<Data> {
+        if !field.is_temp() {
+            return Ok(Data::new(field.value, field.element));
+        }
+        let along = |dim: Dim| match slot {
+            Some(slot) if slot.ty() == dim.position_type() => Ok(slot),
+            _ => self.walk(steps, dim, Some(field.value)),
+        };
+        let positions = field.dims().into_iter().map(along).collect::<Result<Vec<_>>>()?;
+        Ok(Data::new(self.out.shared(|body| body.access(field.value, &positions)), field.element))
+    }
+
+    pub fn deref(&mut self, cursor: &Cursor<'a>) -> Result<Val<'a>> {
+        if self.out.depth() == 0 {
+            return Err(self.out.error("an iterator is read outside a stencil"));
+        }
+        let follow = |this: &Self, iterator: &Val<'a>| {
+            let inner = this.cursor(iterator)?;
+            Ok(Cursor { source: inner.source.clone(), steps: [&inner.steps[..], &cursor.steps].concat() })
+        };
+        match &cursor.source {
+            Source::Fields(fields) => fields.map(&mut |leaf| match self.data(leaf)? {
+                field @ Data { slots: Some(slots), .. } => {
+                    Ok(Val::list(List::Sparse { field, slots, steps: cursor.steps.clone() }))
+                }
+                field => self.read(field, &cursor.steps, None).map(Val::Data),
+            }),
+            Source::Lifted(stencil, iterators) => {
+                let moved = iterators.iter().map(|iterator| Ok(Val::Iterator(Shared::new(follow(self, iterator)?))));
+                self.call(stencil, &moved.collect::<Result<Vec<_>>>()?)
+            }
+            Source::Choice(condition, then, otherwise) => {
+                let (then, otherwise) = (self.deref(&follow(self, then)?)?, self.deref(&follow(self, otherwise)?)?);
+                self.choose(*condition, &then, &otherwise)
+            }
+        }
+    }
+
+    /// Whether every neighbour on the way exists.
+    pub fn can_deref(&mut self, cursor: &Cursor<'a>) -> Result<Data> {
+        let mut all = self.out.int(self.out.ctx().bool(), 1);
+        for (number, step) in cursor.steps.iter().enumerate() {
+            if let (Step::Neighbor { table, .. }, Source::Fields(_)) = (step, &cursor.source) {
+                let neighbor = self.walk(&cursor.steps[..=number], table_type(*table).target, None)?;
+                let exists = self.out.shared(|body| body.valid(neighbor));
+                all = self.out.binary("arith.andi", all, exists);
+            }
+        }
+        let inner = match &cursor.source {
+            Source::Fields(_) => &[][..],
+            Source::Lifted(_, iterators) if !iterators.is_empty() => iterators,
+            _ => return Err(self.out.error("`can_deref` of an iterator that has no position is not supported")),
+        };
+        for iterator in inner {
+            let inner = self.cursor(iterator)?;
+            let moved = Cursor { source: inner.source.clone(), steps: [&inner.steps[..], &cursor.steps].concat() };
+            let exists = self.can_deref(&moved)?.value;
+            all = self.out.binary("arith.andi", all, exists);
+        }
+        Ok(Data::new(all, Element::Bool))
+    }
+
+    pub fn map_list(&mut self, function: &Val<'a>, args: &[Val<'a>]) -> Result<Val<'a>> {
+        if args.iter().any(|arg| matches!(arg, Val::List(_))) {
+            Ok(Val::list(List::Map { function: function.clone(), args: args.to_vec() }))
+        } else {
+            self.call(function, args)
+        }
+    }
+
+    /// What a list runs over, and the steps to the point whose list it is.
+    pub fn slots_of(&self, value: &Val<'a>) -> Option<(Slots, Vec<Step>)> {
+        let Val::List(list) = value else { return None };
+        match &**list {
+            List::Neighbors { table, cursor } => {
+                Some((Slots { dim: table_type(*table).local, table: Some(*table) }, self.steps_to(cursor)))
+            }
+            List::Sparse { slots, steps, .. } => Some((*slots, steps.clone())),
+            List::Map { args, .. } => self.common_slots(args),
+        }
+    }
+
+    /// A lifted stencil stands where its iterators do.
+    fn steps_to(&self, cursor: &Cursor<'a>) -> Vec<Step> {
+        let first = if let Source::Lifted(_, iterators) = &cursor.source { iterators.first() } else { None };
+        let before = if let Some(Val::Iterator(inner)) = first { self.steps_to(inner) } else { Vec::new() };
+        [&before[..], &cursor.steps].concat()
+    }
+
+    fn common_slots(&self, values: &[Val<'a>]) -> Option<(Slots, Vec<Step>)> {
+        values.iter().filter_map(|value| self.slots_of(value)).min_by_key(|(slots, _)| slots.table.is_none())
+    }
+
+    /// What is not a list has the same item in every slot.
+    pub fn item(&mut self, value: &Val<'a>, slot: Value) -> Result<Val<'a>> {
+        let (Val::List(list), Some((slots, _))) = (value, self.slots_of(value)) else { return Ok(value.clone()) };
+        if slot.ty() != slots.dim.position_type() {
+            return Err(self
+                .out
+                .error(format!("a list over {} is combined with one over another dimension", slots.dim.name())));
+        }
+        match &**list {
+            List::Neighbors { table, cursor } => {
+                let steps = [&cursor.steps[..], &[Step::Neighbor { table: *table, slot }]].concat();
+                self.deref(&Cursor { source: cursor.source.clone(), steps })
+            }
+            List::Sparse { field, steps, .. } => self.read(*field, steps, Some(slot)).map(Val::Data),
+            List::Map { function, args } => {
+                let items = args.iter().map(|arg| self.item(arg, slot)).collect::<Result<Vec<_>>>()?;
+                self.call(function, &items)
+            }
+        }
+    }
+
+    pub fn list_get(&mut self, index: &Val<'a>, list: &Val<'a>) -> Result<Val<'a>> {
+        let Some((slots, _)) = self.slots_of(list) else { return Ok(list.clone()) };
+        let index = self.out.as_index(self.number(index)?)?;
+        let table = slots.table.or_else(|| self.table_over(slots.dim));
+        let slot = self.slot(slots.dim, index, table)?;
+        self.item(list, slot)
+    }
+
+    pub fn reduce(&mut self, function: &Val<'a>, init: &Val<'a>, lists: &[Val<'a>]) -> Result<Val<'a>> {
+        let (slots, steps) =
+            self.common_slots(lists).ok_or_else(|| self.out.error("there are no neighbours to reduce over"))?;
+        let table = slots.table.or_else(|| self.table_over(slots.dim)).ok_or_else(|| {
+            self.out.error(format!("a reduction over {0} needs the table {0} in the offset provider", slots.dim.name()))
+        })?;
+        let source = self.walk(&steps, table_type(table).source, None)?;
+        let mut init = self.number(init)?;
+        loop {
+            let body = self.out.builder().new_reduce_block(table, &[init.value.ty()]);
+            let (slot, so_far) = (body.block().arg(0), Data::new(body.block().arg(2), init.element));
+            self.out.enter(body);
+            let next = self.with_fresh_calls(|this| {
+                let items = lists.iter().map(|list| this.item(list, slot)).collect::<Result<Vec<_>>>()?;
+                let next = this.call(function, &[vec![so_far.into()], items].concat())?;
+                this.number(&next)
+            })?;
+            // Hand-written IR may start a sum of floats from an integer.
+            let element = init.element.max(next.element);
+            let next = self.out.convert(next, element).value;
+            let body = self.out.leave(&[next]);
+            if element == init.element {
+                let value =
+                    self.out.shared(|outer| outer.reduce(table, source, &[init.value], body, &[next]).result(0));
+                return Ok(Data::new(value, element).into());
+            }
+            body.block().discard();
+            init = self.out.convert(init, element);
+        }
+    }
+}

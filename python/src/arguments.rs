@@ -1,0 +1,96 @@
+//! Finds a program's arguments in a GT4Py call.
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use pyo3::{PyClass, intern};
+use stencil_gtir::{Element, Input};
+use stencil_mlir::runtime::{Arg, Param, Scalar};
+
+use crate::error::{ArgumentError, refuse};
+use crate::field::{Field, Table, check_dims, dtype};
+
+/// One argument. It keeps its memory alive.
+pub enum Held<'py> {
+    Scalar(Scalar),
+    Field(Bound<'py, Field>),
+    Table(Bound<'py, Table>),
+}
+
+impl<'py> Held<'py> {
+    pub fn find(input: &Input, args: &Bound<'py, PyTuple>, tables: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Ok(match input {
+            Input::Scalar { path, element } => Self::Scalar(scalar(&member(args, path)?, *element)?),
+            Input::Field { path, element, dims } => {
+                let field = described::<Field>(&member(args, path)?, "describe_field")?;
+                field.get().check(*element, dims)?;
+                Self::Field(field)
+            }
+            Input::Table { name, dims } => Self::Table(table(tables, name, dims)?),
+        })
+    }
+
+    pub fn as_arg(&self) -> PyResult<Arg<'_>> {
+        Ok(match self {
+            Self::Scalar(scalar) => Arg::Scalar(*scalar),
+            // SAFETY: the view borrows `self`, which holds the field.
+            Self::Field(field) => Arg::Field(unsafe { field.get().view(field.py()) }?),
+            Self::Table(table) => Arg::Table(&table.get().table),
+        })
+    }
+}
+
+pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> PyResult<Bound<'py, Table>> {
+    let connectivity = tables.get_item(name).map_err(|_| refuse("is missing from the offset provider"))?;
+    let table = described::<Table>(&connectivity, "describe_table")?;
+    check_dims(dims, &table.get().dims)?;
+    Ok(table)
+}
+
+/// Puts the parameter's name on a failure to read its argument.
+#[cold]
+pub fn blame(py: Python, param: &Param, error: PyErr) -> PyErr {
+    if error.is_instance_of::<ArgumentError>(py) {
+        return refuse(format!("argument `{}` {}", param.name, error.value(py)));
+    }
+    if !error.is_instance_of::<PyException>(py) {
+        return error;
+    }
+    let named = refuse(format!("argument `{}` cannot be read: {error}", param.name));
+    named.set_cause(py, Some(error));
+    named
+}
+
+fn member<'py>(args: &Bound<'py, PyTuple>, path: &[usize]) -> PyResult<Bound<'py, PyAny>> {
+    path.iter().try_fold(args.clone().into_any(), |tuple, &index| {
+        let member = tuple.cast::<PyTuple>().ok().and_then(|tuple| tuple.get_item(index).ok());
+        member.ok_or_else(|| refuse("is missing from its tuple"))
+    })
+}
+
+/// The description that `object` carries, or else a new one from the Python function `describe`.
+fn described<'py, T: PyClass>(object: &Bound<'py, PyAny>, describe: &str) -> PyResult<Bound<'py, T>> {
+    let py = object.py();
+    if let Some(known) = object.getattr(intern!(py, "_stencil_mlir")).ok().and_then(|known| known.cast_into().ok()) {
+        return Ok(known);
+    }
+    Ok(py.import(intern!(py, "stencil_mlir.gt4py._arguments"))?.call_method1(describe, (object,))?.cast_into()?)
+}
+
+fn scalar(value: &Bound<PyAny>, element: Element) -> PyResult<Scalar> {
+    let bits = match element {
+        Element::Bool => value.extract::<bool>().map(u64::from),
+        Element::Int8 => value.extract::<i8>().map(|number| number as u64),
+        Element::Int16 => value.extract::<i16>().map(|number| number as u64),
+        Element::Int32 => value.extract::<i32>().map(|number| number as u64),
+        Element::Int64 => value.extract::<i64>().map(|number| number as u64),
+        Element::UInt8 => value.extract::<u8>().map(u64::from),
+        Element::UInt16 => value.extract::<u16>().map(u64::from),
+        Element::UInt32 => value.extract::<u32>().map(u64::from),
+        Element::UInt64 => value.extract::<u64>(),
+        Element::Float32 => value.extract::<f32>().map(|number| number.to_bits().into()),
+        Element::Float64 => value.extract::<f64>().map(f64::to_bits),
+    };
+    let bits = bits.map_err(|_| refuse(format!("must be a scalar of type {element}, not {value:?}")))?;
+    Ok(Scalar::from_bits(dtype(element), bits))
+}

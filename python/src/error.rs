@@ -1,0 +1,27 @@
+//! Our errors as Python exceptions.
+
+use pyo3::exceptions::{PyException, PyMemoryError, PyRuntimeError, PyValueError};
+use pyo3::{PyErr, create_exception};
+use stencil_mlir::{Error, runtime};
+
+create_exception!(stencil_mlir, CompileError, PyException, "The program cannot be compiled.");
+create_exception!(stencil_mlir, ArgumentError, PyValueError, "The call was refused, and nothing was written.");
+
+pub fn raise(error: impl Into<Error>) -> PyErr {
+    use runtime::Error::*;
+    let error = error.into();
+    let message = error.to_string();
+    match error {
+        Error::Run(OutOfMemory { .. } | OutOfDeviceMemory { .. }) => PyMemoryError::new_err(message),
+        Error::Run(Argument { .. } | ArgumentCount { .. } | Layout(_) | TableEntry { .. } | Check(_)) => {
+            ArgumentError::new_err(message)
+        }
+        Error::Run(_) => PyRuntimeError::new_err(message),
+        _ => CompileError::new_err(message),
+    }
+}
+
+/// A refusal that continues "argument `name` ".
+pub fn refuse(problem: impl Into<String>) -> PyErr {
+    ArgumentError::new_err(problem.into())
+}

@@ -1,0 +1,125 @@
+//! What is found out once about each GT4Py field and table, and then kept on that object.
+
+use pyo3::prelude::*;
+use smallvec::SmallVec;
+use stencil_gtir::Element;
+use stencil_mlir::runtime::{self, Axis, DType, FieldView, Memory};
+
+use crate::buffer::Layout;
+use crate::error::{raise, refuse};
+
+pub fn dtype(element: Element) -> DType {
+    match (element.is_float(), element.bits()) {
+        (true, 32) => DType::F32,
+        (true, _) => DType::F64,
+        (_, 1) => DType::Bool,
+        (_, 8) => DType::I8,
+        (_, 16) => DType::I16,
+        (_, 32) => DType::I32,
+        _ => DType::I64,
+    }
+}
+
+/// An array, and the positions that it stands for.
+#[pyclass(frozen, module = "stencil_mlir._native")]
+pub struct Field {
+    /// A NumPy array, or whatever keeps device memory alive.
+    owner: Py<PyAny>,
+    /// A NumPy array is asked on each call instead, as it can change its shape or become read-only.
+    on_device: Option<Layout>,
+    element: Element,
+    dims: Vec<String>,
+    ranges: Vec<(i64, i64)>,
+}
+
+/// The address, the length and the stride in bytes of each axis, and whether it may be written.
+type DeviceLayout = (usize, Vec<(i64, i64)>, bool);
+
+#[pymethods]
+impl Field {
+    #[new]
+    #[pyo3(signature = (owner, dtype, dims, ranges, on_device = None))]
+    fn new(
+        owner: Py<PyAny>,
+        dtype: &str,
+        dims: Vec<String>,
+        ranges: Vec<(i64, i64)>,
+        on_device: Option<DeviceLayout>,
+    ) -> PyResult<Self> {
+        let element = Element::named(dtype).ok_or_else(|| refuse(format!("has the unsupported type {dtype}")))?;
+        let item_size = self::dtype(element).size();
+        let on_device =
+            on_device.map(|(address, axes, writable)| Layout { address, item_size, axes: axes.into(), writable });
+        Ok(Self { owner, on_device, element, dims, ranges })
+    }
+}
+
+impl Field {
+    pub fn check(&self, element: Element, dims: &[String]) -> PyResult<()> {
+        if self.element != element {
+            return Err(refuse(format!("must have type {element}, not {}", self.element)));
+        }
+        check_dims(dims, &self.dims)
+    }
+
+    /// # Safety
+    /// `self` must outlive `'a`.
+    pub unsafe fn view<'a>(&self, py: Python) -> PyResult<FieldView<'a>> {
+        let (layout, memory) = match &self.on_device {
+            Some(layout) => (layout, Memory::Device),
+            None => (&Layout::of_host_array(self.owner.bind(py))?, Memory::Host),
+        };
+        let dtype = dtype(self.element);
+        let (size, mut axes) = (dtype.size() as i64, SmallVec::<[Axis; 4]>::new());
+        let misfit = || {
+            let shape: Vec<_> = layout.axes.iter().map(|&(length, _)| length).collect();
+            refuse(format!("has an array of shape {shape:?} that does not fit its domain and type"))
+        };
+        if layout.item_size != dtype.size() || layout.axes.len() != self.ranges.len() {
+            return Err(misfit());
+        }
+        for (&(start, end), &(length, stride)) in self.ranges.iter().zip(&layout.axes) {
+            let stride = match length {
+                // GT4Py repeats a single element along the whole range.
+                1 if end.saturating_sub(start) != 1 => 0,
+                _ if end.saturating_sub(start).max(0) != length => return Err(misfit()),
+                _ if length > 1 && stride & (size - 1) != 0 => {
+                    return Err(refuse(format!(
+                        "has a stride of {stride} bytes, which is no whole number of elements"
+                    )));
+                }
+                _ => stride >> size.trailing_zeros(),
+            };
+            axes.push(Axis::new(start..end, stride));
+        }
+        // SAFETY: each position is an element of the array, which `owner` keeps alive. As with NumPy's own
+        // functions, it is for the user to keep other threads off it.
+        Ok(unsafe { FieldView::from_raw_parts(layout.address as *mut u8, dtype, &axes, memory, layout.writable) })
+    }
+}
+
+pub fn check_dims(expected: &[String], found: &[String]) -> PyResult<()> {
+    if expected == found {
+        return Ok(());
+    }
+    Err(refuse(format!("must have the dimensions ({}), not ({})", expected.join(", "), found.join(", "))))
+}
+
+/// A checked copy of a neighbour table.
+#[pyclass(frozen, module = "stencil_mlir._native")]
+pub struct Table {
+    pub table: runtime::Table,
+    /// The source, local and target dimensions.
+    pub dims: Vec<String>,
+}
+
+#[pymethods]
+impl Table {
+    #[new]
+    fn new(entries: &Bound<Field>, target: String) -> PyResult<Self> {
+        // SAFETY: the view ends here, and `entries` is borrowed until then.
+        let view = unsafe { entries.get().view(entries.py()) }?;
+        let dims = [&entries.get().dims[..], &[target]].concat();
+        Ok(Self { table: runtime::Table::from_view(&view).map_err(raise)?, dims })
+    }
+}

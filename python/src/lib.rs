@@ -1,0 +1,26 @@
+//! `stencil_mlir._native`: imports GTIR, and carries GT4Py's arguments to the compiled program.
+//!
+//! All that happens on every call is here. What happens once per program, field or table is in Python.
+
+mod arguments;
+mod buffer;
+mod dlpack;
+mod error;
+mod field;
+mod memory;
+mod program;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        dlpack::read_dlpack,
+        error::{ArgumentError, CompileError},
+        field::{Field, Table},
+        memory::HostMemory,
+        program::Program,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,164 @@
+//! An imported program, and its calls.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use stencil_gtir::Input;
+use stencil_mlir::runtime::{self, Arg, Device, ParamKind, ParamVariant, RunOptions, Stream, Variant};
+use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target};
+
+use crate::arguments::{self, Held, blame};
+use crate::error::{CompileError, raise};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Cpu,
+    Gpu,
+    GpuStaged,
+    Interpreter,
+}
+
+#[pyclass(frozen, module = "stencil_mlir._native")]
+pub struct Program {
+    compiled: Compiled,
+    inputs: Vec<Input>,
+    argument_count: usize,
+    mode: Mode,
+    threads: Option<usize>,
+}
+
+/// Lets views pass into `Python::detach`, which asks for `Send` to keep Python objects out.
+struct SameThread<'a>(&'a [Arg<'a>]);
+
+// SAFETY: `detach` runs its closure on the calling thread, and arguments hold no Python object.
+unsafe impl Send for SameThread<'_> {}
+
+#[pymethods]
+impl Program {
+    #[new]
+    fn new(
+        py: Python,
+        gtir: &str,
+        target: &str,
+        fusion: &str,
+        pass_options: String,
+        threads: Option<usize>,
+        cache: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let mode = match target {
+            "cpu" => Mode::Cpu,
+            "gpu" => Mode::Gpu,
+            "gpu_staged" => Mode::GpuStaged,
+            "interpreter" => Mode::Interpreter,
+            _ => return Err(PyValueError::new_err(format!("unknown target '{target}'"))),
+        };
+        let mut options = Options::default();
+        options.target = if matches!(mode, Mode::Gpu | Mode::GpuStaged) { Target::Gpu } else { Target::Cpu };
+        options.fusion = match fusion {
+            "auto" => Fusion::Auto,
+            "inline" => Fusion::Inline,
+            "materialize" => Fusion::Materialize,
+            _ => return Err(PyValueError::new_err(format!("unknown fusion '{fusion}'"))),
+        };
+        (options.pass_options, options.cache) = (pass_options, cache);
+        py.detach(|| {
+            let imported = stencil_gtir::import(gtir).map_err(|error| CompileError::new_err(error.to_string()))?;
+            let compiled = stencil_mlir::Program::parse(&imported.bytecode, "GTIR").map_err(raise)?.compile(&options);
+            Ok(Self { compiled, inputs: imported.inputs, argument_count: imported.argument_count, mode, threads })
+        })
+    }
+
+    fn mlir(&self, locations: bool) -> PyResult<String> {
+        self.compiled.program().to_mlir(locations).map_err(raise)
+    }
+
+    /// Checks and copies the tables that the program uses. Tells for each parameter whether it has skip values.
+    fn bind_tables(&self, tables: &Bound<PyAny>) -> PyResult<Vec<bool>> {
+        let has_skips = |input: &Input| match input {
+            Input::Table { name, dims } => Ok(arguments::table(tables, name, dims)?.get().table.has_skips()),
+            _ => Ok(false),
+        };
+        self.for_each_param(tables.py(), &self.inputs, has_skips)
+    }
+
+    /// Generates the code for distinct fields from the backend's own allocator.
+    fn prepare(&self, py: Python, has_skips: Vec<bool>) -> PyResult<()> {
+        if self.mode == Mode::Interpreter {
+            return Ok(());
+        }
+        let params = self.compiled.program().signature().params.iter().zip(has_skips).enumerate();
+        let params = params.map(|(number, (param, has_skips))| ParamVariant {
+            unit_dim: self.unit_dim(&param.kind),
+            storage: number,
+            view: number,
+            has_skips,
+        });
+        let variant = Variant { params: params.collect() };
+        py.detach(|| self.compiled.prepare_variant(&variant)).map(drop).map_err(raise)
+    }
+
+    /// If `timed`, waits for the device before and after. Returns the seconds that the compiled code took.
+    fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
+        let py = args.py();
+        if args.len() != self.argument_count {
+            let program = self.compiled.program().signature().name.clone();
+            return Err(raise(runtime::Error::ArgumentCount {
+                program,
+                expected: self.argument_count,
+                found: args.len(),
+            }));
+        }
+        let held = self.for_each_param(py, &self.inputs, |input| Held::find(input, args, tables))?;
+        let args = self.for_each_param(py, &held, Held::as_arg)?;
+        let mut options = RunOptions::default();
+        (options.threads, options.staged) = (self.threads, self.mode == Mode::GpuStaged);
+        // SAFETY: the package passes 0, or the handle of CuPy's current stream.
+        options.stream = unsafe { Stream::from_raw(stream) };
+        let args = SameThread(&args);
+        py.detach(move || self.execute(args, &options, timed)).map_err(raise)
+    }
+}
+
+impl Program {
+    fn for_each_param<'a, T, U>(
+        &self,
+        py: Python,
+        items: &'a [T],
+        convert: impl Fn(&'a T) -> PyResult<U>,
+    ) -> PyResult<Vec<U>> {
+        let mut converted = Vec::with_capacity(items.len());
+        for (item, param) in items.iter().zip(&self.compiled.program().signature().params) {
+            converted.push(convert(item).map_err(|error| blame(py, param, error))?);
+        }
+        Ok(converted)
+    }
+
+    fn execute(&self, SameThread(args): SameThread, options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
+        let executable = (self.mode != Mode::Interpreter).then(|| self.compiled.prepare(args)).transpose()?;
+        let settle = || if timed && self.mode == Mode::Gpu { Device::current()?.synchronize() } else { Ok(()) };
+        settle()?;
+        let start = Instant::now();
+        match executable {
+            Some(executable) => drop(executable.run(args, options)?),
+            None => self.compiled.program().interpret(args)?,
+        }
+        settle()?;
+        Ok(start.elapsed().as_secs_f64())
+    }
+
+    /// The axis that `_allocators.py` makes contiguous. GT4Py orders them horizontal, local, vertical.
+    fn unit_dim(&self, param: &ParamKind) -> Option<usize> {
+        match param {
+            ParamKind::Field { dims, .. } if matches!(self.mode, Mode::Gpu | Mode::GpuStaged) => {
+                let kinds = self.compiled.program().dims();
+                (0..dims.len()).min_by_key(|&axis| kinds[&dims[axis]] == DimKind::Local)
+            }
+            ParamKind::Field { dims, .. } => dims.len().checked_sub(1),
+            ParamKind::Table { .. } => Some(0),
+            ParamKind::Scalar { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+"""The backend: GT4Py's frontend, then our importer and compiler."""
+
+import dataclasses
+import functools
+import hashlib
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+from gt4py.next import backend, common
+from gt4py.next.instrumentation import metrics
+from gt4py.next.otf.arguments import CompileTimeArgs
+from gt4py.next.otf.definitions import CompilableProgramDef
+
+from .. import _native
+from . import _allocators, _gtir, _jobs
+
+type Target = Literal["cpu", "gpu", "gpu_staged", "interpreter"]
+type Fusion = Literal["auto", "inline", "materialize"]
+
+_ALLOCATORS = {
+    "cpu": _allocators.COLUMNS,
+    "gpu": _allocators.LEVELS_ON_DEVICE,
+    "gpu_staged": _allocators.LEVELS_ON_HOST,
+    "interpreter": _allocators.COLUMNS,
+}
+
+# GT4Py warns of any backend that stays out of its worker processes. Starting one takes longer than we compile.
+warnings.filterwarnings("ignore", message="Compiling 'stencil_mlir.* in the calling thread")
+
+# Each `with_backend` makes GT4Py forget what it has compiled, and ICON4Py's field factories call it on every use.
+_import = functools.lru_cache(maxsize=512)(_native.Program)
+
+
+class _Executable:
+    """What GT4Py calls. It is its own compilation artifact."""
+
+    __slots__ = ("_job", "_on_device", "program")
+
+    def __init__(self, program: _native.Program, on_device: bool, job: object) -> None:
+        self.program, self._on_device, self._job = program, on_device, job
+
+    def load(self) -> "_Executable":
+        return self
+
+    def __call__(self, *args: Any, offset_provider: common.OffsetProvider, out: Any = None) -> None:
+        if out is not None:
+            args = (*args, out)
+        cupy = sys.modules.get("cupy") if self._on_device else None
+        stream = cupy.cuda.get_current_stream().ptr if cupy else 0
+        timed = metrics.is_level_enabled(metrics.PERFORMANCE)
+        seconds = self.program.run(args, offset_provider, stream, timed)
+        if timed:
+            metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Compiler:
+    target: Target
+    fusion: Fusion = "auto"
+    pass_options: str = ""
+    threads: int | None = None
+    cache: Path | bool = False
+
+    def import_program(self, compilable: CompilableProgramDef) -> _native.Program:
+        pass_options = f"{self.pass_options} {os.environ.get('STENCIL_MLIR_PASS_OPTIONS', '')}".strip()
+        cache = _default_cache() if self.cache is True else self.cache or None
+        return _import(_gtir.to_json(compilable), self.target, self.fusion, pass_options, self.threads, cache)
+
+    def __call__(self, compilable: CompilableProgramDef) -> _Executable:
+        name, program = compilable.data.id, self.import_program(compilable)
+        if folder := os.environ.get("STENCIL_MLIR_DUMP_DIR"):
+            _dump(Path(folder), name, program)
+        prepare = functools.partial(program.prepare, program.bind_tables(compilable.args.offset_provider))
+        return _Executable(program, self.target == "gpu", _jobs.start(prepare, f"{name} (stencil_mlir.{self.target})"))
+
+
+class _Backend(backend.Backend[Any]):
+    def compile(self, program: Any, compile_time_args: CompileTimeArgs) -> Any:
+        """Overriding this is what tells GT4Py to compile in this process."""
+        return super().compile(program, compile_time_args)
+
+
+def _default_cache() -> Path | None:
+    if (folder := os.environ.get("STENCIL_MLIR_CACHE_DIR")) is not None:
+        return Path(folder).absolute() if folder else None
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return caches / "stencil-mlir" if caches.is_absolute() else None
+
+
+def _dump(folder: Path, name: str, program: _native.Program) -> None:
+    text = program.mlir(True).encode()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.{hashlib.sha256(text).hexdigest()[:8]}.mlir").write_bytes(text)
+
+
+def make_backend(
+    target: Target = "cpu",
+    *,
+    fusion: Fusion = "auto",
+    pass_options: str = "",
+    threads: int | None = None,
+    cache: str | os.PathLike[str] | bool = True,
+) -> backend.Backend[Any]:
+    """A GT4Py backend, which is also an allocator. No option changes a result.
+
+    Args:
+        target: Where programs run. `interpreter` is slow, and defines what the others must compute.
+        fusion: Whether a field that is read at several positions is computed again, or stored.
+        pass_options: More options for the passes, as `stencil-opt` takes them.
+        threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
+        cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
+    """
+    for option, value, choices in ("target", target, _ALLOCATORS), ("fusion", fusion, ("auto", "inline", "materialize")):
+        if value not in choices:
+            raise ValueError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    folder = cache if isinstance(cache, bool) else Path(cache).absolute()
+    compiler = _Compiler(target, fusion, pass_options, threads, folder)
+    return _Backend(f"stencil_mlir.{target}", compiler, _ALLOCATORS[target], backend.DEFAULT_TRANSFORMS)
+
+
+def to_mlir(
+    program: Any, /, *, offset_provider: common.OffsetProvider | None = None, locations: bool = False, **static: Any
+) -> str:
+    """A GT4Py program or field operator as text that `stencil-opt` and `stencil-run` accept.
+
+    Args:
+        offset_provider: The neighbour tables. Only their types matter.
+        locations: Whether to give each op its position in the Python source.
+        static: Values for scalar parameters, which become constants.
+    """
+    imported: list[_native.Program] = []
+
+    def record(compilable: CompilableProgramDef) -> _Executable:
+        imported.append(_Compiler("interpreter").import_program(compilable))
+        return _Executable(imported[0], False, None)
+
+    recorder = _Backend("stencil_mlir.to_mlir", record, _allocators.COLUMNS, backend.DEFAULT_TRANSFORMS)
+    variant = {name: [value] for name, value in static.items()}
+    compiled = program.with_backend(recorder).compile(offset_provider=offset_provider or {}, **variant)
+    for job in compiled._compiled_programs._compilation_jobs.values():
+        job.result()
+    return imported[0].mlir(locations)
