@@ -25,7 +25,9 @@ def describe_field(field: Any) -> _native.Field:
         interface = array.__cuda_array_interface__
         address, read_only = interface["data"]
         dtype = str(np.dtype(interface["typestr"]))
-        described = _on_device(field, array, dtype, address, interface["shape"], interface.get("strides"), not read_only)
+        described = _on_device(
+            field, array, dtype, address, interface["shape"], interface.get("strides"), not read_only
+        )
     elif hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
         capsule = _export(array)
         described = _on_device(field, capsule, *_native.read_dlpack(capsule))

@@ -113,7 +113,10 @@ def make_backend(
         threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
     """
-    for option, value, choices in ("target", target, _ALLOCATORS), ("fusion", fusion, ("auto", "inline", "materialize")):
+    for option, value, choices in (
+        ("target", target, _ALLOCATORS),
+        ("fusion", fusion, ("auto", "inline", "materialize")),
+    ):
         if value not in choices:
             raise ValueError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
     if threads is not None and threads < 1:

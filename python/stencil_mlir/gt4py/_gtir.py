@@ -20,7 +20,9 @@ def to_json(compilable: CompilableProgramDef) -> str:
             "version": VERSION,
             "name": program.id,
             "params": [(param.id, _type(kind)) for param, kind in zip(program.params, types, strict=True)],
-            "tables": [_table(name, table) for name, table in tables if isinstance(table, common.NeighborConnectivityType)],
+            "tables": [
+                _table(name, table) for name, table in tables if isinstance(table, common.NeighborConnectivityType)
+            ],
             "column_axis": args.column_axis and _dimension(args.column_axis),
             "functions": [(function.id, _tree(function)) for function in program.function_definitions],
             "body": _tree(program),
@@ -97,5 +99,7 @@ def _tree(root: ir.Node) -> dict[str, Any]:
             case other:
                 encoded = {"unsupported": other.__name__}
         place = getattr(node, "location", None)
-        nodes.append((encoded, place and (files.setdefault(place.filename or "", len(files)), place.line, place.column)))
+        nodes.append(
+            (encoded, place and (files.setdefault(place.filename or "", len(files)), place.line, place.column))
+        )
     return {"files": list(files), "nodes": nodes}
