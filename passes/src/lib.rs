@@ -2,12 +2,29 @@
 //!
 //! This crate is internal and makes no promise of stability; embed `stencil_mlir` instead.
 
+mod analysis;
+mod cpu;
+mod expand_choices;
 mod facts;
+mod fuse;
+mod gpu;
+mod hoist;
+mod infer_domains;
+mod layout;
 mod legalize;
+mod llvm;
+mod lower_fields;
+mod lower_positions;
+mod lower_reductions;
+mod lower_to_loops;
 mod lowered;
 mod math;
 mod options;
+mod outline;
 mod pipeline;
+mod schedule;
+mod simplify;
+mod specialize;
 
 pub use facts::ParamFacts;
 pub use lowered::Lowered;

@@ -25,11 +25,29 @@ pub struct Options {
     pub masks: bool,
     /// The oldest GPU that the PTX runs on.
     pub chip: String,
+    /// Whether each decision is reported as a remark.
+    pub explain: bool,
+    /// The columns in a CPU's tile.
+    pub tile: Option<i64>,
+    /// The levels that each thread of a GPU computes.
+    pub levels: Option<i64>,
+    /// The threads of a GPU's block, along a warp's dimension and along the levels.
+    pub block: Option<[i64; 2]>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { target: Target::Cpu, fusion: Fusion::Auto, vector_bits: 256, masks: false, chip: "sm_70".to_owned() }
+        Self {
+            target: Target::Cpu,
+            fusion: Fusion::Auto,
+            vector_bits: 256,
+            masks: false,
+            chip: "sm_70".to_owned(),
+            explain: false,
+            tile: None,
+            levels: None,
+            block: None,
+        }
     }
 }
 
@@ -61,10 +79,22 @@ impl Options {
                 let chips = ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"];
                 self.chip = choose(value, &chips.map(|chip| (chip, chip)))?.to_owned();
             }
+            "explain" => self.explain = choose(value, &[("true", true), ("false", false)])?,
+            "tile" => self.tile = Some(count(value, 1 << 20)?),
+            "levels" => self.levels = Some(count(value, 1 << 20)?),
+            "block" => {
+                let (x, y) = value.split_once('x').unwrap_or((value, "1"));
+                let x = count(x, 1024)?;
+                self.block = Some([x, count(y, 1024 / x)?]);
+            }
             _ => return Err("there is no such option".to_owned()),
         }
         Ok(())
     }
+}
+
+fn count(word: &str, most: i64) -> Result<i64, String> {
+    word.parse().ok().filter(|count| (1..=most).contains(count)).ok_or_else(|| format!("expected 1 to {most}"))
 }
 
 fn choose<T: Copy>(word: &str, choices: &[(&str, T)]) -> Result<T, String> {

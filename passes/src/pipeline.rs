@@ -2,35 +2,140 @@
 
 use std::sync::Once;
 
-use stencil_dialects::pass::Pass;
+use stencil_dialects::pass::{Pass, Pipeline};
 use stencil_dialects::prelude::*;
 
-use crate::legalize::legalize;
-use crate::math::lower_math;
-use crate::options::Options;
+use crate::options::{Options, Target};
+use crate::*;
 
-const PASSES: &[Pass] = &[
-    Pass {
-        name: "stencil-legalize",
-        summary: "Make scalar ops total, and hide inexact ones from upstream folders",
-        run: |module, _| ops::Program::all_in(module).into_iter().try_for_each(legalize),
-    },
-    Pass {
-        name: "stencil-lower-math",
-        summary: "Turn stencil.math into arithmetic and calls",
-        run: |module, options| lower_math(module, &options.parse().map_err(|why: String| module.error(why))?),
-    },
-];
+/// The passes that take a program to the `llvm` dialect and to PTX, written as for `--pass-pipeline`.
+pub fn pipeline(options: &str) -> Result<String, String> {
+    register();
+    let Options { target, chip, .. } = options.parse()?;
+    let ours = |name: &str| format!("stencil-{name}{{{options}}}");
+    let upstream = str::to_owned;
+
+    let mut passes = vec![
+        ours("legalize"),
+        ours("specialize"),
+        // Folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
+        upstream("canonicalize"),
+        ours("infer-domains"),
+        // Before fusion, which then sees each neighbour as a position of its own.
+        ours("lower-reductions"),
+        ours("fuse"),
+        ours("schedule"),
+        ours("layout"),
+        ours("lower-to-loops"),
+        ours("hoist"),
+        ours("lower-fields"),
+    ];
+    match target {
+        Target::Cpu => passes.extend([ours("vectorize"), ours("outline-cpu")]),
+        Target::Gpu => passes.push(ours("outline-gpu")),
+    }
+    passes.extend([ours("lower-math"), upstream("convert-scf-to-cf")]);
+    if target == Target::Gpu {
+        let library = libdevice().map(|path| format!(" l={{{}}}", path.display())).unwrap_or_default();
+        passes.extend([
+            upstream("gpu.module(convert-gpu-to-nvvm,reconcile-unrealized-casts)"),
+            format!("nvvm-attach-target{{chip={chip} features=+ptx78{library}}}"),
+            upstream("gpu-module-to-binary{format=isa}"),
+        ]);
+    }
+    passes.extend([upstream("convert-to-llvm"), upstream("reconcile-unrealized-casts"), ours("erase-dims")]);
+    Ok(passes.join(","))
+}
 
 /// Makes the passes known to MLIR.
 pub fn register() {
     static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| stencil_dialects::pass::register(PASSES, &[]));
+    REGISTERED.call_once(|| stencil_dialects::pass::register(PASSES, PIPELINES));
 }
 
-/// The passes that take a program to the `llvm` dialect, written as for `--pass-pipeline`.
-pub fn pipeline(options: &str) -> Result<String, String> {
-    register();
-    options.parse::<Options>()?;
-    Ok("canonicalize".to_owned())
+const PIPELINES: &[Pipeline] = &[
+    Pipeline {
+        name: "stencil-cpu-pipeline",
+        summary: "Lower programs to the llvm dialect, for a CPU",
+        expand: |options| pipeline(&format!("{options} target=cpu")),
+    },
+    Pipeline {
+        name: "stencil-gpu-pipeline",
+        summary: "Lower programs to PTX and a host function",
+        expand: |options| pipeline(&format!("{options} target=gpu")),
+    },
+];
+
+/// Defines passes as `"name", "summary": |module or each program, options| outcome;`.
+macro_rules! passes {
+    ($($name:literal, $summary:literal: $scope:ident |$op:pat_param, $options:pat_param| $run:expr;)*) => {
+        &[$(Pass {
+            name: concat!("stencil-", $name),
+            summary: $summary,
+            run: |module, text| {
+                let $options: &Options = &text.parse().map_err(|why: String| module.error(why))?;
+                $scope(module).into_iter().try_for_each(|$op| Outcome::into_result($run))
+            },
+        }),*]
+    };
+}
+
+const PASSES: &[Pass] = passes! {
+    "legalize", "Make scalar ops total, and hide inexact ones from upstream folders":
+        each |program, _| legalize::legalize(program);
+    "specialize", "Give each table the type that its contents allow":
+        each |program, _| specialize::specialize(program);
+    "simplify", "Merge equal ops, decide conditions from domains, and erase dead ops":
+        each |program, _| simplify::simplify(program);
+    "infer-domains", "Find where each temp is needed, and what that asks of the arguments":
+        each |program, _| infer_domains::infer_domains(program);
+    "lower-reductions", "Unroll neighbour reductions into gathers":
+        each |program, _| lower_reductions::lower_reductions(program);
+    "fuse", "Inline or materialize each producer, and merge siblings into stages":
+        each |program, options| fuse::fuse(program, options);
+    "schedule", "Choose loop orders and tiles":
+        each |program, options| schedule::schedule(program, options);
+    "layout", "Choose the strides of temporaries, shrink them to tiles and share their buffers":
+        each |program, options| layout::lay_out(program, options);
+    "lower-to-loops", "Turn stages into loop nests in kernels":
+        each |program, _| lower_to_loops::lower_to_loops(program);
+    "hoist", "Move level-independent reads and arithmetic out of loops":
+        each |program, options| hoist::hoist(program, options);
+    "lower-fields", "Turn programs into host functions, and fields into addresses":
+        whole |module, options| lower_fields::lower_fields(module, options);
+    "vectorize", "Run the innermost loops in vector lanes":
+        whole |module, options| cpu::vectorize(module, options);
+    "outline-cpu", "Make kernels functions for the runtime's threads":
+        whole |module, _| cpu::outline(module);
+    "outline-gpu", "Make kernels GPU functions":
+        whole |module, _| gpu::outline(module);
+    "lower-math", "Turn stencil.math into arithmetic and calls":
+        whole |module, options| math::lower_math(module, options);
+    "erase-dims", "Erase the declarations of dimensions":
+        whole |module, _| ops::DimDecl::among(module.body().ops()).for_each(|dim| dim.erase());
+};
+
+fn each(module: Op) -> Vec<ops::Program> {
+    ops::Program::all_in(module)
+}
+
+fn whole(module: Op) -> [Op; 1] {
+    [module]
+}
+
+/// What a pass returns: nothing, if it cannot fail.
+trait Outcome {
+    fn into_result(self) -> Result<()>;
+}
+
+impl Outcome for () {
+    fn into_result(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Outcome for Result<()> {
+    fn into_result(self) -> Result<()> {
+        self
+    }
 }

@@ -1,0 +1,109 @@
+//! The target and the layout of a program's arguments, which together decide what is cheap.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use crate::ParamFacts;
+use crate::options::{Options, Target};
+
+pub struct Machine<'a> {
+    pub options: &'a Options,
+    program: ops::Program,
+    facts: Vec<ParamFacts>,
+    kinds: FxHashMap<Dim, DimKind>,
+    /// How many of the largest fields are contiguous along each dimension.
+    votes: FxHashMap<Dim, usize>,
+    /// The kind of dimension along which most large fields are contiguous.
+    contiguous: DimKind,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(program: ops::Program, options: &'a Options) -> Self {
+        let mut machine = Self {
+            options,
+            program,
+            facts: ParamFacts::of(program),
+            kinds: program.declared_dims().into_iter().collect(),
+            votes: FxHashMap::default(),
+            contiguous: DimKind::Vertical,
+        };
+        for field in program.params().into_iter().filter(|param| param.ty().is_field() && param.is_used()) {
+            let long_axes = field.ty().dims().into_iter().filter(|&dim| machine.kind(dim) != DimKind::Local).count();
+            if let Some(dim) = machine.unit_dim(field).filter(|_| long_axes > 1) {
+                *machine.votes.entry(dim).or_default() += 1;
+            }
+        }
+        let usual = if machine.is_gpu() { DimKind::Horizontal } else { DimKind::Vertical };
+        let votes_for =
+            |kind| machine.votes.iter().filter(|(dim, _)| machine.kind(**dim) == kind).map(|(_, n)| n).sum::<usize>();
+        let kinds = [DimKind::Data, DimKind::Horizontal, DimKind::Vertical];
+        machine.contiguous = kinds.into_iter().max_by_key(|&kind| (votes_for(kind), kind == usual)).unwrap_or(usual);
+        machine
+    }
+
+    pub fn is_gpu(&self) -> bool {
+        self.options.target == Target::Gpu
+    }
+
+    pub fn kind(&self, dim: Dim) -> DimKind {
+        self.kinds.get(&dim).copied().unwrap_or(DimKind::Data)
+    }
+
+    pub fn horizontal(&self, dims: &[Dim]) -> Vec<Dim> {
+        dims.iter().copied().filter(|&dim| self.kind(dim) == DimKind::Horizontal).collect()
+    }
+
+    /// Whether the stages of a column share a kernel. On a GPU that would leave too few threads.
+    pub fn fuses_columns(&self) -> bool {
+        !self.is_gpu()
+    }
+
+    /// The dimension among `dims` that vector lanes, a warp's threads and a temporary's memory should run along.
+    pub fn contiguous_dim(&self, dims: &[Dim]) -> Option<Dim> {
+        let rank = |&dim: &Dim| {
+            let kind = self.kind(dim);
+            (kind == self.contiguous, kind != DimKind::Local, self.votes.get(&dim), kind == DimKind::Horizontal)
+        };
+        // Among equals, the one that is nearest to the contiguous end of the layout.
+        if self.contiguous == DimKind::Horizontal {
+            dims.iter().copied().rev().max_by_key(rank)
+        } else {
+            dims.iter().copied().max_by_key(rank)
+        }
+    }
+
+    /// The dimension of the innermost loop of a stage that is no scan. On a GPU each thread runs that loop.
+    pub fn innermost_dim(&self, dims: &[Dim]) -> Option<Dim> {
+        let contiguous = self.contiguous_dim(dims);
+        if !self.is_gpu() {
+            return contiguous;
+        }
+        dims.iter().copied().find(|&dim| self.kind(dim) == DimKind::Vertical && Some(dim) != contiguous)
+    }
+
+    /// Whether a CPU scan along `along` runs across the grain of memory, so that its operands need transposing.
+    pub fn scans_across_grain(&self, dims: &[Dim], along: Dim) -> bool {
+        !self.is_gpu() && self.contiguous_dim(dims) == Some(along) && !self.horizontal(dims).is_empty()
+    }
+
+    fn facts(&self, memory: Value) -> Option<ParamFacts> {
+        (memory.def().is_none() && memory.block() == self.program.body()).then(|| self.facts[memory.number()])
+    }
+
+    /// The dimension along which a field or table has stride 1.
+    pub fn unit_dim(&self, memory: Value) -> Option<Dim> {
+        match memory.def().and_then(ops::Alloc::of) {
+            Some(alloc) => alloc.domain().last().map(|range| range.dim),
+            None => memory.ty().dims().get(self.facts(memory)?.unit_axis?).copied(),
+        }
+    }
+
+    pub fn may_share_memory(&self, a: Value, b: Value) -> bool {
+        a == b || self.facts(a).zip(self.facts(b)).is_some_and(|(a, b)| a.storage == b.storage)
+    }
+
+    /// Whether the same position is the same element in both.
+    pub fn is_same_view(&self, a: Value, b: Value) -> bool {
+        a == b || (a.ty() == b.ty() && self.facts(a).zip(self.facts(b)).is_some_and(|(a, b)| a.view == b.view))
+    }
+}

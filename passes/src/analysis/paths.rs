@@ -1,0 +1,123 @@
+//! Names for positions, equal when two positions are reached the same way.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Path(usize);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    /// The point's own position.
+    Axis(Dim),
+    Shift(Path, Offset, Dim),
+    At(Dim, Offset),
+    Lookup(Value, Path, Path),
+    /// Depends on data.
+    Computed(Value),
+}
+
+/// How the positions of an access lie to the point that makes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Distance {
+    /// The same point, along the same dimensions.
+    Point,
+    /// The same horizontal position.
+    Column,
+    Far,
+}
+
+/// For IR without reductions. It remembers values, so no position op may be erased while it lives.
+#[derive(Default)]
+pub struct Paths {
+    steps: Vec<Step>,
+    by_step: FxHashMap<Step, Path>,
+    by_value: FxHashMap<Value, Path>,
+}
+
+impl Paths {
+    pub fn of_access(&mut self, access: ops::Access) -> Vec<Path> {
+        access.positions().into_iter().map(|position| self.of(position)).collect()
+    }
+
+    fn of(&mut self, position: Value) -> Path {
+        if let Some(&path) = self.by_value.get(&position) {
+            return path;
+        }
+        let dim = position.ty().as_position().expect("the value is a position");
+        let literal = |offset: Offset| offset.constant().map_or(offset, Offset::Literal);
+        let path = match position.def().map(Op::view) {
+            None => self.intern(Step::Axis(dim)),
+            Some(View::Shift(shift)) => {
+                let from = self.of(shift.position());
+                self.shifted(from, literal(shift.offset()), dim)
+            }
+            Some(View::At(at)) if at.range().is_none() => self.intern(Step::At(dim, literal(at.index()))),
+            Some(View::Lookup(lookup)) => {
+                let step = Step::Lookup(lookup.table(), self.of(lookup.source()), self.of(lookup.slot()));
+                self.intern(step)
+            }
+            Some(_) => self.intern(Step::Computed(position)),
+        };
+        self.by_value.insert(position, path);
+        path
+    }
+
+    fn shifted(&mut self, from: Path, offset: Offset, onto: Dim) -> Path {
+        match (self.steps[from.0], offset) {
+            (Step::Shift(origin, Offset::Literal(a), _), Offset::Literal(b)) => {
+                self.shifted(origin, Offset::Literal(a.saturating_add(b)), onto)
+            }
+            (Step::Axis(dim), Offset::Literal(0)) if dim == onto => from,
+            _ => self.intern(Step::Shift(from, offset, onto)),
+        }
+    }
+
+    fn intern(&mut self, step: Step) -> Path {
+        *self.by_step.entry(step).or_insert_with(|| {
+            self.steps.push(step);
+            Path(self.steps.len() - 1)
+        })
+    }
+
+    pub fn is_axis(&self, path: Path, dim: Dim) -> bool {
+        self.steps[path.0] == Step::Axis(dim)
+    }
+
+    /// Whether the position is always valid, and computing it reads no memory.
+    pub fn is_affine(&self, path: Path) -> bool {
+        match self.steps[path.0] {
+            Step::Axis(_) | Step::At(..) => true,
+            Step::Shift(from, ..) => self.is_affine(from),
+            Step::Lookup(..) | Step::Computed(_) => false,
+        }
+    }
+
+    /// Whether the position may change along one of the point's dimensions.
+    pub fn follows(&self, path: Path, dim: Dim) -> bool {
+        match self.steps[path.0] {
+            Step::Axis(axis) => axis == dim,
+            Step::At(..) => false,
+            Step::Shift(from, ..) => self.follows(from, dim),
+            Step::Lookup(_, source, slot) => self.follows(source, dim) || self.follows(slot, dim),
+            Step::Computed(_) => true,
+        }
+    }
+
+    /// Whether an access lands anywhere as the point moves along `dim`.
+    pub fn jumps(&self, paths: &[Path], dim: Dim) -> bool {
+        paths.iter().any(|&path| self.follows(path, dim) && !self.is_affine(path))
+    }
+
+    /// For an access from a point along `dims`, whose column is where it lies along `horizontal`.
+    pub fn distance(&mut self, access: ops::Access, dims: &[Dim], horizontal: &[Dim]) -> Distance {
+        let paths = self.of_access(access);
+        if paths.len() == dims.len() && paths.iter().zip(dims).all(|(&path, &dim)| self.is_axis(path, dim)) {
+            Distance::Point
+        } else if horizontal.iter().all(|&dim| paths.iter().any(|&path| self.is_axis(path, dim))) {
+            Distance::Column
+        } else {
+            Distance::Far
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The form in which fusion leaves a program.
+//!
+//! A stage is an apply or a scan that accesses only loads, and whose results go only into stores. It becomes one
+//! loop nest. Neighbouring stages with the same `kernel` number run one after the other on each tile.
+
+use stencil_dialects::prelude::*;
+
+/// The number of the kernel that a stage, or a temporary that no other kernel uses, belongs to.
+pub const KERNEL: &str = "kernel";
+/// A stage's loops, from the outermost to the innermost.
+pub const ORDER: &str = "order";
+/// The size of a tile along each dimension of `ORDER`; 0 is the whole range.
+pub const TILE: &str = "tile";
+/// On a stage or a loop: iterations of the innermost loop run in the lanes of a vector.
+pub const VECTOR: &str = "vector";
+/// On a stage or a loop nest: it copies between memories that are contiguous along its two innermost loops.
+pub const TRANSPOSE: &str = "transpose";
+/// On a GPU stage or kernel: the threads of a block along each dimension.
+pub const THREADS: &str = "threads";
+/// On a GPU stage or kernel: the dimension along which a warp lies.
+pub const WARP: &str = "warp";
+/// On a loop: the dimension that it runs along. Such a loop runs at least once.
+pub const ALONG: &str = "along";
+/// On a kernel: what it computes.
+pub const DESCRIPTION: &str = "description";
+
+/// An apply or a scan.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Producer(Op);
+
+impl std::ops::Deref for Producer {
+    type Target = Op;
+
+    fn deref(&self) -> &Op {
+        &self.0
+    }
+}
+
+impl Producer {
+    pub fn of(op: Op) -> Option<Self> {
+        matches!(op.name(), ops::Apply::NAME | ops::Scan::NAME).then_some(Self(op))
+    }
+
+    pub fn all_in(program: ops::Program) -> Vec<Self> {
+        program.body().ops().into_iter().filter_map(Self::of).collect()
+    }
+
+    pub fn scan(self) -> Option<ops::Scan> {
+        ops::Scan::of(self.0)
+    }
+
+    pub fn dims(self) -> Vec<Dim> {
+        self.result(0).ty().dims()
+    }
+
+    /// The body's position arguments.
+    pub fn point(self) -> Vec<Value> {
+        self.body().args().into_iter().take(self.dims().len()).collect()
+    }
+
+    pub fn domain(self) -> Domain {
+        self.scan().map_or_else(|| ops::Apply(self.0).domain(), ops::Scan::domain)
+    }
+
+    pub fn set_domain(self, domain: &Domain) {
+        match self.scan() {
+            Some(scan) => scan.set_domain(domain),
+            None => ops::Apply(self.0).set_domain(domain),
+        }
+    }
+
+    pub fn has_domain(self) -> bool {
+        self.domain().len() == self.dims().len()
+    }
+
+    pub fn accesses(self) -> Vec<ops::Access> {
+        ops::Access::among(self.descendants()).collect()
+    }
+
+    /// The stores that follow a stage, in order.
+    pub fn stores(self) -> Vec<ops::Store> {
+        std::iter::successors(self.next(), |op| op.next())
+            .take_while(|&op| Self::of(op).is_none())
+            .filter_map(ops::Store::of)
+            .collect()
+    }
+
+    /// The loads that a stage accesses, each once.
+    pub fn loads(self) -> Vec<ops::Load> {
+        let mut loads = Vec::new();
+        for load in self.accesses().into_iter().filter_map(|access| ops::Load::of(access.temp().def()?)) {
+            if !loads.contains(&load) {
+                loads.push(load);
+            }
+        }
+        loads
+    }
+
+    pub fn kernel(self) -> Option<i64> {
+        self.attr(KERNEL)?.as_int()
+    }
+
+    fn is_stage(self) -> bool {
+        let stores = self.stores();
+        self.kernel().is_some()
+            && self.has_domain()
+            && self.accesses().iter().all(|access| access.temp().def().and_then(ops::Load::of).is_some())
+            && self.results().into_iter().flat_map(Value::users).all(|user| stores.contains(&ops::Store(user)))
+            && stores.iter().all(|store| store.temp().def() == Some(self.0))
+    }
+}
+
+/// The stages of each kernel.
+pub fn kernels(program: ops::Program) -> Result<Vec<Vec<Producer>>> {
+    let stages = Producer::all_in(program);
+    let is_stray = |&op: &Op| match op.view() {
+        View::Apply(_) | View::Scan(_) => !Producer(op).is_stage(),
+        View::Store(store) => store.temp().def().and_then(Producer::of).is_none(),
+        View::Load(_) => false,
+        _ => op.results().iter().any(|result| result.ty().is_temp()),
+    };
+    if let Some(op) = program.body().ops().into_iter().find(is_stray) {
+        return Err(op.error("this is not part of a fused stage; run --stencil-fuse first"));
+    }
+    Ok(stages.chunk_by(|a, b| a.kernel() == b.kernel()).map(<[_]>::to_vec).collect())
+}
+
+/// A box that a field is known to hold, and that holds all of it that the program uses. None if it uses nothing.
+pub fn used_part(field: Value) -> Option<Domain> {
+    let alloc = field.def().and_then(ops::Alloc::of).map(ops::Alloc::domain);
+    let domain = alloc.or_else(|| ops::Require::among(field.users()).next().map(ops::Require::domain))?;
+    Some(domain.reordered(&field.ty().dims()))
+}

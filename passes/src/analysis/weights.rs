@@ -1,0 +1,51 @@
+//! Rough costs, in additions. They steer choices that never change a result.
+
+use stencil_dialects::prelude::*;
+
+use super::machine::Machine;
+
+/// The cost of an op itself, apart from its regions and from any memory that it reads.
+pub fn op_weight(op: Op) -> f64 {
+    match op.name() {
+        "arith.constant" | "arith.index_cast" => 0.0,
+        "arith.divf" => 12.0,
+        "math.sqrt" => 20.0,
+        "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui" => 100.0,
+        "arith.maximumf" | "arith.minimumf" => 3.0,
+        ops::Math::NAME => match ops::Math(op).function() {
+            "exp" | "log" => 35.0,
+            "powf" => 90.0,
+            _ => 500.0,
+        },
+        // Its length is unknown.
+        ops::For::NAME => 200.0,
+        ops::If::NAME => 1.0,
+        name if name.starts_with("arith.") || name.starts_with("math.") => 1.0,
+        _ => 0.0,
+    }
+}
+
+/// What moving data costs on a target, in additions per point.
+pub struct Prices {
+    /// A read from cache that runs along with the lanes.
+    pub read: f64,
+    pub gather: f64,
+    /// A byte to or from main memory.
+    pub byte: f64,
+    /// A byte that is written, as a multiple of one that is read. A CPU fetches a line before it writes to it.
+    pub write_factor: f64,
+    /// Keeping a value in a tile's cache for a later stage.
+    pub tile_buffer: f64,
+    /// Starting a kernel, in additions.
+    pub launch: f64,
+}
+
+impl Prices {
+    pub fn of(machine: &Machine) -> Self {
+        if machine.is_gpu() {
+            Self { read: 4.0, gather: 10.0, byte: 5.0, write_factor: 1.0, tile_buffer: 0.0, launch: 4e7 }
+        } else {
+            Self { read: 2.0, gather: 40.0, byte: 4.0, write_factor: 2.0, tile_buffer: 16.0, launch: 4e5 }
+        }
+    }
+}

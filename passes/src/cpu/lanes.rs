@@ -1,0 +1,222 @@
+//! Copies a loop's body so that it does several iterations at once. Only what differs between lanes is widened.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use crate::analysis::weights::op_weight;
+use crate::llvm::LowLevel;
+
+/// What a branch must cost, in additions, for a jump around it to pay when no lane takes it.
+const WORTH_A_JUMP: f64 = 6.0;
+
+/// A loop whose length differs between lanes.
+#[derive(Clone, Copy)]
+pub struct Unsupported(pub Loc);
+
+/// What the lanes hold.
+#[derive(Clone, Copy)]
+enum Shape {
+    /// The same number or address.
+    Uniform(Value),
+    /// Lane 0 has this index or address, and each further lane the next index or element.
+    Linear(Value),
+    Vector(Value),
+    /// Addresses, as elements from a common base.
+    Scattered {
+        base: Value,
+        offsets: Value,
+    },
+}
+
+pub struct Lanes {
+    count: usize,
+    /// A value with no entry comes from outside the loop.
+    shapes: FxHashMap<Value, Shape>,
+    /// Counts the scalar reads, which no mask guards: they are safe only if some lane is active.
+    scalar_reads: usize,
+}
+
+impl Lanes {
+    /// The lanes of `counter` start at `first`.
+    pub fn new(count: usize, counter: Value, first: Value) -> Self {
+        Self { count, shapes: [(counter, Shape::Linear(first))].into_iter().collect(), scalar_reads: 0 }
+    }
+
+    /// The mask of the lanes whose number is below `limit`.
+    pub fn below(builder: Builder, limit: Value, count: usize) -> Value {
+        builder.less(builder.lane_numbers(limit.ty(), count), builder.broadcast(limit, count))
+    }
+
+    fn shape(&self, value: Value) -> Shape {
+        self.shapes.get(&value).copied().unwrap_or(Shape::Uniform(value))
+    }
+
+    fn uniform(&self, value: Value) -> Option<Value> {
+        if let Shape::Uniform(value) = self.shape(value) { Some(value) } else { None }
+    }
+
+    fn vector(&self, builder: Builder, value: Value) -> Value {
+        match self.shape(value) {
+            Shape::Uniform(value) => builder.broadcast(value, self.count),
+            Shape::Linear(first) => {
+                builder.addi(builder.broadcast(first, self.count), builder.lane_numbers(first.ty(), self.count))
+            }
+            Shape::Vector(vector) => vector,
+            Shape::Scattered { .. } => unreachable!("addresses are only loaded from and stored to"),
+        }
+    }
+
+    fn vectors(&self, builder: Builder, values: &[Value]) -> Vec<Value> {
+        values.iter().map(|&value| self.vector(builder, value)).collect()
+    }
+
+    fn define(&mut self, old: &[Value], new: &[Value]) {
+        let shape = |new: Value| if new.ty().lanes().is_some() { Shape::Vector(new) } else { Shape::Uniform(new) };
+        self.shapes.extend(old.iter().zip(new).map(|(&old, &new)| (old, shape(new))));
+    }
+
+    /// Without a mask all lanes are active.
+    pub fn block(&mut self, builder: Builder, block: Block, mask: Option<Value>) -> Result<(), Unsupported> {
+        for op in block.statements() {
+            let builder = builder.with_loc(op.loc());
+            match op.view() {
+                View::If(branch) => match self.uniform(branch.condition()) {
+                    Some(condition) => self.uniform_branch(builder, branch, condition, mask)?,
+                    None => self.divergent_branch(builder, branch, mask)?,
+                },
+                View::For(inner) => self.inner_loop(builder, inner, mask)?,
+                _ => self.op(builder, op, mask),
+            }
+        }
+        Ok(())
+    }
+
+    fn op(&mut self, builder: Builder, op: Op, mask: Option<Value>) {
+        let operands = op.operands();
+        if let Some(uniform) = operands.iter().map(|&operand| self.uniform(operand)).collect::<Option<Vec<_>>>() {
+            self.scalar_reads += usize::from(op.name() == "llvm.load");
+            return self.define(&op.results(), &builder.copy_shell(op, &uniform).results());
+        }
+        let shapes: Vec<_> = operands.iter().map(|&operand| self.shape(operand)).collect();
+        let scalar = |operands: &[Value]| builder.copy_shell(op, operands).result(0);
+        let shape = match (op.name(), shapes.as_slice()) {
+            ("llvm.store", &[_, address]) => {
+                let element = operands[0].ty();
+                builder.store_lanes(addresses(builder, address, element), self.vector(builder, operands[0]), mask);
+                return;
+            }
+            ("llvm.load", &[address]) => {
+                let element = op.result(0).ty();
+                Shape::Vector(builder.load_lanes(
+                    addresses(builder, address, element),
+                    element.vector_of(self.count),
+                    mask,
+                ))
+            }
+            ("llvm.getelementptr", &[base, offset]) => match (base, offset) {
+                (Shape::Uniform(a), Shape::Linear(b)) | (Shape::Linear(a), Shape::Uniform(b)) => {
+                    Shape::Linear(scalar(&[a, b]))
+                }
+                (Shape::Scattered { base, offsets }, Shape::Uniform(b)) => {
+                    Shape::Scattered { base: scalar(&[base, b]), offsets }
+                }
+                _ => self.scatter(builder, base, self.vector(builder, operands[1])),
+            },
+            ("arith.addi", &[Shape::Uniform(a), Shape::Linear(b)])
+            | ("arith.addi" | "arith.subi", &[Shape::Linear(a), Shape::Uniform(b)]) => Shape::Linear(scalar(&[a, b])),
+            ("arith.index_cast", &[Shape::Linear(a)]) if op.result(0).ty().bits() == 64 => Shape::Linear(scalar(&[a])),
+            _ => {
+                let vector = scalar(&self.vectors(builder, &operands));
+                vector.set_type(vector.ty().vector_of(self.count));
+                Shape::Vector(vector)
+            }
+        };
+        self.shapes.insert(op.result(0), shape);
+    }
+
+    fn scatter(&self, builder: Builder, base: Shape, more: Value) -> Shape {
+        let (base, offsets) = match base {
+            Shape::Linear(base) => (base, builder.addi(more, builder.lane_numbers(more.ty().element(), self.count))),
+            Shape::Scattered { base, offsets } => (base, builder.addi(offsets, more)),
+            Shape::Uniform(base) | Shape::Vector(base) => (base, more),
+        };
+        Shape::Scattered { base, offsets }
+    }
+
+    fn uniform_branch(
+        &mut self,
+        builder: Builder,
+        op: ops::If,
+        condition: Value,
+        mask: Option<Value>,
+    ) -> Result<(), Unsupported> {
+        let sides: Vec<_> = op.blocks().map(|side| (side, builder.new_block(&[]))).collect();
+        // The blocks are finished whatever happens, so that they have an owner.
+        let outcome = sides.iter().try_for_each(|&(side, inner)| self.block(inner, side, mask));
+        let yielded: Vec<_> =
+            sides.iter().map(|(side, _)| if outcome.is_ok() { side.yielded() } else { Vec::new() }).collect();
+        let stays_uniform = |number: usize| yielded.iter().all(|values| self.uniform(values[number]).is_some());
+        let finish = |(&(_, inner), values): (&(Block, Builder), &Vec<Value>)| {
+            let new = |(number, &value): (usize, &Value)| {
+                self.uniform(value).filter(|_| stays_uniform(number)).unwrap_or_else(|| self.vector(inner, value))
+            };
+            inner.scf_yield(&values.iter().enumerate().map(new).collect::<Vec<_>>())
+        };
+        let blocks: Vec<_> = sides.iter().zip(&yielded).map(finish).collect();
+        let new = builder.if_blocks(condition, blocks[0], blocks.get(1).copied());
+        self.define(&op.results(), &new.results());
+        outcome
+    }
+
+    /// Runs each side under its mask, and blends the results.
+    fn divergent_branch(&mut self, builder: Builder, op: ops::If, mask: Option<Value>) -> Result<(), Unsupported> {
+        let condition = self.vector(builder, op.condition());
+        let mut results = Vec::new();
+        for (side, taken) in [true, false].into_iter().filter_map(|taken| Some((op.branch(taken)?, taken))) {
+            let lanes = if taken { condition } else { builder.not(condition) };
+            let mask = mask.map_or(lanes, |mask| builder.andi(mask, lanes));
+            let (inner, outer_reads) = (builder.new_block(&[]), self.scalar_reads);
+            let outcome = self.block(inner, side, Some(mask));
+            let values = if outcome.is_ok() { self.vectors(inner, &side.yielded()) } else { Vec::new() };
+            let cost: f64 = inner.block().descendants().into_iter().map(op_weight).sum();
+            let must_jump = std::mem::replace(&mut self.scalar_reads, outer_reads) > outer_reads;
+            let some_lane = (must_jump || cost > WORTH_A_JUMP).then(|| builder.any_lane(mask));
+            results.push(builder.if_or_zero(some_lane, |place| {
+                inner.block().ops().into_iter().for_each(|op| place.adopt(op));
+                values
+            }));
+            inner.block().discard();
+            outcome?;
+        }
+        if let [then, otherwise] = results.as_slice() {
+            let blended: Vec<_> = then.iter().zip(otherwise).map(|(&a, &b)| builder.select(condition, a, b)).collect();
+            self.define(&op.results(), &blended);
+        }
+        Ok(())
+    }
+
+    fn inner_loop(&mut self, builder: Builder, op: ops::For, mask: Option<Value>) -> Result<(), Unsupported> {
+        let [Some(start), Some(stop), Some(step)] = [op.start(), op.stop(), op.step()].map(|one| self.uniform(one))
+        else {
+            return Err(Unsupported(op.loc()));
+        };
+        let mut outcome = Ok(());
+        let new =
+            builder.for_loop([start, stop, step], &self.vectors(builder, &op.inits()), |inner, counter, carried| {
+                self.define(&op.body().args(), &[&[counter], carried].concat());
+                outcome = self.block(inner, op.body(), mask);
+                if outcome.is_ok() { self.vectors(inner, &op.body().yielded()) } else { Vec::new() }
+            });
+        self.define(&op.results(), &new.results());
+        outcome
+    }
+}
+
+/// The address of lane 0 if the others follow it, and otherwise one per lane.
+fn addresses(builder: Builder, shape: Shape, element: Type) -> Value {
+    match shape {
+        Shape::Linear(first) => first,
+        Shape::Scattered { base, offsets } => builder.gep(base, element, offsets),
+        Shape::Uniform(_) | Shape::Vector(_) => unreachable!("each lane writes an element of its own"),
+    }
+}

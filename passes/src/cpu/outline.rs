@@ -1,0 +1,60 @@
+//! Makes each kernel a function of a run of tiles, which the runtime shares among its threads.
+//!
+//! ```text
+//! stencil.kernel [...] tile [16] { BODY }   =>   call @stencil_rt_parallel(%launch, 0, @kernel, %env, %tiles, ...)
+//!                                                llvm.func @kernel(%env, %first, %end, %scratch) {
+//!                                                  scf.for %tile = %first to %end { BODY }
+//! ```
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::stage::ALONG;
+use crate::llvm::LowLevel;
+use crate::outline::{Pieces, Site, digits, sites};
+
+/// A guess at the length of a loop that no tile cuts. It only decides whether threads are worth waking.
+const USUAL_DEPTH: i64 = 32;
+
+pub fn outline(module: Op) -> Result<()> {
+    sites(module)?.iter().for_each(|site| outline_kernel(module, site));
+    Ok(())
+}
+
+fn outline_kernel(module: Op, site: &Site) {
+    let (kernel, ctx) = (site.kernel, module.ctx());
+    let (host, domain, sizes) = (Builder::before(*kernel), kernel.domain(), kernel.tile_sizes());
+    let grid: Vec<_> = domain.iter().zip(&sizes).map(|(&range, &size)| Pieces::of(host, range, size, size)).collect();
+    let tiles = Pieces::total(host, &grid);
+    let is_untiled = |op: &Op| op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| domain.along(dim).is_none());
+    let depth = if kernel.descendants().iter().any(is_untiled) { USUAL_DEPTH } else { 1 };
+    let points = host.muli(tiles, host.index(sizes.iter().fold(depth, |points, &size| points.saturating_mul(size))));
+
+    let inputs = [ctx.pointer(0), ctx.int(64), ctx.int(64), ctx.pointer(0)];
+    let function = host.new_block(&inputs);
+    let body = function.block();
+    let mut scratch_bytes = host.i64(0);
+    if let Some(scratch) = kernel.body().ops().into_iter().find(|op| op.name() == "llvm.alloca") {
+        scratch_bytes = scratch.operand(0);
+        scratch_bytes.def().filter(|&op| kernel.contains(op)).into_iter().for_each(|op| host.adopt(op));
+        scratch.replace(&[body.arg(3)]);
+    }
+    let [first, end] = [1, 2].map(|number| function.resize(body.arg(number), ctx.index()));
+    function.for_each(first, end, |builder, tile| {
+        let numbers = digits(builder, tile, &grid.iter().map(|pieces| pieces.count).collect::<Vec<_>>());
+        let bounds = (0..grid.len()).flat_map(|axis| {
+            let size = builder.index(sizes[axis]);
+            let start = builder.addi(grid[axis].first, builder.muli(numbers[axis], size));
+            [builder.maxsi(start, domain[axis].start), builder.minsi(builder.addi(start, size), domain[axis].stop)]
+        });
+        site.move_body(builder, &bounds.collect::<Vec<_>>());
+    });
+    function.op("llvm.return", &[], &[], &[]);
+    let (env, _) = site.capture(body, |builder, number, ty| builder.load_number(builder.word(body.arg(0), number), ty));
+    let function = Builder::before(site.host).with_loc(kernel.loc()).function(&site.symbol, &inputs, None, Some(body));
+    function.set_attr("linkage", ctx.parse_attr("#llvm.linkage<internal>"));
+
+    let code = host.address_of(&site.symbol);
+    let arguments = [site.launch(), host.i64(site.number as i64), code, env, tiles, points, scratch_bytes];
+    host.call_runtime(module, "parallel", &arguments, None);
+    kernel.erase();
+}

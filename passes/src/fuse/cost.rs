@@ -1,0 +1,171 @@
+//! Inline or materialize: whichever costs less in work repeated and bytes moved.
+
+use rustc_hash::FxHashSet;
+use stencil_dialects::prelude::*;
+
+use super::Fuser;
+use super::cone::Effort;
+use super::homes::Home;
+use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
+use crate::analysis::stage::Producer;
+use crate::analysis::symbolic::extent;
+use crate::analysis::weights::Prices;
+use crate::options::Fusion;
+
+/// On an apply: `"inline"` or `"materialize"`, in place of the cost model's choice.
+const PLACEMENT: &str = "placement";
+
+/// The most ops that the copies of one apply may have, by default and when inlining is asked for.
+const SIZE_LIMIT: f64 = 3_000.0;
+const FORCED_SIZE_LIMIT: f64 = 30_000.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    Inline,
+    Materialize,
+}
+
+impl Fuser<'_> {
+    /// With a reason, unless the choice is obvious.
+    pub(super) fn choose(&mut self, producer: Producer, homes: &[Home]) -> Result<(Choice, Option<String>)> {
+        let wish = match producer.attr(PLACEMENT).map(Attr::as_str) {
+            None => self.machine.options.fusion,
+            Some(Some("inline")) => Fusion::Inline,
+            Some(Some("materialize")) => return Ok((Choice::Materialize, Some("materialized, as asked".to_owned()))),
+            Some(_) => return Err(producer.error(r#"a placement is "inline" or "materialize""#)),
+        };
+        let points = self.points(&producer.domain());
+        let executions: Vec<_> = homes.iter().map(|home| self.executions(home)).collect();
+        let repeats = executions.iter().sum::<f64>() / points;
+        if self.feeds_a_scan_across_grain(producer, homes) {
+            return Ok((Choice::Materialize, Some("kept apart from the scan that reads it".to_owned())));
+        }
+        if homes.len() == 1 && repeats < 1.01 {
+            return Ok((Choice::Inline, None));
+        }
+
+        let effort = self.cones.effort(*producer);
+        let growth = (homes.len() - 1) as f64 * effort.size;
+        let (choice, why) = if growth > if wish == Fusion::Inline { FORCED_SIZE_LIMIT } else { SIZE_LIMIT } {
+            (Choice::Materialize, format!("its copies would add {growth:.0} ops"))
+        } else if wish == Fusion::Auto {
+            let [inline, materialize] = self.costs(producer, homes, &executions, effort).map(|cost| cost / points);
+            let choice = if inline <= materialize { Choice::Inline } else { Choice::Materialize };
+            (choice, format!("a point costs {inline:.0} inlined and {materialize:.0} materialized"))
+        } else if wish == Fusion::Materialize && homes.len() > 1 && repeats > 1.01 {
+            (Choice::Materialize, "as asked".to_owned())
+        } else {
+            (Choice::Inline, "as asked".to_owned())
+        };
+        let verb = if choice == Choice::Inline { "inlined at" } else { "materialized for" };
+        Ok((choice, Some(format!("{verb} {} positions: {why}", homes.len()))))
+    }
+
+    /// Such a scan must transpose each operand, so it should have few, and none behind a table.
+    fn feeds_a_scan_across_grain(&self, producer: Producer, homes: &[Home]) -> bool {
+        let dims = producer.dims();
+        let across = |home: &Home| {
+            let stage = &self.stages[home.stage];
+            stage.sweep.is_some_and(|sweep| {
+                self.machine.scans_across_grain(&stage.dims, sweep.dim)
+                    && self.machine.scans_across_grain(&dims, sweep.dim)
+            })
+        };
+        homes.iter().any(across) && !self.cones.reads_one_column_at_most(*producer)
+    }
+
+    /// Of inlining and of materializing.
+    fn costs(&mut self, producer: Producer, homes: &[Home], executions: &[f64], effort: Effort) -> [f64; 2] {
+        let prices = Prices::of(&self.machine);
+        let price = |effort: Effort| effort.arithmetic + effort.reads * prices.read + effort.gathers * prices.gather;
+        let one_read = Effort { reads: 1.0, ..Effort::default() };
+        let work = self.work_of(*producer);
+        let (level, joined) = self.destination(&work);
+        let points = self.points(&producer.domain());
+        let results = producer.results().into_iter().filter(|temp| temp.is_used());
+        let bytes = points * results.map(|temp| temp.ty().element().bytes()).sum::<i64>() as f64;
+
+        let (mut inline, mut materialize) = (0.0, points * price(effort));
+        let mut kernels: Vec<usize> = Vec::new();
+        for (home, count) in homes.iter().zip(executions) {
+            let lanes = self.machine.contiguous_dim(&self.stages[home.stage].dims);
+            let jumps = lanes.is_some_and(|dim| self.paths.jumps(&home.paths, dim));
+            let there = |effort: Effort| count * price(if jumps { effort.gathered() } else { effort });
+            inline += there(effort);
+            materialize += if joined == Some(home.stage) { 0.0 } else { there(one_read) };
+            if !kernels.iter().any(|&stage| self.share_a_kernel(stage, home.stage)) {
+                kernels.push(home.stage);
+            }
+        }
+
+        let is_own = |&stage: &usize| joined == Some(stage) || self.would_share_a_kernel(&work, level, stage);
+        let own = (0..self.stages.len()).find(is_own);
+        let others = kernels.iter().filter(|stage| !is_own(stage)).count() as f64;
+        inline += kernels.iter().map(|&stage| self.new_bytes(producer, Some(stage))).sum::<f64>() * prices.byte;
+        materialize += self.new_bytes(producer, own) * prices.byte;
+        materialize += if others > 0.0 {
+            bytes * (prices.write_factor + others) * prices.byte
+        } else {
+            points * prices.tile_buffer
+        };
+        materialize += if own.is_none() { prices.launch } else { 0.0 };
+        [inline, materialize]
+    }
+
+    /// The bytes that computing a producer in a stage's kernel, or in a new one, would add to what that reads.
+    fn new_bytes(&self, producer: Producer, stage: Option<usize>) -> f64 {
+        let siblings = (0..self.stages.len()).filter(|&other| stage.is_some_and(|one| self.share_a_kernel(one, other)));
+        let others = siblings.flat_map(|other| &self.stages[other].frontier).filter(|&&op| op != *producer);
+        let read: FxHashSet<_> = others.flat_map(|&op| self.cones.leaves(op)).collect();
+        let bytes = |leaf: Op| {
+            let ty = leaf.result(0).ty();
+            ty.dims().into_iter().map(|dim| self.usual_extent(dim)).product::<f64>() * ty.element().bytes() as f64
+        };
+        let full: f64 = producer.dims().into_iter().map(|dim| self.usual_extent(dim)).product();
+        let share = (self.points(&producer.domain()) / full).min(1.0);
+        share * self.cones.leaves(*producer).into_iter().filter(|leaf| !read.contains(leaf)).map(bytes).sum::<f64>()
+    }
+
+    /// How often a copy would be computed.
+    fn executions(&self, home: &Home) -> f64 {
+        let stage = &self.stages[home.stage];
+        let conditions = enclosing_conditions(home.block).flat_map(|(condition, taken)| {
+            implied_by(condition, taken).into_iter().filter_map(move |one| Some(Comparison::of(one)?.when(taken)))
+        });
+        let cuts: Vec<_> = conditions.collect();
+        // What does not change along the innermost loop is computed ahead of it.
+        let hoisted = self.machine.innermost_dim(&stage.dims);
+        let count = |(axis, &dim): (usize, &Dim)| {
+            if Some(dim) == hoisted
+                && stage.dims.len() > 1
+                && !home.paths.iter().any(|&one| self.paths.follows(one, dim))
+            {
+                return 2.0;
+            }
+            let here = || cuts.iter().filter(|cut| cut.axis == stage.body.arg(axis));
+            let lengths = here()
+                .filter(|cut| cut.below)
+                .flat_map(|upper| here().filter(|cut| !cut.below).filter_map(|lower| upper.cut.minus(lower.cut)));
+            self.extent(dim, lengths.min())
+        };
+        stage.dims.iter().enumerate().map(count).product()
+    }
+
+    fn points(&self, domain: &Domain) -> f64 {
+        domain.iter().map(|&range| self.extent(range.dim, extent(range))).product()
+    }
+
+    /// A range through a table is never known, so horizontal sizes are comparable only if none is believed.
+    fn extent(&self, dim: Dim, known: Option<i64>) -> f64 {
+        let believed = known.filter(|&known| known <= 1 || self.machine.kind(dim) != DimKind::Horizontal);
+        believed.map_or(self.usual_extent(dim), |known| known.max(1) as f64)
+    }
+
+    fn usual_extent(&self, dim: Dim) -> f64 {
+        match self.machine.kind(dim) {
+            DimKind::Horizontal => 1e5,
+            DimKind::Vertical => 80.0,
+            DimKind::Local | DimKind::Data => 4.0,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Where the copies of an inlined apply go.
+//!
+//! Accesses at the same position share a copy, in the innermost block that holds them all. If that block may run
+//! when none of them does, the position may lie outside the apply's domain, so the copy tests for that. A position
+//! that comes from a table cannot even be computed there, and gets a copy in each branch instead.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use super::Fuser;
+use super::stage::inside;
+use crate::analysis::paths::Path;
+use crate::analysis::stage::Producer;
+
+/// The place of one copy.
+pub struct Home {
+    pub stage: usize,
+    pub paths: Vec<Path>,
+    pub block: Block,
+    pub accesses: Vec<ops::Access>,
+    guarded: bool,
+}
+
+impl Fuser<'_> {
+    pub(super) fn homes(&mut self, producer: Producer) -> Vec<Home> {
+        let accesses: Vec<_> = producer.results().into_iter().flat_map(|temp| self.accesses(temp)).collect();
+        let keyed = accesses.into_iter().map(|(access, stage)| ((stage, self.paths.of_access(access)), access));
+        let mut homes = Vec::new();
+        for ((stage, paths), accesses) in group(keyed) {
+            let affine = paths.iter().all(|&path| self.paths.is_affine(path));
+            let mut unsettled = vec![accesses];
+            while let Some(accesses) = unsettled.pop() {
+                let block = common_block(&accesses);
+                let certain = always_runs_one(block, &accesses);
+                if certain || affine {
+                    homes.push(Home { stage, paths: paths.clone(), block, accesses, guarded: !certain });
+                } else {
+                    unsettled.extend(by_inner_block(block, &accesses).into_iter().map(|(_, part)| part));
+                }
+            }
+        }
+        homes
+    }
+}
+
+impl Home {
+    /// Copies the apply here, in place of the accesses.
+    pub fn fill(self, producer: Producer) {
+        let outer = |access: &ops::Access| access.ancestor_in(self.block).expect("the block holds the access");
+        let earlier = |a, b| if outer(b).is_before(outer(a)) { b } else { a };
+        let first = self.accesses.iter().reduce(earlier).expect("a home has an access");
+        let builder = Builder::before(outer(first));
+        let point: Vec<_> = first.positions().into_iter().map(|one| recompute(one, builder, outer(first))).collect();
+        let guard = self.guarded.then(|| inside(builder, &point, &producer.domain())).flatten();
+        let values = builder.if_or_zero(guard, |inner| inner.inline(producer.body(), &point, &mut Mapping::default()));
+        for access in self.accesses {
+            access.replace(&[values[access.temp().number()]]);
+        }
+    }
+}
+
+/// A value that is defined within `outer`, computed again ahead of it.
+fn recompute(value: Value, builder: Builder, outer: Op) -> Value {
+    let Some(op) = value.def().filter(|_| value.is_defined_inside(outer)) else { return value };
+    let operands: Vec<_> = op.operands().into_iter().map(|operand| recompute(operand, builder, outer)).collect();
+    builder.copy_shell(op, &operands).result(value.number())
+}
+
+/// In the order in which the keys first occur, so that output does not depend on addresses.
+fn group<K: Clone + Eq + std::hash::Hash, T>(items: impl Iterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
+    let mut numbers = FxHashMap::default();
+    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    for (key, item) in items {
+        let number = *numbers.entry(key.clone()).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[number].1.push(item);
+    }
+    groups
+}
+
+fn common_block(accesses: &[ops::Access]) -> Block {
+    let holds_all = |&block: &Block| accesses.iter().all(|access| access.ancestor_in(block).is_some());
+    accesses[0].ancestors().map(Op::block).find(holds_all).expect("the accesses are in one stage")
+}
+
+/// Groups accesses that lie below `block` by the block of its ops that holds them.
+fn by_inner_block(block: Block, accesses: &[ops::Access]) -> Vec<(Block, Vec<ops::Access>)> {
+    let inner = |access: ops::Access| access.ancestors().map(Op::block).take_while(|&one| one != block).last();
+    group(accesses.iter().filter_map(|&access| Some((inner(access)?, access))))
+}
+
+fn always_runs_one(block: Block, accesses: &[ops::Access]) -> bool {
+    if accesses.iter().any(|access| access.block() == block) {
+        return true;
+    }
+    let parts = by_inner_block(block, accesses);
+    let certain: Vec<_> =
+        parts.iter().filter(|(inner, part)| always_runs_one(*inner, part)).map(|part| part.0).collect();
+    let has_both_sides = |op: ops::If| op.blocks().filter(|side| certain.contains(side)).count() == 2;
+    certain.iter().filter_map(|side| ops::If::of(side.parent()?)).any(has_both_sides)
+}

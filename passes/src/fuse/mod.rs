@@ -1,0 +1,252 @@
+//! Turns a graph of small producers into a few [stages](crate::analysis::stage).
+//!
+//! ```text
+//! %a = apply { f(%x[%c]) }                       %r:2 = apply {kernel = 0} {
+//! %b = apply { %a[%n0] + %a[%n1] }                 yield f(%x[%n0]) + f(%x[%n1]), g(%y[%e])
+//! %g = apply { g(%y[%e]) }                  =>   }
+//! store %b into %B                               store %r#0 into %B
+//! store %g into %G                               store %r#1 into %G
+//! ```
+//!
+//! The pass goes once through the program, backwards. A store joins the last stage that its readers allow. By the
+//! time a producer's turn comes, everything that uses it lies in a stage, so the cost model sees exactly how often
+//! it would be computed. It is then copied once per distinct position, or gets a temporary, whose store is placed
+//! like any other. So each op is copied only to where it ends up, and nothing is repeated until it settles.
+
+mod cone;
+mod cost;
+mod homes;
+mod placement;
+mod stage;
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use self::cone::Cones;
+use self::cost::Choice;
+use self::stage::{Stage, inside};
+use crate::analysis::machine::Machine;
+use crate::analysis::paths::{Distance, Paths};
+use crate::analysis::region::empty_domain;
+use crate::analysis::stage::{Producer, used_part};
+use crate::analysis::symbolic::{Symbolic, extent};
+use crate::lower_reductions::lower_reductions;
+use crate::options::Options;
+use crate::simplify::simplify;
+
+pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
+    let is_choice =
+        |op: &Op| op.is_effect_free() && op.region_count() == 0 && op.results().iter().any(|r| r.ty().is_temp());
+    let lacks_domain = |op: &Op| is_choice(op) || Producer::of(*op).is_some_and(|producer| !producer.has_domain());
+    if let Some(op) = program.body().ops().into_iter().find(lacks_domain) {
+        return Err(op.error("this has no domain; run --stencil-infer-domains first"));
+    }
+    lower_reductions(program);
+    simplify(program);
+
+    let machine = Machine::new(program, options);
+    let mut paths = Paths::default();
+    let mut fuser = Fuser {
+        cones: Cones::new(program, &machine, &mut paths),
+        machine,
+        paths,
+        symbolic: Symbolic::new(Builder::at_end(program.body(), program.loc())),
+        stages: Vec::new(),
+        stage_of_body: FxHashMap::default(),
+        pending: program.body().ops(),
+        loads: Vec::new(),
+        stores: Vec::new(),
+        statement: 0,
+        buffers: 0,
+    };
+    fuser.run()?;
+    fuser.emit();
+    simplify(program);
+    Ok(())
+}
+
+struct Fuser<'a> {
+    machine: Machine<'a>,
+    paths: Paths,
+    cones: Cones,
+    /// At the end of the program, where the stages go.
+    symbolic: Symbolic,
+    stages: Vec<Stage>,
+    stage_of_body: FxHashMap<Block, usize>,
+    /// The ops that are still to do, the next one last.
+    pending: Vec<Op>,
+    /// The loads and stores that are done, and so come after the current op.
+    loads: Vec<ops::Load>,
+    stores: Vec<PlacedStore>,
+    /// Counts runs of neighbouring stores.
+    statement: usize,
+    buffers: i64,
+}
+
+struct PlacedStore {
+    field: Value,
+    stage: usize,
+    statement: usize,
+}
+
+impl Fuser<'_> {
+    fn run(&mut self) -> Result<()> {
+        while let Some(op) = self.pending.pop() {
+            self.symbolic.builder = self.symbolic.builder.with_loc(op.loc());
+            match op.view() {
+                View::Store(store) if store.domain().iter().any(|&range| extent(range) == Some(0)) => op.erase(),
+                View::Store(store) => self.store(store),
+                View::Load(_) | View::Apply(_) | View::Scan(_) if !op.is_used() => op.erase(),
+                View::Load(load) => self.load(load),
+                _ => Producer::of(op).map_or(Ok(()), |producer| self.producer(producer))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, store: ops::Store) {
+        let (field, temp) = (store.field(), store.temp());
+        let domain = store.domain().reordered(&field.ty().dims());
+        let stage = self.place_store(field, temp);
+        self.forward(store, &domain, stage);
+        self.add_output(stage, temp, field, &domain, store.loc());
+        store.erase();
+    }
+
+    fn add_output(&mut self, stage: usize, temp: Value, field: Value, domain: &Domain, loc: Loc) {
+        self.stages[stage].add_output(temp, field, domain, loc);
+        self.stores.push(PlacedStore { field, stage, statement: self.statement });
+    }
+
+    /// A stage reads before it writes, so what it reads of the store's result must come from the stored temp.
+    fn forward(&mut self, store: ops::Store, domain: &Domain, stage: usize) {
+        for load in self.loads.clone() {
+            let readers = self.accesses_in(load.temp(), stage);
+            if readers.is_empty() || !self.machine.may_share_memory(load.field(), store.field()) {
+                continue;
+            }
+            let builder = Builder::before(*store);
+            let old = builder.load(load.field());
+            let body = builder.new_point_block(&domain.dims(), &[]);
+            let point = body.block().args();
+            let value_of = |side: Builder, stored| vec![side.access(if stored { store.temp() } else { old }, &point)];
+            let values = match inside(body, &point, domain) {
+                Some(stored) => body.if_else(stored, value_of),
+                None => value_of(body, true),
+            };
+            let current = builder.apply(body, &values);
+            current.set_domain(&self.used_part(load.field()));
+            readers.iter().for_each(|access| access.set_operand(0, current.result(0)));
+            for op in old.def().into_iter().chain([*current]) {
+                self.cones.add(op, &self.machine, &mut self.paths);
+                self.pending.push(op);
+            }
+        }
+    }
+
+    fn used_part(&mut self, field: Value) -> Domain {
+        used_part(field).unwrap_or_else(|| empty_domain(&field.ty().dims(), &mut self.symbolic))
+    }
+
+    fn load(&mut self, load: ops::Load) {
+        self.statement += 1;
+        if self.is_overwritten_too_soon(load) {
+            self.explain(load.loc(), || "copied, since the field is overwritten while it is still read".to_owned());
+            let domain = self.used_part(load.field());
+            self.materialize(*load, &domain);
+        }
+        self.loads.push(load);
+    }
+
+    fn producer(&mut self, producer: Producer) -> Result<()> {
+        self.statement += 1;
+        if let Some(scan) = producer.scan() {
+            let stage = self.materialize(*scan, &scan.domain());
+            self.stages[stage].absorb_scan(scan);
+        } else {
+            let mut homes = self.homes(producer);
+            let (choice, reason) = self.choose(producer, &homes)?;
+            if let Some(reason) = reason {
+                self.explain(producer.loc(), || reason);
+            }
+            if choice == Choice::Materialize {
+                self.materialize(*producer, &producer.domain());
+                homes = self.homes(producer);
+            }
+            for home in homes {
+                self.stages[home.stage].frontier.extend(self.cones.inputs(*producer));
+                home.fill(producer);
+            }
+        }
+        self.stages.iter_mut().for_each(|stage| _ = stage.frontier.remove(&*producer));
+        self.cones.forget(*producer);
+        producer.erase();
+        Ok(())
+    }
+
+    /// Picks the one stage that computes an op's results. Other stages read them from temporaries.
+    fn materialize(&mut self, op: Op, domain: &Domain) -> usize {
+        let stage = self.place_producer(op);
+        self.stages[stage].frontier.insert(op);
+        for temp in op.results() {
+            let elsewhere: Vec<_> = self.accesses(temp).into_iter().filter(|&(_, reader)| reader != stage).collect();
+            if elsewhere.is_empty() {
+                continue;
+            }
+            let ty = temp.ty().element().field_over(&domain.dims());
+            let field = self.symbolic.builder.alloc(ty, domain, self.buffers);
+            self.buffers += 1;
+            let load = ops::Load(Builder::after(op).load(field).def().expect("a load is an op"));
+            self.cones.add(*load, &self.machine, &mut self.paths);
+            for (access, reader) in elsewhere {
+                access.set_operand(0, load.temp());
+                self.stages[reader].frontier.insert(*load);
+            }
+            self.loads.push(load);
+            self.add_output(stage, temp, field, domain, op.loc());
+        }
+        stage
+    }
+
+    /// The accesses of a temp whose users are all done, each with its stage.
+    fn accesses(&self, temp: Value) -> Vec<(ops::Access, usize)> {
+        let with_stage = |access: ops::Access| {
+            let outermost = access.ancestors().last()?;
+            Some((access, *self.stage_of_body.get(&outermost.block())?))
+        };
+        ops::Access::among(temp.users()).filter_map(with_stage).collect()
+    }
+
+    fn accesses_in(&self, temp: Value, stage: usize) -> Vec<ops::Access> {
+        self.accesses(temp).into_iter().filter(|&(_, reader)| reader == stage).map(|(access, _)| access).collect()
+    }
+
+    /// Each stage that reads a temp, and from how far.
+    fn readers(&mut self, temp: Value) -> Vec<(usize, Distance)> {
+        let accesses = self.accesses(temp);
+        let reader = |(access, number): (ops::Access, usize)| {
+            let stage: &Stage = &self.stages[number];
+            (number, self.paths.distance(access, &stage.dims, &stage.column_dims))
+        };
+        accesses.into_iter().map(reader).collect()
+    }
+
+    fn explain(&self, loc: Loc, message: impl FnOnce() -> String) {
+        if self.machine.options.explain {
+            loc.remark(&message());
+        }
+    }
+
+    fn emit(mut self) {
+        let mut kernel = -1;
+        let mut previous = None;
+        for number in self.order() {
+            let stage = &self.stages[number];
+            if !previous.is_some_and(|previous| self.share_a_kernel(previous, number)) {
+                kernel += 1;
+            }
+            stage.emit(kernel, &mut self.symbolic);
+            previous = Some(number);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Which stage a store goes into: the last one that leaves every dependence intact.
+
+use std::cmp::Reverse;
+
+use stencil_dialects::prelude::*;
+
+use super::Fuser;
+use super::stage::{Stage, Sweep};
+use crate::analysis::paths::Distance;
+
+/// How long before the end of the program a stage runs. Stages of one level do not depend on each other.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Level {
+    /// A phase finishes everywhere before the next one starts.
+    pub phase: usize,
+    /// Within a phase, a step need only finish in a column before the next one starts there.
+    step: usize,
+}
+
+/// What wants a stage.
+pub struct Work {
+    dims: Vec<Dim>,
+    column_dims: Vec<Dim>,
+    sweep: Option<Sweep>,
+    /// The stages that it must not come after, each with how far apart the points are that depend on each other.
+    before: Vec<(usize, Distance)>,
+}
+
+impl Fuser<'_> {
+    fn work(&self, dims: Vec<Dim>, sweep: Option<Sweep>) -> Work {
+        let mut column_dims = self.machine.horizontal(&dims);
+        column_dims.retain(|&dim| sweep.is_none_or(|sweep| sweep.dim != dim));
+        Work { dims, column_dims, sweep, before: Vec::new() }
+    }
+
+    pub(super) fn place_store(&mut self, field: Value, temp: Value) -> usize {
+        let mut work = self.work(field.ty().dims(), None);
+        for load in self.loads.clone() {
+            if self.machine.may_share_memory(load.field(), field) {
+                let least = self.distance_between(load.field(), field);
+                let readers = self.readers(load.temp()).into_iter();
+                work.before.extend(readers.map(|(stage, distance)| (stage, distance.max(least))));
+            }
+        }
+        let overwriters = self.stores.iter().filter(|later| self.machine.may_share_memory(later.field, field));
+        work.before.extend(overwriters.map(|later| (later.stage, self.distance_between(later.field, field))));
+        temp.def().into_iter().for_each(|op| self.precede_overwriters(op, &mut work));
+        self.place(work)
+    }
+
+    pub(super) fn place_producer(&mut self, op: Op) -> usize {
+        let work = self.work_of(op);
+        self.place(work)
+    }
+
+    /// What it takes to compute a load or a producer once, for all its readers.
+    pub(super) fn work_of(&mut self, op: Op) -> Work {
+        let sweep = ops::Scan::of(op).map(|scan| Sweep { dim: scan.range().dim, forward: scan.is_forward() });
+        let mut work = self.work(op.result(0).ty().dims(), sweep);
+        work.before = op.results().into_iter().flat_map(|temp| self.readers(temp)).collect();
+        self.precede_overwriters(op, &mut work);
+        work
+    }
+
+    /// Runs work ahead of the later statements that overwrite what it reads, which spares a copy of that.
+    fn precede_overwriters(&self, op: Op, work: &mut Work) {
+        for (field, distance) in self.cones.fields_read(op) {
+            for later in self.stores.iter().filter(|later| later.statement != self.statement) {
+                if self.machine.may_share_memory(later.field, field) {
+                    work.before.push((later.stage, distance.max(self.distance_between(later.field, field))));
+                }
+            }
+        }
+    }
+
+    /// How far one position of two fields that share memory may be from itself.
+    fn distance_between(&self, a: Value, b: Value) -> Distance {
+        if self.machine.is_same_view(a, b) { Distance::Point } else { Distance::Far }
+    }
+
+    /// Whether a store that comes after a load in the program would run before one of its accesses.
+    pub(super) fn is_overwritten_too_soon(&mut self, load: ops::Load) -> bool {
+        let readers = self.readers(load.temp());
+        self.stores.iter().filter(|later| self.machine.may_share_memory(later.field, load.field())).any(|later| {
+            let (least, writer) = (self.distance_between(later.field, load.field()), &self.stages[later.stage]);
+            !readers.iter().all(|&(number, distance)| {
+                let (reader, distance) = (&self.stages[number], distance.max(least));
+                let in_column = distance < Distance::Far && reader.column_dims == writer.column_dims;
+                reader.level.phase > writer.level.phase
+                    || (in_column && reader.level > writer.level)
+                    || (number == later.stage && distance == Distance::Point)
+            })
+        })
+    }
+
+    fn can_join(&self, work: &Work, stage: &Stage) -> bool {
+        let across_grain = |sweep: Sweep| self.machine.scans_across_grain(&work.dims, sweep.dim);
+        (&stage.dims, &stage.column_dims) == (&work.dims, &work.column_dims)
+            && match (work.sweep, stage.sweep) {
+                (None, None) => true,
+                (Some(a), Some(b)) => a == b,
+                (Some(sweep), None) | (None, Some(sweep)) => !across_grain(sweep),
+            }
+    }
+
+    /// The level that work would get, and the stage there that it would join.
+    pub(super) fn destination(&self, work: &Work) -> (Level, Option<usize>) {
+        let earliest = |&(number, distance): &(usize, Distance)| {
+            let (stage, level) = (&self.stages[number], self.stages[number].level);
+            if distance == Distance::Far || stage.column_dims != work.column_dims {
+                Level { phase: level.phase + 1, step: 0 }
+            } else if distance == Distance::Point && self.can_join(work, stage) {
+                level
+            } else {
+                Level { step: level.step + 1, ..level }
+            }
+        };
+        let mut level = work.before.iter().map(earliest).max().unwrap_or_default();
+        let mut bound = work.before.iter().map(|&(number, _)| number).filter(|&n| self.stages[n].level == level);
+        if let Some(first) = bound.next() {
+            if bound.all(|number| number == first) {
+                return (level, Some(first));
+            }
+            level.step += 1;
+        }
+        (level, self.stages.iter().position(|stage| stage.level == level && self.can_join(work, stage)))
+    }
+
+    fn place(&mut self, work: Work) -> usize {
+        let (level, existing) = self.destination(&work);
+        let number = existing.unwrap_or_else(|| {
+            let stage = Stage::new(work.dims, work.column_dims, level, self.symbolic.builder);
+            self.stage_of_body.insert(stage.body, self.stages.len());
+            self.stages.push(stage);
+            self.stages.len() - 1
+        });
+        self.stages[number].sweep = work.sweep.or(self.stages[number].sweep);
+        number
+    }
+
+    /// Whether work at a level would run in the same kernel as a stage.
+    pub(super) fn would_share_a_kernel(&self, work: &Work, level: Level, stage: usize) -> bool {
+        let stage = &self.stages[stage];
+        self.machine.fuses_columns() && (level.phase, &work.column_dims) == (stage.level.phase, &stage.column_dims)
+    }
+
+    pub(super) fn share_a_kernel(&self, a: usize, b: usize) -> bool {
+        a == b || (self.machine.fuses_columns() && self.column_group(a) == self.column_group(b))
+    }
+
+    /// The first stage of the same phase that has the same columns.
+    fn column_group(&self, number: usize) -> Option<usize> {
+        let key = |stage: &'_ Stage| (stage.level.phase, stage.column_dims.clone());
+        self.stages.iter().position(|stage| key(stage) == key(&self.stages[number]))
+    }
+
+    /// The stages in the order in which they run.
+    pub(super) fn order(&self) -> Vec<usize> {
+        let mut order: Vec<_> = (0..self.stages.len()).collect();
+        order.sort_by_cached_key(|&number| {
+            let level = self.stages[number].level;
+            Reverse((level.phase, self.column_group(number), level.step, number))
+        });
+        order
+    }
+}

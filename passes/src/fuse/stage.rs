@@ -1,0 +1,175 @@
+//! A stage while it is being filled.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use stencil_dialects::prelude::*;
+
+use super::placement::Level;
+use crate::analysis::region::hull_of_domains;
+use crate::analysis::stage::KERNEL;
+use crate::analysis::symbolic::Symbolic;
+
+/// The dimension and the direction of a scan.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Sweep {
+    pub dim: Dim,
+    pub forward: bool,
+}
+
+pub struct Stage {
+    pub dims: Vec<Dim>,
+    /// The dimensions that tell one column from another.
+    pub column_dims: Vec<Dim>,
+    pub level: Level,
+    pub sweep: Option<Sweep>,
+    /// It belongs to no op yet. It yields the next state, then the outputs.
+    pub body: Block,
+    /// The loads and producers that the body accesses.
+    pub frontier: FxHashSet<Op>,
+    /// Where the stage has work to do.
+    pub domains: Vec<Domain>,
+    loc: Loc,
+    inits: Vec<Value>,
+    /// The last in program order comes first.
+    outputs: Vec<Output>,
+    /// The branch that computes the outputs of each domain.
+    guards: FxHashMap<Domain, ops::If>,
+}
+
+struct Output {
+    field: Value,
+    domain: Domain,
+    loc: Loc,
+}
+
+/// Whether a point lies in a domain; none if it has no dimensions.
+pub fn inside(builder: Builder, point: &[Value], domain: &Domain) -> Option<Value> {
+    let within =
+        |(&position, range): (&Value, &Range)| builder.within(builder.index_of(position), range.start, range.stop);
+    builder.all(point.iter().zip(domain.iter()).map(within))
+}
+
+impl Stage {
+    pub fn new(dims: Vec<Dim>, column_dims: Vec<Dim>, level: Level, builder: Builder) -> Self {
+        let body = builder.new_point_block(&dims, &[]);
+        body.op(ops::Yield::NAME, &[], &[], &[]);
+        Self {
+            dims,
+            column_dims,
+            level,
+            sweep: None,
+            body: body.block(),
+            frontier: FxHashSet::default(),
+            domains: Vec::new(),
+            loc: builder.loc(),
+            inits: Vec::new(),
+            outputs: Vec::new(),
+            guards: FxHashMap::default(),
+        }
+    }
+
+    fn point(&self) -> Vec<Value> {
+        self.body.args().into_iter().take(self.dims.len()).collect()
+    }
+
+    fn terminator(&self) -> Op {
+        self.body.terminator().expect("the body ends with a yield")
+    }
+
+    fn cover(&mut self, domain: &Domain) {
+        if !self.domains.contains(domain) {
+            self.domains.push(domain.clone());
+        }
+    }
+
+    /// Makes the stage store a temp, whose producer is yet to be inlined.
+    pub fn add_output(&mut self, temp: Value, field: Value, domain: &Domain, loc: Loc) {
+        let (point, builder) = (self.point(), Builder::before(self.terminator()).with_loc(loc));
+        let value = match self.guards.get(domain).copied() {
+            Some(guard) => {
+                let guard = widen(guard, |inner| inner.with_loc(loc).access(temp, &point));
+                self.guards.insert(domain.clone(), guard);
+                guard.result(guard.result_count() - 1)
+            }
+            None => {
+                let condition = inside(builder, &point, domain);
+                let value = builder.if_or_zero(condition, |inner| vec![inner.access(temp, &point)])[0];
+                self.guards.extend(value.def().and_then(ops::If::of).map(|guard| (domain.clone(), guard)));
+                value
+            }
+        };
+        self.terminator().set_operands(&[self.body.yielded(), vec![value]].concat());
+        self.frontier.extend(temp.def());
+        self.cover(domain);
+        self.outputs.push(Output { field, domain: domain.clone(), loc });
+    }
+
+    /// Takes a step of the scan at each point. The stage must access it only at the point itself.
+    pub fn absorb_scan(&mut self, scan: ops::Scan) {
+        let (point, builder) = (self.point(), Builder::at_start(self.body, scan.loc()));
+        let state: Vec<_> = scan.inits().iter().map(|init| self.body.add_arg(init.ty(), scan.loc())).collect();
+        let running = inside(builder, &point, &scan.domain()).expect("a scan has a dimension");
+        let arguments = [point, state.clone()].concat();
+        let next = builder.if_else(running, |side, taken| {
+            if taken { side.inline(scan.body(), &arguments, &mut Mapping::default()) } else { state.clone() }
+        });
+        for (temp, value) in scan.results().into_iter().zip(&next) {
+            temp.users().for_each(|access| access.replace(&[*value]));
+        }
+        let mut yielded = self.body.yielded();
+        yielded.splice(self.inits.len()..self.inits.len(), next);
+        self.terminator().set_operands(&yielded);
+        self.inits.extend(scan.inits());
+        self.frontier.extend(ops::Access::among(scan.descendants()).filter_map(|access| access.temp().def()));
+        self.cover(&scan.domain());
+    }
+
+    /// Appends the stage's loads, the stage and its stores to the program.
+    pub fn emit(&self, kernel: i64, symbolic: &mut Symbolic) {
+        let builder = symbolic.builder.with_loc(self.loc);
+        let mut reloaded = FxHashMap::default();
+        for access in ops::Access::among(self.body.descendants()) {
+            let load = access.temp().def().and_then(ops::Load::of).expect("every producer has been inlined");
+            let fresh = reloaded.entry(load.field()).or_insert_with(|| builder.with_loc(load.loc()).load(load.field()));
+            access.set_operand(0, *fresh);
+        }
+
+        let domain = hull_of_domains(&self.domains, &self.dims, symbolic);
+        let yielded = self.body.yielded();
+        self.terminator().erase();
+        let body = Builder::at_end(self.body, self.loc);
+        let op = if let Some(sweep) = self.sweep {
+            // Every result of a scan is state, so each output gets some that is never read.
+            let mut inits = self.inits.clone();
+            for output in &yielded[inits.len()..] {
+                self.body.add_arg(output.ty(), self.loc);
+                inits.push(builder.zero(output.ty()));
+            }
+            let range = domain.along(sweep.dim).expect("a scan runs along one of its dimensions");
+            let scan = builder.scan(range, sweep.forward, &inits, body, &yielded);
+            scan.set_domain(&domain);
+            *scan
+        } else {
+            let apply = builder.apply(body, &yielded);
+            apply.set_domain(&domain);
+            *apply
+        };
+        op.set_attr(KERNEL, builder.ctx().i64_attr(kernel));
+        for (number, output) in self.outputs.iter().enumerate().rev() {
+            builder.with_loc(output.loc).store(op.result(self.inits.len() + number), output.field, &output.domain);
+        }
+    }
+}
+
+/// Gives a branch one more result, which is zero on its other side.
+fn widen(guard: ops::If, value: impl FnOnce(Builder) -> Value) -> ops::If {
+    let builder = Builder::before(*guard);
+    let [then, otherwise] = [0, 1].map(|side| guard.take_region(side).expect("a guard has two sides"));
+    let ends = [then, otherwise].map(|block| block.terminator().expect("a side ends with a yield"));
+    let value = value(Builder::before(ends[0]));
+    for (end, value) in ends.into_iter().zip([value, Builder::before(ends[1]).zero(value.ty())]) {
+        end.set_operands(&[end.operands(), vec![value]].concat());
+    }
+    let wider = builder.if_blocks(guard.condition(), then, Some(otherwise));
+    guard.replace(&wider.results()[..guard.result_count()]);
+    wider
+}

@@ -1,0 +1,5 @@
+//! The passes that only GPU code goes through.
+
+mod outline;
+
+pub use outline::outline;

@@ -1,0 +1,139 @@
+//! Makes each kernel a `gpu.func` in which a thread computes one tile.
+//!
+//! ```text
+//! stencil.kernel [...] tile [1, 4] {threads = [128, 1]} { BODY }
+//!     =>  call @stencil_rt_launch(%launch, 0, %blocks, 1, 1, 128, 1, 1, %env, ...)
+//!         gpu.func @kernel(...) kernel { scf.if (this thread has a tile) { BODY } }
+//! ```
+//!
+//! The grid has one dimension, so no size meets the limits of the other two. Its last digit counts groups of
+//! levels: blocks that run together then find the tables and coefficients of their columns in the L2 cache.
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::stage::{THREADS, WARP};
+use crate::analysis::symbolic::extent;
+use crate::llvm::{LowLevel, memory_type};
+use crate::outline::{Pieces, Site, digits, sites};
+
+/// Warps start at multiples of this position, so that their requests are aligned.
+const WARP_ALIGNMENT: i64 = 16;
+
+pub fn outline(module: Op) -> Result<()> {
+    let sites = sites(module)?;
+    let builder = Builder::at_end(module.body(), module.loc());
+    let device = builder.new_block(&[]);
+    builder.op_with_regions(
+        "gpu.module",
+        &[],
+        &[],
+        &[("sym_name", module.ctx().string_attr("stencil.device"))],
+        &[Some(device.block())],
+    );
+    sites.iter().try_for_each(|site| outline_kernel(module, device, site))
+}
+
+/// How one dimension of a kernel is shared out.
+struct Axis {
+    range: Range,
+    tile: i64,
+    threads: i64,
+    is_warp: bool,
+}
+
+fn axes(kernel: ops::Kernel) -> Result<Vec<Axis>> {
+    let (domain, tiles) = (kernel.domain(), kernel.tile_sizes());
+    let threads = kernel.attr(THREADS).and_then(Attr::as_i64s).filter(|threads| {
+        let total = threads.iter().try_fold(1i64, |total, &count| total.checked_mul(count).filter(|_| count > 0));
+        threads.len() == tiles.len() && total.is_some_and(|total| total <= 1024)
+    });
+    let threads =
+        threads.ok_or_else(|| kernel.error("a GPU kernel needs `threads` per dimension, at most 1024 in all"))?;
+    if kernel.body().ops().iter().any(|op| op.name() == "llvm.alloca") {
+        return Err(kernel.error("a GPU kernel cannot have temporaries of its own; a scan's loop must be innermost"));
+    }
+    let axis = |(number, &range): (usize, &Range)| Axis {
+        range,
+        tile: tiles[number],
+        threads: threads[number],
+        is_warp: kernel.attr(WARP) == Some(range.dim.attr()),
+    };
+    Ok(domain.iter().enumerate().map(axis).collect())
+}
+
+fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
+    let (kernel, ctx, axes) = (site.kernel, module.ctx(), axes(site.kernel)?);
+    let host = Builder::before(*kernel);
+    let blocks = |axis: &Axis| {
+        Pieces::of(host, axis.range, axis.tile * axis.threads, if axis.is_warp { WARP_ALIGNMENT } else { 1 })
+    };
+    let grid: Vec<_> = axes.iter().map(blocks).collect();
+    let threads: i64 = axes.iter().map(|axis| axis.threads).product();
+
+    let function = host.new_block(&[]);
+    let body = function.block();
+    let (tile, exists) = tile_of_thread(function, &axes, &grid);
+    function.when(exists, |builder| site.move_body(builder, &tile));
+    function.op("gpu.return", &[], &[], &[]);
+    let (env, words) = site.capture(body, |builder, _, ty| receive(builder, body, ty));
+    let inputs: Vec<_> = body.args().into_iter().map(Value::ty).collect();
+    let attrs = [
+        ("sym_name", ctx.string_attr(&site.symbol)),
+        ("function_type", ctx.function(&inputs, &[]).attr()),
+        ("gpu.kernel", ctx.unit_attr()),
+        ("known_block_size", ctx.i32s_attr(&[threads as i32, 1, 1])),
+    ];
+    device.with_loc(kernel.loc()).op_with_regions("gpu.func", &[], &[], &attrs, &[Some(body)]);
+
+    let (number, one) = (host.i64(site.number as i64), host.i64(1));
+    let shape = [Pieces::total(host, &grid), one, one, host.i64(threads), one, one];
+    let arguments = [&[site.launch(), number], shape.as_slice(), &[env, host.i64(words as i64)]].concat();
+    host.call_runtime(module, "launch", &arguments, None);
+    kernel.erase();
+    Ok(())
+}
+
+/// Adds a parameter of 8 bytes, whose low bytes hold a value of type `ty`.
+fn receive(builder: Builder, body: Block, ty: Type) -> Value {
+    let (ctx, stored) = (builder.ctx(), memory_type(ty));
+    if stored.bits() == 64 {
+        return builder.decode(body.add_arg(stored, builder.loc()), ty);
+    }
+    let bits = builder.resize(body.add_arg(ctx.int(64), builder.loc()), ctx.int(stored.bits()));
+    builder.decode(if ty.is_float() { builder.cast("arith.bitcast", bits, ty) } else { bits }, ty)
+}
+
+/// The bounds of this thread's tile, and whether it has one.
+fn tile_of_thread(builder: Builder, axes: &[Axis], grid: &[Pieces]) -> (Vec<Value>, Option<Value>) {
+    let ctx = builder.ctx();
+    let id = |name| {
+        builder
+            .resize(builder.value(name, &[], ctx.index(), &[("dimension", ctx.parse_attr("#gpu<dim x>"))]), ctx.int(32))
+    };
+    let blocks = digits(builder, id("gpu.block_id"), &grid.iter().map(|pieces| pieces.count).collect::<Vec<_>>());
+    let mut warp_last: Vec<_> = (0..axes.len()).filter(|&axis| axes[axis].threads > 1).collect();
+    warp_last.sort_by_key(|&axis| axes[axis].is_warp);
+    let counts: Vec<_> = warp_last.iter().map(|&axis| builder.index(axes[axis].threads)).collect();
+    let threads = digits(builder, id("gpu.thread_id"), &counts);
+
+    let (mut tile, mut conditions) = (Vec::new(), Vec::new());
+    for (number, axis) in axes.iter().enumerate() {
+        let first_tile = builder.muli(blocks[number], builder.index(axis.threads));
+        let thread = warp_last.iter().position(|&other| other == number).map(|digit| threads[digit]);
+        let own_tile = thread.map_or(first_tile, |thread| builder.addi(first_tile, thread));
+        let start = builder.addi(grid[number].first, builder.muli(own_tile, builder.index(axis.tile)));
+        let stop = builder.addi(start, builder.index(axis.tile));
+        // A loop of known length can be unrolled.
+        let is_whole =
+            axis.tile == 1 || (!axis.is_warp && extent(axis.range).is_some_and(|length| length % axis.tile == 0));
+        if is_whole {
+            conditions.push(builder.within(start, axis.range.start, axis.range.stop));
+            tile.extend([start, stop]);
+        } else {
+            let (start, stop) = (builder.maxsi(start, axis.range.start), builder.minsi(stop, axis.range.stop));
+            conditions.push(builder.less(start, stop));
+            tile.extend([start, stop]);
+        }
+    }
+    (tile, builder.all(conditions))
+}

@@ -1,0 +1,71 @@
+//! Lays out temporaries.
+//!
+//! - Strides follow the loops of the stage that writes the temporary.
+//! - One that a single kernel uses is marked with that kernel, and later shrinks to a tile.
+//! - Those whose lifetimes do not meet share a buffer.
+//!
+//! ```text
+//! stencil.alloc [@Cell = ..., @K = ...] buffer 7   =>   stencil.alloc [@K = ..., @Cell = ...] buffer 0 {kernel = 2}
+//! ```
+
+use std::ops::RangeInclusive;
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::{KERNEL, Producer, WARP, kernels};
+use crate::options::Options;
+use crate::schedule::loops_of;
+
+pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
+    let machine = Machine::new(program, options);
+    let stages = kernels(program)?.concat();
+    let touched: Vec<_> = stages.iter().map(|&stage| fields_of(stage)).collect();
+    let mut buffers: Vec<Buffer> = Vec::new();
+    let mut allocs: Vec<_> = ops::Alloc::among(program.body().ops())
+        .filter_map(|alloc| {
+            let uses = |fields: &Vec<Value>| fields.contains(&alloc.result(0));
+            Some((alloc, touched.iter().position(uses)?..=touched.iter().rposition(uses)?))
+        })
+        .collect();
+    allocs.sort_by_key(|(_, life)| *life.start());
+
+    for (alloc, life) in allocs {
+        let (writer, last) = (stages[*life.start()], stages[*life.end()]);
+        let kernel = writer.kernel().filter(|_| writer.kernel() == last.kernel() && machine.fuses_columns());
+        // Tiles run in any order, so what outlives a tile is alive for the whole of its first and last kernels.
+        let life = if kernel.is_some() { life } else { whole_kernels(&stages, &life) };
+        let free = buffers.iter().position(|buffer| buffer.kernel == kernel && buffer.last_stage < *life.start());
+        let number = free.unwrap_or_else(|| {
+            buffers.push(Buffer { kernel, last_stage: 0 });
+            buffers.len() - 1
+        });
+        buffers[number].last_stage = *life.end();
+
+        let mut order: Vec<_> = loops_of(writer)?.into_iter().map(|(dim, _)| dim).collect();
+        order.sort_by_key(|dim| writer.attr(WARP) == Some(dim.attr()));
+        let field =
+            Builder::before(*alloc).alloc(alloc.result(0).ty(), &alloc.domain().reordered(&order), number as i64);
+        if let (Some(kernel), Some(op)) = (kernel, field.def()) {
+            op.set_attr(KERNEL, op.ctx().i64_attr(kernel));
+        }
+        alloc.replace(&[field]);
+    }
+    Ok(())
+}
+
+struct Buffer {
+    /// None if it holds whole temporaries.
+    kernel: Option<i64>,
+    last_stage: usize,
+}
+
+fn fields_of(stage: Producer) -> Vec<Value> {
+    stage.loads().into_iter().map(ops::Load::field).chain(stage.stores().into_iter().map(ops::Store::field)).collect()
+}
+
+fn whole_kernels(stages: &[Producer], life: &RangeInclusive<usize>) -> RangeInclusive<usize> {
+    let beside = |number: usize| move |stage: &Producer| stage.kernel() == stages[number].kernel();
+    stages.iter().position(beside(*life.start())).unwrap_or(0)
+        ..=stages.iter().rposition(beside(*life.end())).unwrap_or(0)
+}

@@ -1,0 +1,196 @@
+//! Builders for the ops of `llvm`, `func` and `vector` that the last passes emit.
+
+use stencil_dialects::prelude::*;
+
+pub trait LowLevel: Copy {
+    fn builder(self) -> Builder;
+
+    fn i64(self, number: i64) -> Value {
+        self.builder().int(self.builder().ctx().int(64), number)
+    }
+
+    /// An index, or a vector of them, as `i64`.
+    fn widen(self, number: Value) -> Value {
+        self.builder().resize(number, number.ty().with_element(self.builder().ctx().int(64)))
+    }
+
+    /// `base + offset` in units of `element`. A vector of offsets gives a vector of addresses.
+    fn gep(self, base: Value, element: Type, offset: Value) -> Value {
+        let dynamic = ("rawConstantIndices", self.builder().ctx().i32s_attr(&[i32::MIN]));
+        let ty = offset.ty().with_element(base.ty());
+        self.builder().value(
+            "llvm.getelementptr",
+            &[base, self.widen(offset)],
+            ty,
+            &[dynamic, ("elem_type", element.attr())],
+        )
+    }
+
+    /// The address of a word in an array of 8-byte words.
+    fn word(self, base: Value, number: usize) -> Value {
+        self.gep(base, self.builder().ctx().int(64), self.i64(number as i64))
+    }
+
+    fn load_from(self, address: Value, ty: Type) -> Value {
+        self.builder().value("llvm.load", &[address], ty, &[alignment(ty)])
+    }
+
+    fn store_to(self, address: Value, value: Value) -> Op {
+        self.builder().op("llvm.store", &[value, address], &[], &[alignment(value.ty())])
+    }
+
+    /// Reads a number of any type from memory, where a bool is a byte and an index has 64 bits.
+    fn load_number(self, address: Value, ty: Type) -> Value {
+        self.decode(self.load_from(address, memory_type(ty)), ty)
+    }
+
+    /// A number of type `ty` from its form in memory.
+    fn decode(self, stored: Value, ty: Type) -> Value {
+        let builder = self.builder();
+        match ty.kind() {
+            TypeKind::Int(1) => builder.cmpi(IntPredicate::Ne, stored, builder.zero(stored.ty())),
+            TypeKind::Index => builder.resize(stored, ty),
+            _ => stored,
+        }
+    }
+
+    /// A number's form in memory.
+    fn encode(self, number: Value) -> Value {
+        let (builder, ty) = (self.builder(), number.ty());
+        match ty.kind() {
+            TypeKind::Int(1) => builder.cast("arith.extui", number, memory_type(ty)),
+            TypeKind::Index => self.widen(number),
+            _ => number,
+        }
+    }
+
+    fn alloca(self, element: Type, count: Value) -> Value {
+        let pointer = self.builder().ctx().pointer(0);
+        self.builder().value("llvm.alloca", &[self.widen(count)], pointer, &[("elem_type", element.attr())])
+    }
+
+    fn address_of(self, symbol: &str) -> Value {
+        let ctx = self.builder().ctx();
+        self.builder().value("llvm.mlir.addressof", &[], ctx.pointer(0), &[("global_name", ctx.symbol_attr(symbol))])
+    }
+
+    /// An `llvm.func` that returns `result` or nothing. Without a body it is a declaration.
+    fn function(self, symbol: &str, inputs: &[Type], result: Option<Type>, body: Option<Block>) -> Op {
+        let ctx = self.builder().ctx();
+        let attrs = [
+            ("sym_name", ctx.string_attr(symbol)),
+            ("function_type", ctx.llvm_function(inputs, result).attr()),
+            ("no_unwind", ctx.unit_attr()),
+        ];
+        self.builder().op_with_regions("llvm.func", &[], &[], &attrs, &[body])
+    }
+
+    /// Calls a function of the runtime, declaring it in `module` if need be. Indices are passed as `i64`.
+    fn call_runtime(self, module: Op, function: &str, arguments: &[Value], result: Option<Type>) -> Op {
+        let (builder, symbol) = (self.builder(), format!("stencil_rt_{function}"));
+        let ctx = builder.ctx();
+        let arguments: Vec<_> = arguments.iter().map(|&argument| self.encode(argument)).collect();
+        if !module.body().ops().iter().any(|op| op.attr("sym_name").and_then(Attr::as_str) == Some(&symbol)) {
+            let inputs: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+            Builder::at_start(module.body(), module.loc()).function(&symbol, &inputs, result, None);
+        }
+        let attrs = [
+            ("callee", ctx.symbol_attr(&symbol)),
+            ("operandSegmentSizes", ctx.i32s_attr(&[arguments.len() as i32, 0])),
+            ("op_bundle_sizes", ctx.i32s_attr(&[])),
+        ];
+        builder.op("llvm.call", &arguments, result.as_slice(), &attrs)
+    }
+
+    fn broadcast(self, number: Value, lanes: usize) -> Value {
+        let (builder, ty) = (self.builder(), number.ty().vector_of(lanes));
+        number
+            .constant()
+            .map_or_else(|| builder.cast("vector.broadcast", number, ty), |attr| builder.constant(ty, attr))
+    }
+
+    /// The vector 0, 1, 2, ...
+    fn lane_numbers(self, element: Type, lanes: usize) -> Value {
+        let (ty, numbers) = (element.vector_of(lanes), (0..lanes as i64).map(|lane| element.int_attr(lane)));
+        self.builder().value("arith.constant", &[], ty, &[("value", ty.elements_attr(&numbers.collect::<Vec<_>>()))])
+    }
+
+    /// Whether any lane of a mask is set.
+    fn any_lane(self, mask: Value) -> Value {
+        let kind = ("kind", self.builder().ctx().parse_attr("#vector.kind<or>"));
+        self.builder().value("vector.reduction", &[mask], mask.ty().element(), &[kind])
+    }
+
+    /// Lanes that are masked off read nothing and hold zero. `address` is that of lane 0, or one per lane.
+    fn load_lanes(self, address: Value, ty: Type, mask: Option<Value>) -> Value {
+        let builder = self.builder();
+        let is_gather = address.ty().lanes().is_some();
+        if mask.is_none() && !is_gather {
+            return self.load_from(address, ty);
+        }
+        let name = if is_gather { "llvm.intr.masked.gather" } else { "llvm.intr.masked.load" };
+        builder.value(name, &[address, self.mask_or_all(mask, ty), builder.zero(ty)], ty, &[lane_alignment(ty)])
+    }
+
+    fn store_lanes(self, address: Value, vector: Value, mask: Option<Value>) -> Op {
+        let is_scatter = address.ty().lanes().is_some();
+        if mask.is_none() && !is_scatter {
+            return self.store_to(address, vector);
+        }
+        let name = if is_scatter { "llvm.intr.masked.scatter" } else { "llvm.intr.masked.store" };
+        self.builder().op(
+            name,
+            &[vector, address, self.mask_or_all(mask, vector.ty())],
+            &[],
+            &[lane_alignment(vector.ty())],
+        )
+    }
+
+    fn mask_or_all(self, mask: Option<Value>, like: Type) -> Value {
+        mask.unwrap_or_else(|| self.builder().int(like.with_element(like.ctx().bool()), 1))
+    }
+
+    /// The greatest multiple of `step` that is at most `number`, which may be negative.
+    fn round_down(self, number: Value, step: i64) -> Value {
+        let builder = self.builder();
+        if let Some(number) = number.constant_int() {
+            return builder.index(number - number.rem_euclid(step));
+        }
+        let positive = builder.addi(number, builder.index((1 << 60) / step * step));
+        builder.subi(number, builder.remui(positive, builder.index(step)))
+    }
+
+    /// How many pieces of `size` cover a length that is not negative.
+    fn pieces(self, length: Value, size: i64) -> Value {
+        let builder = self.builder();
+        builder.divui(builder.addi(length, builder.index(size - 1)), builder.index(size))
+    }
+
+    /// `stop - start`, or zero if that is negative.
+    fn length(self, start: Value, stop: Value) -> Value {
+        self.builder().maxsi(self.builder().subi(stop, start), self.builder().index(0))
+    }
+}
+
+impl LowLevel for Builder {
+    fn builder(self) -> Builder {
+        self
+    }
+}
+
+pub fn memory_type(ty: Type) -> Type {
+    match ty.kind() {
+        TypeKind::Int(1) => ty.ctx().int(8),
+        TypeKind::Index => ty.ctx().int(64),
+        _ => ty,
+    }
+}
+
+/// A vector in memory is aligned only as its elements are.
+fn alignment(ty: Type) -> (&'static str, Attr) {
+    ("alignment", ty.ctx().i64_attr(ty.element().bytes()))
+}
+
+fn lane_alignment(ty: Type) -> (&'static str, Attr) {
+    ("alignment", ty.ctx().int(32).int_attr(ty.element().bytes()))
+}

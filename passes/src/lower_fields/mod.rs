@@ -1,0 +1,186 @@
+//! Turns a program into its host function, and fields and tables into addresses.
+//!
+//! ```text
+//! stencil.program @p(%a: field, ...) {          llvm.func @stencil_p(%args: ptr, %launch: ptr) {
+//!   stencil.require %a [...]               =>     call @stencil_rt_require(%launch, ...)
+//!   stencil.kernel {                              scf.if (call @stencil_rt_begin(%launch, %bytes)) != null {
+//!     stencil.read %a[%c, %k]                       stencil.kernel { llvm.load %origin + %c * %stride + %k
+//! ```
+//!
+//! `docs/runtime.md` has the calling convention. A tile's temporaries become one `llvm.alloca` in its kernel.
+
+mod storage;
+mod temporaries;
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use self::storage::{Arguments, Storage};
+use self::temporaries::Arena;
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::Producer;
+use crate::llvm::{LowLevel, memory_type};
+use crate::lowered::KERNELS;
+use crate::options::Options;
+use crate::simplify::erase_dead;
+
+pub fn lower_fields(module: Op, options: &Options) -> Result<()> {
+    let programs = ops::Program::all_in(module);
+    if let Some(op) = programs.iter().flat_map(|program| Producer::all_in(*program)).next() {
+        return Err(op.error("this is not in a kernel; run --stencil-lower-to-loops first"));
+    }
+    for (number, program) in programs.into_iter().enumerate() {
+        let name: String = program.symbol().chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        lower_program(module, program, &format!("stencil{number}_{name}"), options);
+    }
+    Ok(())
+}
+
+fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Options) {
+    let ctx = program.ctx();
+    let builder = Builder::before(*program).new_block(&[ctx.pointer(0); 2]);
+    let body = builder.block();
+    let mut host = Host {
+        module,
+        symbol,
+        launch: body.arg(1),
+        machine: Machine::new(program, options),
+        storages: FxHashMap::default(),
+        range: builder.alloca(ctx.int(64), builder.i64(2)),
+        messages: 0,
+    };
+    let mut arguments = Arguments::new(builder, body.arg(0));
+    for param in program.params() {
+        if param.ty().is_field() || param.ty().as_table().is_some() {
+            host.storages.insert(param, arguments.memory(param, &host.machine));
+        } else {
+            param.replace_uses(arguments.scalar(param.ty()));
+        }
+    }
+
+    let ops = program.body().ops();
+    let (checks, work) = ops.split_at(ops.iter().position(|&op| ops::Kernel::of(op).is_some()).unwrap_or(ops.len()));
+    checks.iter().for_each(|&op| builder.adopt(op));
+    let allocs: Vec<_> = ops::Alloc::among(checks.iter().copied()).collect();
+    let arena = Arena::plan(builder, &allocs, None);
+    let workspace = builder.call_runtime(module, "begin", &[host.launch, arena.bytes], Some(ctx.pointer(0))).result(0);
+    let address = builder.cast("llvm.ptrtoint", workspace, ctx.int(64));
+    builder.when(Some(builder.cmpi(IntPredicate::Ne, address, builder.i64(0))), |inner| {
+        host.storages.extend(arena.place(inner, workspace));
+        work.iter().for_each(|&op| inner.adopt(op));
+    });
+    builder.op("llvm.return", &[], &[], &[]);
+    let function = Builder::before(*program).function(symbol, &[ctx.pointer(0); 2], None, Some(body));
+    function.set_attr(KERNELS, ctx.array_attr(&[]));
+    // It runs once a call, and is quicker to compile like this.
+    ["optimize_none", "no_inline"].into_iter().for_each(|name| function.set_attr(name, ctx.unit_attr()));
+
+    ops::Kernel::among(work.iter().copied()).for_each(|kernel| host.kernel(kernel));
+    body.descendants().into_iter().for_each(|op| host.op(op));
+    erase_dead(body);
+    program.erase();
+}
+
+struct Host<'a> {
+    module: Op,
+    symbol: &'a str,
+    launch: Value,
+    machine: Machine<'a>,
+    storages: FxHashMap<Value, Storage>,
+    /// Where the runtime returns a table's range.
+    range: Value,
+    messages: usize,
+}
+
+impl Host<'_> {
+    fn kernel(&mut self, kernel: ops::Kernel) {
+        let allocs: Vec<_> = ops::Alloc::among(kernel.body().ops()).collect();
+        if !allocs.is_empty() {
+            let arena = Arena::plan(Builder::before(*kernel), &allocs, Some(kernel));
+            let start = Builder::at_start(kernel.body(), kernel.loc());
+            self.storages.extend(arena.place(start, start.alloca(kernel.ctx().int(8), arena.bytes)));
+        }
+        let ops = kernel.descendants();
+        let written: Vec<_> = ops::Write::among(ops.iter().copied()).map(ops::Write::field).collect();
+        for op in ops {
+            let builder = Builder::before(op);
+            match op.view() {
+                View::Read(read) => {
+                    let (memory, ty) = (read.memory(), op.result(0).ty());
+                    let stored =
+                        builder.load_from(self.storages[&memory].address(builder, &read.indices()), memory_type(ty));
+                    if self.machine.is_gpu() && !written.iter().any(|&one| self.machine.may_share_memory(one, memory)) {
+                        // It then takes the read-only path, and may pass the kernel's stores.
+                        stored.def().into_iter().for_each(|load| load.set_attr("invariant", op.ctx().unit_attr()));
+                    }
+                    op.replace(&[builder.decode(stored, ty)]);
+                }
+                View::Write(write) => {
+                    let address = self.storages[&write.field()].address(builder, &write.indices());
+                    builder.store_to(address, builder.encode(write.value()));
+                    op.erase();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn op(&mut self, op: Op) {
+        let (builder, module) = (Builder::before(op), self.module);
+        match op.view() {
+            View::Bounds(bounds) => {
+                let range = self.storages[&bounds.memory()].bounds.along(bounds.dim()).expect("it has the dimension");
+                op.replace(&[range.start, range.stop]);
+            }
+            View::TableRange(range) => {
+                let (table, rows) = (self.storages[&range.table()].handle.expect("it is a table"), range.rows());
+                let slot = builder.i64(range.slot().unwrap_or(-1));
+                builder.call_runtime(module, "table_range", &[table, rows.start, rows.stop, slot, self.range], None);
+                op.replace(&[0, 1].map(|end| builder.load_number(builder.word(self.range, end), op.ctx().index())));
+            }
+            View::Require(require) => {
+                let domain = require.domain().reordered(&require.memory().ty().dims());
+                let param = builder.i64(require.memory().number() as i64);
+                builder.when(builder.all(domain.iter().map(|range| builder.less(range.start, range.stop))), |inner| {
+                    for (axis, range) in domain.iter().enumerate() {
+                        let arguments = [self.launch, param, inner.i64(axis as i64), range.start, range.stop];
+                        inner.call_runtime(module, "require", &arguments, None);
+                    }
+                });
+                op.erase();
+            }
+            View::Check(check) => {
+                let holds = builder.cast("arith.extui", check.condition(), op.ctx().int(64));
+                builder.call_runtime(
+                    module,
+                    "check",
+                    &[self.launch, holds, self.string(builder, check.message())],
+                    None,
+                );
+                op.erase();
+            }
+            _ => {}
+        }
+    }
+
+    /// The address of a C string.
+    fn string(&mut self, builder: Builder, text: &str) -> Value {
+        let (ctx, symbol) = (builder.ctx(), format!("{}.message{}", self.symbol, self.messages));
+        self.messages += 1;
+        let attrs = [
+            ("sym_name", ctx.string_attr(&symbol)),
+            ("global_type", ctx.int(8).llvm_array_of(text.len() + 1).attr()),
+            ("value", ctx.string_attr(&format!("{text}\0"))),
+            ("constant", ctx.unit_attr()),
+            ("linkage", ctx.parse_attr("#llvm.linkage<private>")),
+        ];
+        Builder::at_start(self.module.body(), builder.loc()).op_with_regions(
+            "llvm.mlir.global",
+            &[],
+            &[],
+            &attrs,
+            &[None],
+        );
+        builder.address_of(&symbol)
+    }
+}

@@ -1,0 +1,107 @@
+//! Copies a stage's body into a loop nest: a position becomes an index and a flag, and an access a read.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use crate::analysis::comparison::implied_by;
+
+#[derive(Clone, Copy)]
+struct Position {
+    index: Value,
+    /// None if it always is.
+    valid: Option<Value>,
+}
+
+/// Gives what the body yields. Every access in it must be at a valid position.
+pub fn lower_positions(builder: Builder, body: Block, point: &[Value], state: &[Value]) -> Vec<Value> {
+    let arguments = body.args();
+    let (axes, carried) = arguments.split_at(point.len());
+    let positions = axes.iter().zip(point).map(|(&axis, &index)| (axis, Position { index, valid: None })).collect();
+    let mut lowering = Lowering { mapping: Mapping::of(carried, state), positions, holding: Vec::new() };
+    body.statements().into_iter().for_each(|op| lowering.op(builder, op));
+    lowering.mapping.get_all(&body.yielded())
+}
+
+struct Lowering {
+    mapping: Mapping,
+    positions: FxHashMap<Value, Position>,
+    /// The conditions that are true here.
+    holding: Vec<Value>,
+}
+
+impl Lowering {
+    fn position(&self, value: Value) -> Position {
+        let position = self.positions[&value];
+        Position { valid: position.valid.filter(|valid| !self.holding.contains(valid)), ..position }
+    }
+
+    fn offset(&self, builder: Builder, offset: Offset) -> Value {
+        self.mapping.get(builder.offset_value(offset))
+    }
+
+    fn op(&mut self, builder: Builder, op: Op) {
+        let builder = builder.with_loc(op.loc());
+        if let Some(position) = self.new_position(builder, op) {
+            self.positions.insert(op.result(0), position);
+            return;
+        }
+        let value = match op.view() {
+            View::Access(access) => {
+                let load = access.temp().def().and_then(ops::Load::of).expect("a stage accesses only loads");
+                let indices: Vec<_> = access.positions().into_iter().map(|one| self.position(one).index).collect();
+                builder.read(load.field(), &indices)
+            }
+            View::Index(index) => {
+                let Position { index, valid } = self.position(index.position());
+                valid.map_or(index, |valid| builder.select(valid, index, builder.index(0)))
+            }
+            View::Valid(valid) => self.position(valid.position()).valid.unwrap_or_else(|| builder.bool(true)),
+            _ => return self.copy(builder, op),
+        };
+        self.mapping.set(op.result(0), value);
+    }
+
+    fn new_position(&self, builder: Builder, op: Op) -> Option<Position> {
+        Some(match op.view() {
+            View::Shift(shift) => {
+                let from = self.position(shift.position());
+                Position { index: builder.addi(from.index, self.offset(builder, shift.offset())), ..from }
+            }
+            View::At(at) => {
+                let index = self.offset(builder, at.index());
+                Position { index, valid: at.range().map(|range| builder.within(index, range.start, range.stop)) }
+            }
+            View::Lookup(lookup) => {
+                let [source, slot] = [lookup.source(), lookup.slot()].map(|position| self.position(position));
+                let read = |builder: Builder| builder.read(lookup.table(), &[source.index, slot.index]);
+                let exists = builder.all(source.valid.into_iter().chain(slot.valid));
+                let entry = match exists {
+                    Some(exists) => builder.if_else(exists, |side, taken| {
+                        vec![if taken { read(side) } else { side.int(side.ctx().int(32), -1) }]
+                    })[0],
+                    None => read(builder),
+                };
+                let may_skip = lookup.table_type().skip || exists.is_some();
+                let valid = may_skip.then(|| builder.cmpi(IntPredicate::Sge, entry, builder.zero(entry.ty())));
+                Position { index: builder.resize(entry, builder.ctx().index()), valid }
+            }
+            _ => return None,
+        })
+    }
+
+    fn copy(&mut self, builder: Builder, op: Op) {
+        let copy = builder.copy_shell(op, &self.mapping.get_all(&op.operands()));
+        for (number, block) in (0..op.region_count()).filter_map(|number| Some((number, op.region(number)?))) {
+            let inner = builder.new_block(&block.args().iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+            copy.fill_region(number, inner.block());
+            self.mapping.bind(&block.args(), &inner.block().args());
+            let outer = self.holding.len();
+            if let Some(branch) = ops::If::of(copy).filter(|_| number == 0) {
+                self.holding.extend(implied_by(branch.condition(), true));
+            }
+            block.ops().into_iter().for_each(|nested| self.op(inner, nested));
+            self.holding.truncate(outer);
+        }
+        self.mapping.bind(&op.results(), &copy.results());
+    }
+}

@@ -1,0 +1,124 @@
+//! Chooses each stage's loop order and tiles, and writes them as attributes. Those that a stage has are kept.
+//!
+//! | Target and layout | Loops | Tile |
+//! |---|---|---|
+//! | CPU, levels contiguous | column, then vectors of levels | a few columns |
+//! | CPU, columns contiguous, and any scan | level, then vectors of columns | as many columns as stay in cache |
+//! | GPU | a thread per column, then levels | one column, a few levels; all of them in a scan |
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::{ORDER, Producer, THREADS, TILE, VECTOR, WARP, kernels};
+use crate::options::Options;
+
+/// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
+const COLUMNS: i64 = 16;
+/// The columns in a tile when they are contiguous: long enough for the prefetcher, short enough for the cache.
+const ROW_ALONE: i64 = 1024;
+const ROW_WITH_TEMPORARIES: i64 = 256;
+/// The rows of a structured grid in a tile, which share their neighbours in cache.
+const ROWS: i64 = 8;
+
+const GPU_LEVELS: i64 = 4;
+const GPU_BLOCK: [i64; 2] = [128, 1];
+
+pub fn schedule(program: ops::Program, options: &Options) -> Result<()> {
+    let machine = Machine::new(program, options);
+    for stages in kernels(program)? {
+        for &stage in stages.iter().filter(|stage| stage.attr(ORDER).is_none()) {
+            if machine.is_gpu() {
+                schedule_for_gpu(stage, &machine)
+            } else {
+                schedule_for_cpu(stage, &stages, &machine)
+            }
+        }
+    }
+    Ok(())
+}
+
+fn scan_dim(stage: Producer) -> Option<Dim> {
+    stage.scan().map(|scan| scan.range().dim)
+}
+
+/// The dimensions along which the points are independent.
+fn parallel_dims(stage: Producer) -> Vec<Dim> {
+    stage.dims().into_iter().filter(|&dim| Some(dim) != scan_dim(stage)).collect()
+}
+
+fn set_loops(stage: Producer, order: &[Dim], tile: impl Fn(Dim) -> i64) {
+    stage.set_attr(ORDER, stage.ctx().dims_attr(order));
+    stage.set_attr(TILE, stage.ctx().i64s_attr(&order.iter().copied().map(tile).collect::<Vec<_>>()));
+}
+
+fn schedule_for_cpu(stage: Producer, kernel: &[Producer], machine: &Machine) {
+    let is_horizontal = |dim| machine.kind(dim) == DimKind::Horizontal;
+    let columns = machine.horizontal(&parallel_dims(stage));
+    let inner = machine.contiguous_dim(&parallel_dims(stage));
+    let mut order = stage.dims();
+    order.sort_by_key(|&dim| (Some(dim) == inner, columns.contains(&dim) == inner.is_some_and(is_horizontal)));
+
+    let has_deep_columns =
+        |stage: &Producer| machine.contiguous_dim(&stage.dims()).is_some_and(|dim| !is_horizontal(dim));
+    let length = machine.options.tile.unwrap_or(match kernel {
+        _ if kernel.iter().any(has_deep_columns) => COLUMNS,
+        [_] => ROW_ALONE,
+        _ => ROW_WITH_TEMPORARIES,
+    });
+    let row = machine.contiguous_dim(&columns);
+    set_loops(stage, &order, |dim| match dim {
+        _ if Some(dim) == row => length,
+        _ if columns.contains(&dim) => {
+            if kernel.len() == 1 && stage.scan().is_none() {
+                ROWS
+            } else {
+                1
+            }
+        }
+        _ => 0,
+    });
+    if inner.is_some_and(|dim| machine.kind(dim) != DimKind::Local) {
+        stage.set_attr(VECTOR, stage.ctx().unit_attr());
+    }
+}
+
+fn schedule_for_gpu(stage: Producer, machine: &Machine) {
+    let warp = machine.contiguous_dim(&parallel_dims(stage));
+    let serial = scan_dim(stage).or(machine.innermost_dim(&stage.dims()));
+    let mut order = stage.dims();
+    order.sort_by_key(|&dim| (Some(dim) == serial, Some(dim) == warp));
+    let levels = if stage.scan().is_some() { 0 } else { machine.options.levels.unwrap_or(GPU_LEVELS) };
+    set_loops(stage, &order, |dim| if Some(dim) == serial { levels } else { 1 });
+
+    let along_columns = warp.is_some_and(|dim| machine.kind(dim) == DimKind::Horizontal);
+    let [x, y] = machine.options.block.unwrap_or(if along_columns { GPU_BLOCK } else { [16, 8] });
+    let second = order.iter().copied().rfind(|&dim| Some(dim) != warp && Some(dim) != scan_dim(stage));
+    let threads = order.iter().map(|&dim| {
+        if Some(dim) == warp {
+            x
+        } else if Some(dim) == second {
+            y
+        } else {
+            1
+        }
+    });
+    stage.set_attr(THREADS, stage.ctx().i64s_attr(&threads.collect::<Vec<_>>()));
+    warp.into_iter().for_each(|dim| stage.set_attr(WARP, dim.attr()));
+}
+
+/// A stage's loops, from the outermost in, each with its tile size.
+pub fn loops_of(stage: Producer) -> Result<Vec<(Dim, i64)>> {
+    let (order, tile) = (stage.attr(ORDER).and_then(Attr::as_dims), stage.attr(TILE).and_then(Attr::as_i64s));
+    let (Some(order), Some(tile)) = (order, tile) else {
+        return Err(stage.error("this stage has no `order` and `tile`; run --stencil-schedule first"));
+    };
+    let dims = stage.dims();
+    if order.len() != dims.len() || tile.len() != dims.len() || !dims.iter().all(|dim| order.contains(dim)) {
+        return Err(stage.error("`order` and `tile` must have an entry for each of the stage's dimensions"));
+    }
+    let loops: Vec<_> = order.into_iter().zip(tile).collect();
+    match loops.iter().find(|&&(dim, size)| size < 0 || (size > 0 && Some(dim) == scan_dim(stage))) {
+        Some((dim, size)) => Err(stage.error(format!("this stage cannot have tiles of {size} along {dim}"))),
+        None => Ok(loops),
+    }
+}

@@ -1,0 +1,164 @@
+//! Tidies a program in one walk: merges equal ops and their locations, computes what is uniform once at the top
+//! level, decides conditions that follow from the domain or from the branches around them, and erases dead ops.
+//!
+//! ```text
+//! stencil.apply (%k: @K) on [@K = %c1 to %n] { scf.if %k < %c1 { A } else { B } }   =>   ... { B }
+//! ```
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use stencil_dialects::prelude::*;
+
+use crate::analysis::comparison::{Comparison, implied_by};
+use crate::analysis::stage::Producer;
+
+pub fn simplify(program: ops::Program) {
+    let top = program.body();
+    Simplifier::new(top).block(top);
+    erase_dead(top);
+}
+
+/// Erases the unused ops without effects, users before what they use.
+pub fn erase_dead(block: Block) {
+    for op in block.ops().into_iter().rev() {
+        if op.is_dead() {
+            op.erase();
+        } else {
+            op.blocks().for_each(erase_dead);
+        }
+    }
+}
+
+struct Simplifier {
+    top: Block,
+    /// Ops that dominate the current one, by hash.
+    available: FxHashMap<u64, Op>,
+    /// The keys of `available` that were added below the top level, in order.
+    scoped: Vec<u64>,
+    decided: Vec<(Value, bool)>,
+    /// What is known about the axes here.
+    cuts: Vec<Comparison>,
+}
+
+impl Simplifier {
+    fn new(top: Block) -> Self {
+        Self { top, available: FxHashMap::default(), scoped: Vec::new(), decided: Vec::new(), cuts: Vec::new() }
+    }
+
+    fn block(&mut self, block: Block) {
+        block.ops().into_iter().for_each(|op| self.op(op));
+    }
+
+    fn op(&mut self, op: Op) {
+        if let Some(branch) = ops::If::of(op) {
+            self.branch(branch);
+        } else if let Some(producer) = Producer::of(op) {
+            self.scope(producer.body(), |this| this.assume_domain(producer));
+        } else if op.region_count() > 0 {
+            op.blocks().for_each(|block| self.scope(block, |_| {}));
+        } else if op.result_count() > 0 && op.is_effect_free() {
+            match self.fold(op) {
+                Some(value) => op.replace(&[value]),
+                None => self.merge(op),
+            }
+        }
+    }
+
+    fn scope(&mut self, block: Block, assume: impl FnOnce(&mut Self)) {
+        let (scoped, decided, cuts) = (self.scoped.len(), self.decided.len(), self.cuts.len());
+        assume(self);
+        self.block(block);
+        for key in self.scoped.drain(scoped..) {
+            self.available.remove(&key);
+        }
+        self.decided.truncate(decided);
+        self.cuts.truncate(cuts);
+    }
+
+    fn assume_domain(&mut self, producer: Producer) {
+        for (axis, range) in producer.point().into_iter().zip(producer.domain().iter()) {
+            let cut = |bound: Value, below| Comparison { axis, bound, cut: bound.into(), below };
+            self.cuts.extend([cut(range.start, false), cut(range.stop, true)]);
+        }
+    }
+
+    fn branch(&mut self, op: ops::If) {
+        if let Some(taken) = self.decide(op.condition()) {
+            let Some(block) = op.branch(taken) else { return op.erase() };
+            let statements = block.statements();
+            statements.iter().for_each(|statement| statement.move_before(*op));
+            op.replace(&block.yielded());
+            return statements.into_iter().for_each(|statement| self.op(statement));
+        }
+        for (block, taken) in [true, false].into_iter().filter_map(|taken| Some((op.branch(taken)?, taken))) {
+            self.scope(block, |this| {
+                for condition in implied_by(op.condition(), taken) {
+                    this.decided.push((condition, taken));
+                    this.cuts.extend(Comparison::of(condition).map(|comparison| comparison.when(taken)));
+                }
+            });
+        }
+    }
+
+    fn decide(&self, condition: Value) -> Option<bool> {
+        if let Some(truth) = condition.constant_int() {
+            return Some(truth != 0);
+        }
+        if let Some(&(_, truth)) = self.decided.iter().find(|(known, _)| *known == condition) {
+            return Some(truth);
+        }
+        let asked = Comparison::of(condition)?;
+        let settles = |known: &&Comparison| {
+            known.axis == asked.axis
+                && if known.below { known.cut.at_most(asked.cut) } else { asked.cut.at_most(known.cut) }
+        };
+        self.cuts.iter().find(settles).map(|known| known.below == asked.below)
+    }
+
+    /// A value that already has the op's result.
+    fn fold(&self, op: Op) -> Option<Value> {
+        let result = op.result(0);
+        match op.name() {
+            "arith.select" => Some(ops::Select(op).branch(self.decide(op.operand(0))?)),
+            name @ ("arith.andi" | "arith.ori") if result.ty().is_bool() => {
+                let (side, truth) = (0..2).find_map(|side| Some((side, self.decide(op.operand(side))?)))?;
+                Some(if truth == (name == "arith.andi") { op.operand(1 - side) } else { self.truth(op, truth) })
+            }
+            "arith.cmpi" if result.ty().is_bool() => self.decide(result).map(|truth| self.truth(op, truth)),
+            _ => None,
+        }
+    }
+
+    fn truth(&self, near: Op, truth: bool) -> Value {
+        Builder::at_start(self.top, near.loc()).bool(truth)
+    }
+
+    fn merge(&mut self, op: Op) {
+        let operands = op.operands();
+        let mut hasher = FxBuildHasher.build_hasher();
+        (op.shape_hash(), &operands, op.result(0).ty()).hash(&mut hasher);
+        let key = hasher.finish();
+        if let Some(&twin) = self.available.get(&key) {
+            if twin.is_equivalent(op) {
+                // Constants are everywhere, and a debugger has no use for where.
+                if !operands.is_empty() {
+                    twin.set_loc(twin.loc().fuse(op.loc()));
+                }
+                op.replace(&twin.results());
+            }
+            return;
+        }
+        self.available.insert(key, op);
+        if op.block() == self.top {
+            return;
+        }
+        let is_arithmetic = op.name().starts_with("arith.") || op.name().contains("math");
+        match op.ancestor_in(self.top) {
+            Some(outer) if is_arithmetic && operands.iter().all(|operand| operand.block() == self.top) => {
+                op.move_before(outer);
+            }
+            _ => self.scoped.push(key),
+        }
+    }
+}
