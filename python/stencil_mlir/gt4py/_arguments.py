@@ -39,7 +39,10 @@ def describe_field(field: Any) -> _native.Field:
 def describe_table(table: Any) -> _native.Table:
     if not common.is_neighbor_table(table):
         raise ArgumentError(f"must be a neighbour table, not a {type(table).__name__}")
-    entries = table.asnumpy()
+    try:
+        entries = table.asnumpy()
+    except NotImplementedError:
+        raise ArgumentError(f"is a {type(table).__name__}, which has no array of entries") from None
     if entries.dtype.kind == "u" or table.skip_value not in (None, -1):
         entries = np.where(entries == table.skip_value, -1, entries.astype(np.int64))
     try:

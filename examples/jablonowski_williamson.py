@@ -1,0 +1,101 @@
+"""ICON4Py's dynamical core and diffusion on the Jablonowski-Williamson baroclinic wave, compiled by stencil-mlir.
+
+    ./x python
+    .venv/bin/python -O examples/jablonowski_williamson.py --plot wave.png
+
+With the default grid and steps, the result is compared with a run on GT4Py's gtfn backend.
+"""
+
+import argparse
+import pathlib
+import sys
+import time
+from typing import Any
+
+import numpy as np
+from icon4py.model.common import dimension as dims
+from icon4py.model.common.config import config_io
+from icon4py.model.common.decomposition import definitions as decomposition
+from icon4py.model.driver import config, driver, driver_utils
+
+import stencil_mlir.gt4py
+
+DATA = pathlib.Path(__file__).resolve().parent.parent / "test/data/grids"
+GRID, STEPS, LEVELS, SECONDS_PER_STEP = DATA / "global_R2B2.nc", 10, 35, 300
+# How far GT4Py's two C++ backends are from each other in this run, over each field's largest value.
+GTFN_TO_DACE = {"vn": 1.6e-7, "w": 2.0e-5, "rho": 2.8e-9, "exner": 1.1e-9, "theta_v": 2.2e-9}
+
+EXPERIMENT = """
+geometry: {{}}
+metrics: {{}}
+interpolation: {{}}
+nonhydrostatic: {{}}
+diffusion: {{}}
+vertical_grid: {{num_levels: {levels}}}
+prescribed_tendencies: {{data_path: null}}
+topography: {{config: {{type: jablonowski_williamson}}}}
+initial_condition: {{config: {{type: jablonowski_williamson}}}}
+driver:
+  experiment_name: jw
+  profiling_options: null
+  dtime: {dtime}
+  start_of_simulation: '2020-01-01T00:00:00'
+  start_of_timestepping: '2020-01-01T00:00:00'
+  end_of_simulation: {{type: numsteps, value: {steps}}}
+"""
+
+
+def simulate(backend: Any, grid_file: pathlib.Path, steps: int) -> tuple[Any, dict[str, np.ndarray]]:
+    """The grid, and the prognostic fields after the last step."""
+    text = EXPERIMENT.format(levels=LEVELS, dtime=SECONDS_PER_STEP, steps=steps)
+    experiment = config_io.read_yaml_str(text, config.ExperimentConfig)
+    process = decomposition.get_process_properties(decomposition.get_runtype(with_mpi=False))
+    grid = driver_utils.create_grid_manager(grid_file, experiment.vertical_grid, backend, process)
+    states, _ = driver.run_driver(config=experiment, grid_manager=grid, process_props=process, backend=backend)
+    return grid, {name: getattr(states.prognostics.current, name).asnumpy() for name in GTFN_TO_DACE}
+
+
+def agrees_with_gtfn(fields: dict[str, np.ndarray]) -> bool:
+    reference = np.load(DATA / "jw_R2B2_10_steps.npz")
+    errors = {name: np.abs(fields[name] - reference[name]).max() / np.abs(reference[name]).max() for name in fields}
+    print(f"{'field':8} {'ours to gtfn':>12} {'DaCe to gtfn':>12}")
+    for name, error in errors.items():
+        print(f"{name:8} {error:12.1e} {GTFN_TO_DACE[name]:12.1e}")
+    return all(error <= 10 * GTFN_TO_DACE[name] for name, error in errors.items())
+
+
+def plot(grid: Any, fields: dict[str, np.ndarray], minutes: float, path: pathlib.Path) -> None:
+    from matplotlib.figure import Figure
+
+    longitude, latitude = (np.degrees(grid.coordinates[dims.CellDim][name].asnumpy()) for name in ("lon", "lat"))
+    panels = [
+        ("Virtual potential temperature at the lowest level (K)", fields["theta_v"][:, -1], "magma"),
+        (f"Vertical wind at level {2 * LEVELS // 3} (mm/s)", 1e3 * fields["w"][:, 2 * LEVELS // 3], "RdBu_r"),
+    ]
+    figure = Figure(figsize=(11, 3.2), layout="constrained")
+    figure.suptitle(f"Jablonowski-Williamson after {minutes:g} minutes, on {len(longitude):,} cells")
+    for axes, (title, values, colours) in zip(figure.subplots(1, 2), panels):
+        figure.colorbar(axes.tricontourf(longitude, latitude, values, levels=16, cmap=colours))
+        axes.set(title=title, xlabel="longitude", ylabel="latitude")
+    figure.savefig(path, dpi=90)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--backend", choices=["cpu", "gpu", "gpu_staged"], default="cpu")
+    parser.add_argument("--grid", type=pathlib.Path, default=GRID, help="a global ICON grid file")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--plot", type=pathlib.Path, help="where to write a picture of the result")
+    options = parser.parse_args()
+
+    start = time.perf_counter()
+    grid, fields = simulate(getattr(stencil_mlir.gt4py, options.backend), options.grid, options.steps)
+    print(f"{options.steps} steps in {time.perf_counter() - start:.1f} s, with set-up and compilation")
+    if options.plot:
+        plot(grid, fields, options.steps * SECONDS_PER_STEP / 60, options.plot)
+    if (options.grid.resolve(), options.steps) == (GRID, STEPS) and not agrees_with_gtfn(fields):
+        sys.exit("the result is more than ten times as far from gtfn's as DaCe's is")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""STENCIL_BACKEND picks the backend under test: `module:attribute`, or `embedded`.
+
+`device:gpu` is the `gpu` backend on a stand-in for CuPy's arrays.
+"""
+
+import os
+import pkgutil
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def backend():
+    name = os.environ.get("STENCIL_BACKEND", "stencil_mlir.gt4py:cpu")
+    return None if name == "embedded" else pkgutil.resolve_name(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STENCIL_MLIR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,0 +1,117 @@
+"""A small stand-in for CuPy: arrays in CUDA memory that offer nothing but DLPack.
+
+It needs only the CUDA driver, or an emulation of it. Each array has a twin in host memory with the same layout,
+on which NumPy does the indexing.
+"""
+
+import ctypes
+import dataclasses
+import functools
+import sys
+import weakref
+
+import numpy as np
+from gt4py.next import DeviceType, common
+from gt4py.next.embedded import nd_array_field
+
+import stencil_mlir.gt4py
+
+DLPACK_CUDA = 2
+
+
+@functools.cache
+def driver():
+    library = ctypes.CDLL("libcuda.so.1")
+    context = ctypes.c_void_p()
+    assert library.cuInit(0) == 0
+    assert library.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert library.cuCtxSetCurrent(context) == 0
+    return library
+
+
+class Allocation:
+    def __init__(self, twin):
+        self.twin, end = np.lib.array_utils.byte_bounds(twin)
+        self.size, self.address = ctypes.c_size_t(end - self.twin), ctypes.c_uint64()
+        assert driver().cuMemAlloc_v2(ctypes.byref(self.address), ctypes.c_size_t(max(self.size.value, 1))) == 0
+        weakref.finalize(self, driver().cuMemFree_v2, self.address)
+        self.upload()
+
+    def upload(self):
+        assert driver().cuMemcpyHtoD_v2(self.address, ctypes.c_void_p(self.twin), self.size) == 0
+
+    def download(self):
+        assert driver().cuMemcpyDtoH_v2(ctypes.c_void_p(self.twin), self.address, self.size) == 0
+
+
+class Array:
+    def __init__(self, twin, allocation=None):
+        self.twin, self.allocation = twin, allocation or Allocation(twin)
+        self.shape, self.ndim, self.dtype = twin.shape, twin.ndim, twin.dtype
+
+    def __getitem__(self, index):
+        return Array(self.twin[index], self.allocation)
+
+    def __setitem__(self, index, value):
+        self.allocation.download()
+        self.twin[index] = value.get() if isinstance(value, Array) else value
+        self.allocation.upload()
+
+    def get(self):
+        self.allocation.download()
+        return self.twin.copy()
+
+    def __array_namespace__(self, api_version=None):
+        return sys.modules[__name__]
+
+    def __dlpack_device__(self):
+        return DLPACK_CUDA, 0
+
+    def __dlpack__(self, *, stream=None, max_version=None, copy=None):
+        """The twin's capsule, with the address and the device replaced."""
+        capsule = self.twin.__dlpack__(max_version=max_version)
+        name, header_bytes = (b"dltensor_versioned", 32) if max_version else (b"dltensor", 0)
+        unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name) + header_bytes
+        ctypes.c_uint64.from_address(tensor).value += self.allocation.address.value - self.allocation.twin
+        ctypes.c_int32.from_address(tensor + 8).value = DLPACK_CUDA
+        return capsule
+
+
+# With these two, this module is the array namespace.
+dtype = np.dtype
+
+
+def asarray(data, dtype=None):
+    return data if isinstance(data, Array) else Array(np.array(data, dtype=dtype))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Field(nd_array_field.NdArrayField):
+    array_ns = sys.modules[__name__]
+
+    def asnumpy(self):
+        return self.ndarray.get()
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Connectivity(nd_array_field.NdArrayConnectivityField):
+    array_ns = sys.modules[__name__]
+
+    def asnumpy(self):
+        return self.ndarray.get()
+
+
+common._field.register(Array, Field.from_array)
+common._connectivity.register(Array, Connectivity.from_array)
+
+
+class Allocator:
+    __gt_device_type__ = device_type = DeviceType.CUDA
+
+    def __gt_allocate__(self, *args, **kwargs):
+        host = stencil_mlir.gt4py.gpu_staged.allocator.__gt_allocate__(*args, **kwargs)
+        return dataclasses.replace(host, ndarray=Array(host.ndarray))
+
+
+gpu = dataclasses.replace(stencil_mlir.gt4py.gpu, allocator=Allocator())
