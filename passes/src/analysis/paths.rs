@@ -27,7 +27,7 @@ pub enum Distance {
     Far,
 }
 
-/// For IR without reductions. It remembers values, so no position op may be erased while it lives.
+/// For IR without reductions. It remembers values, so it must be told to forget an op before that is erased.
 #[derive(Default)]
 pub struct Paths {
     steps: Vec<Step>,
@@ -38,6 +38,13 @@ pub struct Paths {
 impl Paths {
     pub fn of_access(&mut self, access: ops::Access) -> Vec<Path> {
         access.positions().into_iter().map(|position| self.of(position)).collect()
+    }
+
+    /// Drops the positions inside `op`, whose addresses new values may soon have.
+    pub fn forget(&mut self, op: Op) {
+        for position in op.body().args().into_iter().chain(op.descendants().into_iter().flat_map(Op::results)) {
+            self.by_value.remove(&position);
+        }
     }
 
     fn of(&mut self, position: Value) -> Path {

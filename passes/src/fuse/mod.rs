@@ -180,6 +180,7 @@ impl Fuser<'_> {
         }
         self.stages.iter_mut().for_each(|stage| _ = stage.frontier.remove(&*producer));
         self.cones.forget(*producer);
+        self.paths.forget(*producer);
         producer.erase();
         Ok(())
     }
