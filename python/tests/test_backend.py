@@ -82,7 +82,12 @@ def test_a_call_keeps_no_field_alive(backend):
 
 def test_compute_samples(backend, monkeypatch):
     monkeypatch.setattr(config, "COLLECT_METRICS_LEVEL", metrics.PERFORMANCE)
-    known, program = set(metrics.sources), scaled.with_backend(backend)
+
+    @gtx.program
+    def step(a: IKField, factor: float, out: IKField):
+        scaled(a, factor, out=out)
+
+    known, program = set(metrics.sources), step.with_backend(backend)
     for _ in range(2):
         program(unset(backend, [I, K], 2, 2), 2.0, out=unset(backend, [I, K], 2, 2), offset_provider={})
     (source,) = (metrics.sources[key] for key in set(metrics.sources) - known)

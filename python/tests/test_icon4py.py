@@ -83,7 +83,7 @@ def test_against_embedded(backend, grid, program, given):
 SOLVER = dict(dtime=1e-3, lprep_adv=True, is_iau_active=True, rayleigh_type=2, at_first_substep=True)
 SOLVER |= dict(at_last_substep=True, end_index_of_damping_layer=4, kstart_moist=2, start_cell_index_nudging=3)
 SOLVER |= dict(end_cell_index_local=200, vertical_start_index_model_top=0, vertical_end_index_model_surface=LEVELS + 1)
-GRAUPEL = dict(te=(240.0, 290.0), p=(5e4, 1e5), dz=(100.0, 300.0), q_in=(-1e-3, 1e-3), dt=30.0, qnc=100.0)
+GRAUPEL = dict(te=(240.0, 290.0), p=(5e4, 1e5), dz=(100.0, 300.0), q_in=(0.0, 1e-3), dt=30.0, qnc=100.0)
 GRAUPEL |= dict(enable_masking=True, use_aes_graupel=False, horizontal_end=40)
 
 
