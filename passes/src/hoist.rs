@@ -2,19 +2,21 @@
 //! that are the same at every level.
 //!
 //! ```text
-//! scf.for %k {                                      %n = stencil.read %table[%c, 0]
-//!   %n = stencil.read %table[%c, 0]           =>    scf.for %k {
-//!   %x = stencil.read %field[%n, %k]                  %x = stencil.read %field[%n, %k]
+//! scf.for %k = %lo to %hi {                         %n = scf.if max(%lo, 1) < %hi { stencil.read %table[%c, 0] }
+//!   scf.if %k >= 1 {                          =>    scf.for %k = %lo to %hi {
+//!     %n = stencil.read %table[%c, 0]                 scf.if %k >= 1 {
+//!     %x = stencil.read %field[%n, %k]                  %x = stencil.read %field[%n, %k]
 //! ```
 //!
-//! Arithmetic is total, so it may leave a branch. A read may be out of bounds where its branch is not taken. On a
-//! GPU, which predicates loads for free, it leaves with a test; on a CPU it stays, as a cheap read from cache.
+//! Arithmetic is total, so it may leave any branch. A read may be out of bounds where its branch is not taken, so
+//! it leaves only with a test of whether some iteration takes that branch.
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::comparison::enclosing_conditions;
+use crate::analysis::comparison::implied_by;
+use crate::analysis::loops::{Cut, inside_out, written_by};
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::ALONG;
+use crate::analysis::symbolic::Symbolic;
 use crate::analysis::weights::op_weight;
 use crate::options::Options;
 use crate::simplify::simplify;
@@ -24,18 +26,28 @@ const SPECULATION_LIMIT: f64 = 20.0;
 
 pub fn hoist(program: ops::Program, options: &Options) {
     let machine = Machine::new(program, options);
-    let loops: Vec<_> = ops::For::among(program.descendants()).filter(|op| op.attr(ALONG).is_some()).collect();
-    for op in loops.into_iter().rev() {
-        let written = ops::Write::among(op.descendants()).map(ops::Write::field).collect();
-        Hoister { machine: &machine, op, written }.block(op.body());
+    for op in inside_out(program) {
+        let symbolic = Symbolic::new(Builder::before(*op));
+        let always = Reach { conditions: Vec::new(), start: op.start(), stop: op.stop() };
+        Hoister { machine: &machine, op, written: written_by(*op), symbolic }.block(op.body(), Some(&always));
     }
     simplify(program);
+}
+
+/// Exactly when a block runs: if the invariant conditions hold, for a range of the counter.
+#[derive(Clone)]
+struct Reach {
+    conditions: Vec<Value>,
+    start: Value,
+    stop: Value,
 }
 
 struct Hoister<'a> {
     machine: &'a Machine<'a>,
     op: ops::For,
     written: Vec<Value>,
+    /// Ahead of the loop.
+    symbolic: Symbolic,
 }
 
 impl Hoister<'_> {
@@ -43,26 +55,59 @@ impl Hoister<'_> {
         !value.is_defined_inside(*self.op)
     }
 
-    fn block(&self, block: Block) {
-        let always_runs = block == self.op.body();
+    fn block(&mut self, block: Block, reach: Option<&Reach>) {
+        // Reads, and what follows from them, wait here so that they can share one test.
+        let mut waiting = Builder::before(*self.op).new_block(&[]);
         for op in block.statements() {
-            match op.view() {
-                View::If(branch) => self.branch(branch),
-                _ if op.region_count() > 0 || !op.operands().into_iter().all(|one| self.is_invariant(one)) => {}
-                View::Read(read)
-                    if self.written.iter().any(|&one| self.machine.may_share_memory(one, read.memory())) => {}
-                View::Read(_) if always_runs => op.move_before(*self.op),
-                View::Read(read) if self.machine.is_gpu() => self.predicate(read),
-                _ if op.is_effect_free() && (always_runs || op_weight(op) <= SPECULATION_LIMIT) => {
-                    op.move_before(*self.op)
-                }
-                _ => {}
+            if let Some(branch) = ops::If::of(op) {
+                self.release(&mut waiting, reach);
+                self.branch(branch, reach);
+                continue;
             }
+            let operands = op.operands();
+            if op.region_count() > 0 || !operands.iter().all(|&operand| self.is_invariant(operand)) {
+                continue;
+            }
+            let is_stable =
+                |read: ops::Read| !self.written.iter().any(|&one| self.machine.may_share_memory(one, read.memory()));
+            let is_free = op.is_effect_free() && op_weight(op) <= SPECULATION_LIMIT;
+            if is_free && operands.iter().all(|operand| operand.block() != waiting.block()) {
+                op.move_before(*self.op);
+            } else if reach.is_some() && (op.is_effect_free() || ops::Read::of(op).is_some_and(is_stable)) {
+                waiting.adopt(op);
+            }
+        }
+        self.release(&mut waiting, reach);
+        waiting.block().discard();
+    }
+
+    /// Puts the waiting ops ahead of the loop.
+    fn release(&mut self, waiting: &mut Builder, reach: Option<&Reach>) {
+        let ops = waiting.block().ops();
+        let Some(reach) = reach.filter(|_| !ops.is_empty()) else { return };
+        let is_narrower = (reach.start, reach.stop) != (self.op.start(), self.op.stop());
+        let some_iteration = is_narrower.then(|| self.symbolic.less(reach.start, reach.stop));
+        let runs = self.symbolic.all(reach.conditions.iter().copied().chain(some_iteration));
+        let outside =
+            |value: &Value| value.uses().into_iter().filter(|(user, _)| user.block() != waiting.block()).collect();
+        let results = ops.iter().flat_map(|op| op.results());
+        let (values, uses): (Vec<_>, Vec<Vec<_>>) =
+            results.map(|value| (value, outside(&value))).filter(|(_, uses): &(_, Vec<_>)| !uses.is_empty()).unzip();
+        let test = Some(runs).filter(|runs| runs.constant_int() != Some(1));
+        let values = Builder::before(*self.op).if_or_zero(test, |place| {
+            ops.iter().for_each(|&op| place.adopt(op));
+            values
+        });
+        for (value, uses) in values.into_iter().zip(uses) {
+            uses.into_iter().for_each(|(user, number)| user.set_operand(number, value));
         }
     }
 
-    fn branch(&self, branch: ops::If) {
-        branch.blocks().for_each(|side| self.block(side));
+    fn branch(&mut self, branch: ops::If, reach: Option<&Reach>) {
+        for (side, taken) in [true, false].into_iter().filter_map(|taken| Some((branch.branch(taken)?, taken))) {
+            let reach = reach.and_then(|reach| self.narrow(reach, branch.condition(), taken));
+            self.block(side, reach.as_ref());
+        }
         let Some((then, otherwise)) = branch.branch(true).zip(branch.branch(false)) else { return };
         // A result that both sides merely pass on needs no branch, and may be invariant itself.
         let pairs = then.yielded().into_iter().zip(otherwise.yielded());
@@ -73,24 +118,23 @@ impl Hoister<'_> {
         }
     }
 
-    fn predicate(&self, read: ops::Read) {
-        let builder = Builder::before(*self.op).with_loc(read.loc());
-        let around =
-            enclosing_conditions(read.block()).take(read.ancestors().take_while(|&op| op != *self.op).count() - 1);
-        let (kept, dropped): (Vec<_>, Vec<_>) = around.partition(|&(condition, _)| self.is_invariant(condition));
-        let mut conditions: Vec<_> =
-            kept.into_iter().map(|(one, taken)| if taken { one } else { builder.not(one) }).collect();
-        if !dropped.is_empty() {
-            for (dim, index) in read.memory().ty().dims().into_iter().zip(read.indices()) {
-                let alloc = read.memory().def().and_then(ops::Alloc::of);
-                let range = alloc
-                    .and_then(|alloc| alloc.domain().along(dim))
-                    .unwrap_or_else(|| builder.bounds(read.memory(), dim));
-                conditions.push(builder.within(index, range.start, range.stop));
+    /// None if the condition depends on the iteration in some other way.
+    fn narrow(&mut self, reach: &Reach, condition: Value, taken: bool) -> Option<Reach> {
+        let mut reach = reach.clone();
+        for part in implied_by(condition, taken) {
+            if self.is_invariant(part) {
+                reach.conditions.push(if taken { part } else { self.symbolic.not(part) });
+            } else if let Some(cut) = Cut::of(part, self.op).map(|cut| cut.when(taken)) {
+                let at = self.symbolic.value(cut.at);
+                if cut.below {
+                    reach.stop = self.symbolic.min(reach.stop, at);
+                } else {
+                    reach.start = self.symbolic.max(reach.start, at);
+                }
+            } else if implied_by(part, taken).len() == 1 {
+                return None;
             }
         }
-        read.replace(
-            &builder.if_or_zero(builder.all(conditions), |inner| vec![inner.read(read.memory(), &read.indices())]),
-        );
+        Some(reach)
     }
 }

@@ -24,7 +24,10 @@ mod outline;
 mod pipeline;
 mod schedule;
 mod simplify;
+mod sink;
+mod skip_unchanged;
 mod specialize;
+mod split_interior;
 
 pub use facts::ParamFacts;
 pub use lowered::Lowered;

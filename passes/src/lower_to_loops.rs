@@ -62,7 +62,9 @@ fn new_kernel(program: ops::Program, stages: &[Producer]) -> Result<ops::Kernel>
         let along_tiles = loops_of(stages[0])?.into_iter().zip(threads).filter(|((_, size), _)| *size > 0);
         kernel.set_attr(stage::THREADS, ctx.i64s_attr(&along_tiles.map(|(_, count)| count).collect::<Vec<_>>()));
     }
-    stages[0].attr(stage::WARP).into_iter().for_each(|dim| kernel.set_attr(stage::WARP, dim));
+    for name in [stage::WARP, stage::REGISTERS] {
+        stages[0].attr(name).into_iter().for_each(|attr| kernel.set_attr(name, attr));
+    }
     kernel.set_attr(stage::DESCRIPTION, ctx.string_attr(&describe(program, stages)));
     Ok(kernel)
 }
@@ -164,7 +166,9 @@ impl<'a> Nest<'a> {
             next.into_iter().take(state.len()).collect()
         });
         op.set_attr(stage::ALONG, dim.attr());
-        for mark in [stage::VECTOR, stage::TRANSPOSE].into_iter().filter(|_| is_innermost && scan.is_none()) {
+        let marks =
+            if scan.is_some() { &[stage::UNROLL][..] } else { &[stage::VECTOR, stage::TRANSPOSE, stage::UNROLL] };
+        for mark in marks.iter().filter(|_| is_innermost) {
             self.stage.attr(mark).into_iter().for_each(|attr| op.set_attr(mark, attr));
         }
         Vec::new()

@@ -33,6 +33,11 @@ pub struct Options {
     pub levels: Option<i64>,
     /// The threads of a GPU's block, along a warp's dimension and along the levels.
     pub block: Option<[i64; 2]>,
+    /// The levels that a GPU's thread has in flight together: in a scan, and elsewhere.
+    pub scan_unroll: Option<i64>,
+    pub unroll: Option<i64>,
+    /// The most registers that a GPU's thread may use.
+    pub registers: Option<i64>,
 }
 
 impl Default for Options {
@@ -47,6 +52,9 @@ impl Default for Options {
             tile: None,
             levels: None,
             block: None,
+            scan_unroll: None,
+            unroll: None,
+            registers: None,
         }
     }
 }
@@ -82,6 +90,9 @@ impl Options {
             "explain" => self.explain = choose(value, &[("true", true), ("false", false)])?,
             "tile" => self.tile = Some(count(value, 1 << 20)?),
             "levels" => self.levels = Some(count(value, 1 << 20)?),
+            "scan-unroll" => self.scan_unroll = Some(count(value, 16)?),
+            "unroll" => self.unroll = Some(count(value, 16)?),
+            "registers" => self.registers = Some(count(value, 255)?),
             "block" => {
                 let (x, y) = value.split_once('x').unwrap_or((value, "1"));
                 let x = count(x, 1024)?;

@@ -25,15 +25,16 @@ pub fn pipeline(options: &str) -> Result<String, String> {
         ours("lower-reductions"),
         ours("fuse"),
         ours("schedule"),
-        ours("layout"),
-        ours("lower-to-loops"),
-        ours("hoist"),
-        ours("lower-fields"),
     ];
-    match target {
-        Target::Cpu => passes.extend([ours("vectorize"), ours("outline-cpu")]),
-        Target::Gpu => passes.push(ours("outline-gpu")),
+    if target == Target::Cpu {
+        passes.push(ours("transpose-scans"));
     }
+    // Reads leave the loops before selects become branches that would hold them back.
+    passes.extend(["layout", "lower-to-loops", "hoist", "skip-unchanged", "sink", "split-interior"].map(ours));
+    passes.extend(match target {
+        Target::Cpu => ["lower-fields", "vectorize", "outline-cpu"].map(ours),
+        Target::Gpu => ["unroll", "lower-fields", "outline-gpu"].map(ours),
+    });
     passes.extend([ours("lower-math"), upstream("convert-scf-to-cf")]);
     if target == Target::Gpu {
         let library = libdevice().map(|path| format!(" l={{{}}}", path.display())).unwrap_or_default();
@@ -95,12 +96,22 @@ const PASSES: &[Pass] = passes! {
         each |program, options| fuse::fuse(program, options);
     "schedule", "Choose loop orders and tiles":
         each |program, options| schedule::schedule(program, options);
+    "transpose-scans", "Give scans along the contiguous dimension transposed operands":
+        each |program, options| cpu::transpose_scans(program, options);
     "layout", "Choose the strides of temporaries, shrink them to tiles and share their buffers":
         each |program, options| layout::lay_out(program, options);
     "lower-to-loops", "Turn stages into loop nests in kernels":
         each |program, _| lower_to_loops::lower_to_loops(program);
     "hoist", "Move level-independent reads and arithmetic out of loops":
         each |program, options| hoist::hoist(program, options);
+    "skip-unchanged", "Leave a field alone where its old value would be written back":
+        each |program, options| skip_unchanged::skip_unchanged(program, options);
+    "sink", "Compute costly values only where they are chosen":
+        each |program, options| sink::sink(program, options);
+    "split-interior", "Give innermost loops an interior without boundary conditions":
+        each |program, options| split_interior::split_interior(program, options);
+    "unroll", "Unroll interior loops, reads before writes":
+        each |program, _| gpu::unroll(program);
     "lower-fields", "Turn programs into host functions, and fields into addresses":
         whole |module, options| lower_fields::lower_fields(module, options);
     "vectorize", "Run the innermost loops in vector lanes":

@@ -9,7 +9,7 @@
 use stencil_dialects::prelude::*;
 
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{ORDER, Producer, THREADS, TILE, VECTOR, WARP, kernels};
+use crate::analysis::stage::{ORDER, Producer, REGISTERS, THREADS, TILE, UNROLL, VECTOR, WARP, kernels};
 use crate::options::Options;
 
 /// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
@@ -89,6 +89,14 @@ fn schedule_for_gpu(stage: Producer, machine: &Machine) {
     order.sort_by_key(|&dim| (Some(dim) == serial, Some(dim) == warp));
     let levels = if stage.scan().is_some() { 0 } else { machine.options.levels.unwrap_or(GPU_LEVELS) };
     set_loops(stage, &order, |dim| if Some(dim) == serial { levels } else { 1 });
+
+    let options = machine.options;
+    let unroll =
+        if stage.scan().is_some() { options.scan_unroll.unwrap_or(1) } else { options.unroll.unwrap_or(1).min(levels) };
+    if serial.is_some() {
+        stage.set_attr(UNROLL, stage.ctx().i64_attr(unroll));
+    }
+    options.registers.into_iter().for_each(|count| stage.set_attr(REGISTERS, stage.ctx().i64_attr(count)));
 
     let along_columns = warp.is_some_and(|dim| machine.kind(dim) == DimKind::Horizontal);
     let [x, y] = machine.options.block.unwrap_or(if along_columns { GPU_BLOCK } else { [16, 8] });

@@ -99,6 +99,23 @@ impl Simplifier {
                 }
             });
         }
+        self.pass_on(op);
+    }
+
+    /// Takes the results that neither side computes out of a branch, where that lets conditions fold.
+    fn pass_on(&mut self, op: ops::If) {
+        let Some((then, otherwise)) = op.branch(true).zip(op.branch(false)) else { return };
+        for (result, (a, b)) in op.results().into_iter().zip(then.yielded().into_iter().zip(otherwise.yielded())) {
+            if result.is_used()
+                && (a == b || a.ty().is_bool())
+                && !a.is_defined_inside(*op)
+                && !b.is_defined_inside(*op)
+            {
+                let select = Builder::before(*op).value(ops::Select::NAME, &[op.condition(), a, b], a.ty(), &[]);
+                result.replace_uses(select);
+                select.def().into_iter().for_each(|select| self.op(select));
+            }
+        }
     }
 
     fn decide(&self, condition: Value) -> Option<bool> {
@@ -120,7 +137,13 @@ impl Simplifier {
     fn fold(&self, op: Op) -> Option<Value> {
         let result = op.result(0);
         match op.name() {
-            "arith.select" => Some(ops::Select(op).branch(self.decide(op.operand(0))?)),
+            "arith.select" => match [1, 2].map(|arm| op.operand(arm)) {
+                [a, b] if a == b => Some(a),
+                [a, b] if a.ty().is_bool() && (a.constant_int(), b.constant_int()) == (Some(1), Some(0)) => {
+                    Some(op.operand(0))
+                }
+                _ => Some(ops::Select(op).branch(self.decide(op.operand(0))?)),
+            },
             name @ ("arith.andi" | "arith.ori") if result.ty().is_bool() => {
                 let (side, truth) = (0..2).find_map(|side| Some((side, self.decide(op.operand(side))?)))?;
                 Some(if truth == (name == "arith.andi") { op.operand(1 - side) } else { self.truth(op, truth) })

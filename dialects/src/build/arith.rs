@@ -68,9 +68,18 @@ impl Builder {
         self.value(name, &[operand], operand.ty(), &[])
     }
 
-    /// An op whose result has its left operand's type.
+    /// An op whose result has its left operand's type. Arithmetic on constant indices gives a constant.
     pub fn binary(self, name: &str, left: Value, right: Value) -> Value {
-        self.value(name, &[left, right], left.ty(), &[])
+        let folded = constant_indices(left, right).and_then(|(a, b)| match name {
+            "arith.addi" => a.checked_add(b),
+            "arith.subi" => a.checked_sub(b),
+            "arith.muli" => a.checked_mul(b),
+            "arith.divui" if a >= 0 && b > 0 => Some(a / b),
+            "arith.minsi" => Some(a.min(b)),
+            "arith.maxsi" => Some(a.max(b)),
+            _ => None,
+        });
+        folded.map_or_else(|| self.value(name, &[left, right], left.ty(), &[]), |number| self.index(number))
     }
 
     pub fn cast(self, name: &str, operand: Value, to: Type) -> Value {
@@ -104,7 +113,8 @@ impl Builder {
 
     /// Signed `left < right`.
     pub fn less(self, left: Value, right: Value) -> Value {
-        self.cmpi(IntPredicate::Slt, left, right)
+        constant_indices(left, right)
+            .map_or_else(|| self.cmpi(IntPredicate::Slt, left, right), |(a, b)| self.bool(a < b))
     }
 
     /// Signed `start <= number < stop`.
@@ -113,7 +123,16 @@ impl Builder {
     }
 
     pub fn select(self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.value("arith.select", &[condition, then, otherwise], then.ty(), &[])
+        match condition.constant_int() {
+            Some(truth) => {
+                if truth == 0 {
+                    otherwise
+                } else {
+                    then
+                }
+            }
+            None => self.value("arith.select", &[condition, then, otherwise], then.ty(), &[]),
+        }
     }
 
     /// Converts between signed integers and indices of any width.
@@ -127,4 +146,8 @@ impl Builder {
             self.cast(if from.bits() < onto.bits() { "arith.extsi" } else { "arith.trunci" }, number, to)
         }
     }
+}
+
+fn constant_indices(left: Value, right: Value) -> Option<(i64, i64)> {
+    left.ty().is_index().then(|| left.constant_int().zip(right.constant_int()))?
 }

@@ -22,6 +22,19 @@ impl If {
     pub fn branch(self, taken: bool) -> Option<Block> {
         self.region(usize::from(!taken))
     }
+
+    /// Replaces an op of two sides by one that gives one more result: one of `values`, as the condition holds or not.
+    pub fn with_result(self, values: [Value; 2]) -> If {
+        let [then, otherwise] = [0, 1].map(|side| {
+            let block = self.take_region(side).expect("the op has two sides");
+            let end = block.terminator().expect("a side ends with a yield");
+            end.set_operands(&[end.operands(), vec![values[side]]].concat());
+            block
+        });
+        let wider = crate::Builder::before(*self).if_blocks(self.condition(), then, Some(otherwise));
+        self.replace(&wider.results()[..self.result_count()]);
+        wider
+    }
 }
 
 impl For {

@@ -20,22 +20,40 @@ pub struct Comparison {
     pub below: bool,
 }
 
-impl Comparison {
+/// The condition `left < right + slack` if `below`, and otherwise its opposite.
+#[derive(Clone, Copy)]
+pub struct Inequality {
+    pub left: Value,
+    pub right: Value,
+    pub slack: i64,
+    pub below: bool,
+}
+
+impl Inequality {
     pub fn of(condition: Value) -> Option<Self> {
         let op = condition.def().filter(|op| op.name() == "arith.cmpi")?;
-        let (inclusive, below) = match IntPredicate::of(op)? {
-            IntPredicate::Slt => (false, true),
-            IntPredicate::Sle => (true, true),
-            IntPredicate::Sgt => (true, false),
-            IntPredicate::Sge => (false, false),
+        let (slack, below) = match IntPredicate::of(op)? {
+            IntPredicate::Slt => (0, true),
+            IntPredicate::Sle => (1, true),
+            IntPredicate::Sgt => (1, false),
+            IntPredicate::Sge => (0, false),
             _ => return None,
         };
-        let oriented = |index: Value, bound: Value, swapped: bool| {
-            let (axis, offset) = shifted_axis(ops::Index::of(index.def()?)?.position())?;
-            let cut = is_uniform(bound).then(|| Sum::from(bound).plus(i64::from(inclusive != swapped) - offset))?;
-            Some(Self { axis, bound, cut, below: below != swapped })
-        };
-        oriented(op.operand(0), op.operand(1), false).or_else(|| oriented(op.operand(1), op.operand(0), true))
+        Some(Self { left: op.operand(0), right: op.operand(1), slack, below })
+    }
+
+    /// The same condition, with each operand on the left in turn.
+    pub fn both_ways(self) -> [Self; 2] {
+        [self, Self { left: self.right, right: self.left, slack: 1 - self.slack, below: !self.below }]
+    }
+}
+
+impl Comparison {
+    pub fn of(condition: Value) -> Option<Self> {
+        Inequality::of(condition)?.both_ways().into_iter().find_map(|Inequality { left, right, slack, below }| {
+            let (axis, offset) = shifted_axis(ops::Index::of(left.def()?)?.position())?;
+            is_uniform(right).then(|| Self { axis, bound: right, cut: Sum::from(right).plus(slack - offset), below })
+        })
     }
 
     /// This comparison if it is `taken`, and otherwise its opposite.

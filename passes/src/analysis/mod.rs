@@ -1,6 +1,7 @@
 //! What passes need to know about the IR.
 
 pub mod comparison;
+pub mod loops;
 pub mod machine;
 pub mod paths;
 pub mod region;

@@ -15,6 +15,12 @@ pub const TILE: &str = "tile";
 pub const VECTOR: &str = "vector";
 /// On a stage or a loop nest: it copies between memories that are contiguous along its two innermost loops.
 pub const TRANSPOSE: &str = "transpose";
+/// On a GPU stage or loop: how many iterations of the innermost loop are unrolled together.
+pub const UNROLL: &str = "unroll";
+/// On a loop: its length, and on a CPU its start, are multiples of this.
+pub const WHOLE: &str = "whole";
+/// On a GPU stage or kernel: the most registers that a thread may use.
+pub const REGISTERS: &str = "registers";
 /// On a GPU stage or kernel: the threads of a block along each dimension.
 pub const THREADS: &str = "threads";
 /// On a GPU stage or kernel: the dimension along which a warp lies.

@@ -45,7 +45,9 @@ impl Prices {
         if machine.is_gpu() {
             Self { read: 4.0, gather: 10.0, byte: 5.0, write_factor: 1.0, tile_buffer: 0.0, launch: 4e7 }
         } else {
-            Self { read: 2.0, gather: 40.0, byte: 4.0, write_factor: 2.0, tile_buffer: 16.0, launch: 4e5 }
+            // An addition covers more points in a wider vector.
+            let byte = machine.options.vector_bits.max(64) as f64 / 128.0;
+            Self { read: 2.0, gather: 10.0 * byte, byte, write_factor: 2.0, tile_buffer: 16.0, launch: 4e5 }
         }
     }
 }

@@ -2,7 +2,9 @@
 
 mod lanes;
 mod outline;
+mod transpose;
 mod vectorize;
 
 pub use outline::outline;
+pub use transpose::transpose_scans;
 pub use vectorize::vectorize;

@@ -4,30 +4,25 @@
 //! scf.for %k = %lo to %hi {                scf.for %k = round_down(%lo) to %hi step 8 {
 //!   %x = llvm.load %row[%k]          =>      %mask = %lo <= %k + [0, ..., 7] < %hi
 //!   ...                                      %x = llvm.intr.masked.load %row[%k], %mask : vector<8xf64>
-//! } {vector}                                 ...
+//! } {vector = 8}                             ...
 //! ```
 //!
-//! The iterations are independent by construction, so there is nothing to prove. Where masks are free the loop has
-//! one masked body, which halves compile time and keeps vectors aligned. Elsewhere whole vectors come first, then
-//! a masked tail.
+//! The iterations are independent by construction, so there is nothing to prove. Vectors start at multiples of
+//! their length, and so are aligned if rows are. A loop of whole vectors needs no mask.
 
 use stencil_dialects::prelude::*;
 
 use super::lanes::{Lanes, Unsupported};
-use crate::analysis::stage::VECTOR;
+use crate::analysis::stage::{VECTOR, WHOLE};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 
 pub fn vectorize(module: Op, options: &Options) {
-    let loops: Vec<_> = ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect();
-    for op in loops {
+    let marked = |op: ops::For| Some((op, op.attr(VECTOR)?.as_int().filter(|lanes| (2..=64).contains(lanes))?));
+    for (op, lanes) in ops::For::among(module.descendants()).filter_map(marked).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
-        let lanes = options.vector_bits / widest_element(op);
-        if lanes < 2 {
-            continue;
-        }
         let staging = Builder::before(*op).new_block(&[]);
-        match emit_loops(staging, op, lanes, options.masks) {
+        match emit_loop(staging, op, lanes) {
             Ok(()) => {
                 staging.block().ops().into_iter().for_each(|new| new.move_before(*op));
                 op.erase();
@@ -41,43 +36,23 @@ pub fn vectorize(module: Op, options: &Options) {
     }
 }
 
-/// In bits, and at least 32: narrower data is rare, and more lanes would only spill its indices.
-fn widest_element(op: ops::For) -> usize {
-    let values = op
-        .descendants()
-        .into_iter()
-        .filter(|op| op.name() == "llvm.load" || op.name().ends_with('f'))
-        .flat_map(Op::results);
-    let stored = op.descendants().into_iter().filter(|op| op.name() == "llvm.store").map(|store| store.operand(0));
-    values.chain(stored).map(|value| value.ty().bits() as usize).fold(32, usize::max)
-}
-
-fn emit_loops(builder: Builder, op: ops::For, lanes: usize, masks: bool) -> Result<(), Unsupported> {
-    let (start, stop, width) = (op.start(), op.stop(), lanes as i64);
-    let is_whole = |bound: Value| bound.constant_int().is_some_and(|bound| bound % width == 0);
+fn emit_loop(builder: Builder, op: ops::For, lanes: i64) -> Result<(), Unsupported> {
+    let is_ragged =
+        |bound: Value| op.attr(WHOLE).is_none() && bound.constant_int().is_none_or(|bound| bound % lanes != 0);
+    let [start, stop] = [op.start(), op.stop()].map(|bound| is_ragged(bound).then_some(bound));
+    // Rounding an empty range down could give it a vector with no active lane.
+    let round = |start| builder.select(builder.less(start, op.stop()), builder.round_down(start, lanes), op.stop());
     let mut outcome = Ok(());
-    let mut emit = |first: Value, end: Value, cut_start: bool, cut_stop: bool| {
-        let new = builder.for_loop([first, end, builder.index(width)], &[], |inner, counter, _| {
-            let mask =
-                inner.all([(cut_start, start, false), (cut_stop, stop, true)].into_iter().filter(|cut| cut.0).map(
-                    |(_, bound, below)| {
-                        let lanes_below = Lanes::below(inner, inner.subi(bound, counter), lanes);
-                        if below { lanes_below } else { inner.not(lanes_below) }
-                    },
-                ));
-            outcome = outcome.and(Lanes::new(lanes, op.counter(), counter).block(inner, op.body(), mask));
+    let new = builder.for_loop(
+        [start.map_or(op.start(), round), op.stop(), builder.index(lanes)],
+        &[],
+        |inner, counter, _| {
+            let below = |bound: Value| Lanes::below(inner, inner.subi(bound, counter), lanes as usize);
+            let mask = inner.all(start.map(|start| inner.not(below(start))).into_iter().chain(stop.map(below)));
+            outcome = Lanes::new(lanes as usize, op.counter(), counter).block(inner, op.body(), mask);
             Vec::new()
-        });
-        op.discardable_attrs().into_iter().for_each(|(name, attr)| new.set_attr(name, attr));
-    };
-    if masks {
-        emit(builder.round_down(start, width), stop, !is_whole(start), !is_whole(stop));
-    } else {
-        let middle = builder.addi(start, builder.round_down(builder.subi(stop, start), width));
-        emit(start, middle, false, false);
-        if !(is_whole(start) && is_whole(stop)) {
-            emit(middle, stop, false, true);
-        }
-    }
+        },
+    );
+    op.discardable_attrs().into_iter().for_each(|(name, attr)| new.set_attr(name, attr));
     outcome
 }

@@ -86,7 +86,9 @@ impl Stage {
         let (point, builder) = (self.point(), Builder::before(self.terminator()).with_loc(loc));
         let value = match self.guards.get(domain).copied() {
             Some(guard) => {
-                let guard = widen(guard, |inner| inner.with_loc(loc).access(temp, &point));
+                let end = guard.body().terminator().expect("a side ends with a yield");
+                let value = Builder::before(end).with_loc(loc).access(temp, &point);
+                let guard = guard.with_result([value, Builder::before(*guard).zero(value.ty())]);
                 self.guards.insert(domain.clone(), guard);
                 guard.result(guard.result_count() - 1)
             }
@@ -158,18 +160,4 @@ impl Stage {
             builder.with_loc(output.loc).store(op.result(self.inits.len() + number), output.field, &output.domain);
         }
     }
-}
-
-/// Gives a branch one more result, which is zero on its other side.
-fn widen(guard: ops::If, value: impl FnOnce(Builder) -> Value) -> ops::If {
-    let builder = Builder::before(*guard);
-    let [then, otherwise] = [0, 1].map(|side| guard.take_region(side).expect("a guard has two sides"));
-    let ends = [then, otherwise].map(|block| block.terminator().expect("a side ends with a yield"));
-    let value = value(Builder::before(ends[0]));
-    for (end, value) in ends.into_iter().zip([value, Builder::before(ends[1]).zero(value.ty())]) {
-        end.set_operands(&[end.operands(), vec![value]].concat());
-    }
-    let wider = builder.if_blocks(guard.condition(), then, Some(otherwise));
-    guard.replace(&wider.results()[..guard.result_count()]);
-    wider
 }

@@ -11,7 +11,7 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::stage::{THREADS, WARP};
+use crate::analysis::stage::{REGISTERS, THREADS, WARP};
 use crate::analysis::symbolic::extent;
 use crate::llvm::{LowLevel, memory_type};
 use crate::outline::{Pieces, Site, digits, sites};
@@ -83,7 +83,10 @@ fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
         ("gpu.kernel", ctx.unit_attr()),
         ("known_block_size", ctx.i32s_attr(&[threads as i32, 1, 1])),
     ];
-    device.with_loc(kernel.loc()).op_with_regions("gpu.func", &[], &[], &attrs, &[Some(body)]);
+    let function = device.with_loc(kernel.loc()).op_with_regions("gpu.func", &[], &[], &attrs, &[Some(body)]);
+    if let Some(registers) = kernel.attr(REGISTERS).and_then(Attr::as_int) {
+        function.set_attr("nvvm.maxnreg", ctx.int(32).int_attr(registers));
+    }
 
     let (number, one) = (host.i64(site.number as i64), host.i64(1));
     let shape = [Pieces::total(host, &grid), one, one, host.i64(threads), one, one];

@@ -11,14 +11,16 @@
 
 mod storage;
 mod temporaries;
+mod transpose;
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
+use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::Producer;
+use crate::analysis::stage::{Producer, TRANSPOSE};
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -99,6 +101,9 @@ impl Host<'_> {
             let arena = Arena::plan(Builder::before(*kernel), &allocs, Some(kernel));
             let start = Builder::at_start(kernel.body(), kernel.loc());
             self.storages.extend(arena.place(start, start.alloca(kernel.ctx().int(8), arena.bytes)));
+        }
+        for copy in ops::For::among(kernel.descendants()).filter(|op| op.attr(TRANSPOSE).is_some()) {
+            lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
         }
         let ops = kernel.descendants();
         let written: Vec<_> = ops::Write::among(ops.iter().copied()).map(ops::Write::field).collect();

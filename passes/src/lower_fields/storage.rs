@@ -20,7 +20,9 @@ impl Storage {
     /// Adds the axes that change least often first, so that partial sums can leave the loops.
     pub fn address(&self, builder: Builder, indices: &[Value]) -> Value {
         let mut terms: Vec<_> = indices.iter().copied().zip(&self.strides).collect();
-        terms.sort_by_key(|(index, _)| index.block().parent().map_or(0, |op| op.ancestors().count()));
+        let loop_depth =
+            |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter_map(ops::For::of).count();
+        terms.sort_by_key(|&(index, stride)| (loop_depth(index), stride.is_none()));
         terms.into_iter().fold(self.origin, |address, (index, stride)| {
             builder.gep(address, memory_type(self.element), stride.map_or(index, |stride| builder.muli(index, stride)))
         })

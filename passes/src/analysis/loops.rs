@@ -1,0 +1,51 @@
+//! The loops that stages become, and the conditions in them that depend only on how far a loop has got.
+
+use stencil_dialects::prelude::*;
+
+use super::comparison::{Inequality, is_uniform};
+use super::stage::ALONG;
+use super::symbolic::Sum;
+
+/// The loops along dimensions, each after the loops in it.
+pub fn inside_out(program: ops::Program) -> Vec<ops::For> {
+    ops::For::among(program.descendants().into_iter().rev()).filter(|op| op.attr(ALONG).is_some()).collect()
+}
+
+pub fn is_innermost(op: ops::For) -> bool {
+    !op.descendants().iter().any(|inner| inner.attr(ALONG).is_some())
+}
+
+/// The fields that an op, or one in it, writes.
+pub fn written_by(op: Op) -> Vec<Value> {
+    ops::Write::among(op.descendants().into_iter().chain([op])).map(ops::Write::field).collect()
+}
+
+/// The condition `counter < at` if `below`, and otherwise `counter >= at`.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub at: Sum,
+    pub below: bool,
+}
+
+impl Cut {
+    pub fn of(condition: Value, op: ops::For) -> Option<Self> {
+        Inequality::of(condition)?.both_ways().into_iter().find_map(|one| {
+            let (index, bound) = (Sum::from(one.left), Sum::from(one.right));
+            // Domain inference has limited the size of top-level bounds, so that these sums are exact.
+            is_uniform(one.right).then_some(())?;
+            let at = bound.plus(one.slack).plus(-index.constant);
+            if index.base? == op.counter() {
+                return Some(Self { at, below: one.below });
+            }
+            // A backward scan's index is a constant less the counter.
+            let mirror =
+                index.base?.def().filter(|def| def.name() == "arith.subi" && def.operand(1) == op.counter())?;
+            let constant = mirror.operand(0).constant_int()?.checked_sub(at.base.is_none().then_some(at.constant)?)?;
+            Some(Self { at: Sum { base: None, constant: constant + 1 }, below: !one.below })
+        })
+    }
+
+    pub fn when(self, taken: bool) -> Self {
+        Self { below: self.below == taken, ..self }
+    }
+}

@@ -1,0 +1,113 @@
+//! Computes a value only where it is chosen: an `arith.select` with a costly side becomes a branch, and ops move
+//! into the one branch that uses them. Vector code jumps over a branch that no lane takes.
+//!
+//! ```text
+//! %rate = stencil.math powf %q, %b                  %r = scf.if %wet {
+//! %r = arith.select %wet, %rate, %zero        =>      stencil.math powf %q, %b
+//!                                                   } else { %zero }
+//! ```
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use crate::analysis::loops::written_by;
+use crate::analysis::machine::Machine;
+use crate::analysis::weights::op_weight;
+use crate::options::Options;
+
+/// What a side must cost, in additions, to be worth a branch that may be mispredicted.
+const WORTH_A_BRANCH: f64 = 30.0;
+const READ_WEIGHT: f64 = 5.0;
+
+pub fn sink(program: ops::Program, options: &Options) {
+    let machine = Machine::new(program, options);
+    ops::Kernel::among(program.body().ops()).for_each(|kernel| sink_in(kernel.body(), &machine));
+}
+
+fn sink_in(block: Block, machine: &Machine) {
+    let mut pending = block.statements();
+    let writers: Vec<_> =
+        pending.iter().map(|&op| (op, written_by(op))).filter(|(_, fields)| !fields.is_empty()).collect();
+    while let Some(op) = pending.pop() {
+        if let Some(side) = only_side_using(op).filter(|&side| can_move(op, side, &writers, machine)) {
+            Builder::at_start(side, op.loc()).adopt(op);
+        } else if let Some(select) = ops::Select::of(op) {
+            let group = selects_ending_at(select);
+            if [1, 2].into_iter().any(|arm| exclusive_cost(&group, arm) >= WORTH_A_BRANCH) {
+                pending.retain(|&other| !group.contains(&other));
+                make_branch(select, &group);
+            }
+        }
+    }
+    block.ops().into_iter().flat_map(Op::blocks).for_each(|inner| sink_in(inner, machine));
+}
+
+/// The side of a branch beside `op` that holds all its uses.
+fn only_side_using(op: Op) -> Option<Block> {
+    let side = |user: Op| {
+        let side = user.ancestors().map(Op::block).take_while(|&block| block != op.block()).last()?;
+        ops::If::of(side.parent()?).map(|_| side)
+    };
+    let mut sides = op.results().into_iter().flat_map(Value::users).map(side);
+    let first = sides.next()??;
+    sides.all(|other| other == Some(first)).then_some(first)
+}
+
+fn can_move(op: Op, side: Block, writers: &[(Op, Vec<Value>)], machine: &Machine) -> bool {
+    if op.is_effect_free() {
+        return true;
+    }
+    let target = side.parent().expect("a side has a branch");
+    let passed = writers.iter().filter(|(writer, _)| op.is_before(*writer) && writer.is_before(target));
+    let overwritten: Vec<_> = passed.flat_map(|(_, fields)| fields).collect();
+    let is_harmless = |inner: Op| match inner.view() {
+        View::Read(read) => !overwritten.iter().any(|&&field| machine.may_share_memory(field, read.memory())),
+        View::Write(_) | View::Alloc(_) => false,
+        _ => true,
+    };
+    op.descendants().into_iter().chain([op]).all(is_harmless)
+}
+
+/// The selects on the same condition that can wait for this one, itself included.
+fn selects_ending_at(last: ops::Select) -> Vec<Op> {
+    let is_later = |user: Op| user.ancestor_in(last.block()).is_some_and(|user| last.is_before(user));
+    let can_wait = |select: &ops::Select| {
+        select.block() == last.block()
+            && select.condition() == last.condition()
+            && select.is_before(*last)
+            && select.result(0).users().all(is_later)
+    };
+    let mut group = vec![*last];
+    for select in ops::Select::among(last.condition().users()).filter(can_wait) {
+        if !group.contains(&select) {
+            group.push(*select);
+        }
+    }
+    group
+}
+
+/// The cost of the ops that only one arm of the selects needs, counted until it is enough.
+fn exclusive_cost(selects: &[Op], arm: usize) -> f64 {
+    let block = selects[0].block();
+    let mut released: Vec<_> = selects.iter().map(|select| select.operand(arm)).collect();
+    let (mut uses_left, mut cost) = (FxHashMap::default(), 0.0);
+    while let Some(value) = released.pop().filter(|_| cost < WORTH_A_BRANCH) {
+        let Some(op) = value.def().filter(|op| op.block() == block) else { continue };
+        let left =
+            uses_left.entry(op).or_insert_with(|| op.results().iter().map(|result| result.uses().len()).sum::<usize>());
+        *left -= 1;
+        if *left == 0 {
+            for inner in op.descendants().into_iter().chain([op]) {
+                cost += if ops::Read::of(inner).is_some() { READ_WEIGHT } else { op_weight(inner) };
+                released.extend(inner.operands());
+            }
+        }
+    }
+    cost
+}
+
+fn make_branch(last: ops::Select, group: &[Op]) {
+    let arms = |_, taken| group.iter().map(|&select| ops::Select(select).branch(taken)).collect();
+    let results = Builder::before(*last).if_else(last.condition(), arms);
+    group.iter().zip(results).for_each(|(select, result)| select.replace(&[result]));
+}

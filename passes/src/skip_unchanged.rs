@@ -1,0 +1,90 @@
+//! Leaves a field alone where a program would write back what it has just read there, as `x = where(c, y, x)` and
+//! boundary conditions do. That spares a read and a write.
+//!
+//! ```text
+//! %v = arith.select %c, %y, (stencil.read %x[%i])      scf.if %c {
+//! stencil.write %v into %x[%i]                    =>     stencil.write %y into %x[%i]
+//! ```
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::ALONG;
+use crate::options::Options;
+use crate::simplify::simplify;
+
+pub fn skip_unchanged(program: ops::Program, options: &Options) {
+    let machine = Machine::new(program, options);
+    let point_of =
+        |write: &ops::Write| write.ancestors().find(|op| op.attr(ALONG).is_some() || ops::Kernel::of(*op).is_some());
+    let writes: Vec<_> = ops::Write::among(program.descendants()).collect();
+    for (number, &write) in writes.iter().enumerate() {
+        // After another write to the same element, writing the old value back does change it.
+        let mut earlier = writes[..number].iter().filter(|other| point_of(other) == point_of(&write));
+        if earlier.any(|other| machine.may_share_memory(other.field(), write.field())) {
+            continue;
+        }
+        if let Some(changes) = (Target { machine: &machine, write }).changes(*write, 0) {
+            Builder::after(*write).when(Some(changes), |inner| inner.adopt(*write));
+        }
+    }
+    simplify(program);
+}
+
+struct Target<'a> {
+    machine: &'a Machine<'a>,
+    write: ops::Write,
+}
+
+impl Target<'_> {
+    /// When an operand is something other than the element's old value; none if it may always be. Where it is the
+    /// old value, the operand becomes arbitrary.
+    fn changes(&self, user: Op, number: usize) -> Option<Value> {
+        let (value, builder) = (user.operand(number), Builder::before(user));
+        let op = value.def()?;
+        if let Some(read) = ops::Read::of(op) {
+            let is_old =
+                self.machine.is_same_view(read.memory(), self.write.field()) && read.indices() == self.write.indices();
+            return is_old.then(|| {
+                user.set_operand(number, builder.zero(value.ty()));
+                builder.bool(false)
+            });
+        }
+        if value.uses().len() > 1 {
+            return None;
+        }
+        match op.view() {
+            // If the old value is read anyway, a blend costs less than a masked store.
+            View::Select(select)
+                if [true, false].map(|taken| select.branch(taken)).iter().all(|arm| !self.is_shared_read(*arm)) =>
+            {
+                let builder = Builder::before(op);
+                let [then, otherwise] = or_always([1, 2].map(|arm| (self.changes(op, arm), builder)))?;
+                if let Some(unchanged) = [then, otherwise].iter().position(|one| one.constant_int() == Some(0)) {
+                    user.set_operand(number, select.branch(unchanged == 1));
+                }
+                Some(builder.select(select.condition(), then, otherwise))
+            }
+            View::If(branch) => {
+                let ends = [true, false]
+                    .map(|taken| branch.branch(taken).and_then(Block::terminator).expect("it has results"));
+                let sides = or_always(ends.map(|end| (self.changes(end, value.number()), Builder::before(end))))?;
+                branch.with_result(sides).results().pop()
+            }
+            _ => None,
+        }
+    }
+
+    fn is_shared_read(&self, value: Value) -> bool {
+        let read = value.def().and_then(ops::Read::of);
+        read.is_some_and(|read| read.memory() == self.write.field() && value.uses().len() > 1)
+    }
+}
+
+/// None if both sides always change the element.
+fn or_always(sides: [(Option<Value>, Builder); 2]) -> Option<[Value; 2]> {
+    sides
+        .iter()
+        .any(|side| side.0.is_some())
+        .then(|| sides.map(|(changes, builder)| changes.unwrap_or_else(|| builder.bool(true))))
+}

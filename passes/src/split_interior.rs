@@ -1,0 +1,167 @@
+//! Splits each innermost loop into an interior, where its boundary conditions are decided and whole vectors or
+//! unrolled groups fit, and the two ends, which share one general copy of the body.
+//!
+//! ```text
+//! scf.for %k = 0 to 81 {                       scf.for %end = 0 to 2 {
+//!   scf.if %k < 1 { TOP } else { REST }   =>     scf.for %k = (0 to 4, then 80 to 81) { scf.if %k < 1 ... }
+//! }                                              scf.for %k = (4 to 80, then nothing) { REST } {whole = 4}
+//! ```
+//!
+//! Which side of a cut is the interior is a guess. A wrong one costs only time.
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::loops::{Cut, inside_out, is_innermost};
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::{ALONG, UNROLL, VECTOR, WHOLE};
+use crate::analysis::symbolic::{Sum, Symbolic, extent};
+use crate::llvm::LowLevel;
+use crate::options::Options;
+use crate::simplify::simplify;
+
+pub fn split_interior(program: ops::Program, options: &Options) {
+    let machine = Machine::new(program, options);
+    for op in inside_out(program).into_iter().filter(|&op| is_innermost(op)).collect::<Vec<_>>() {
+        if op.attr(VECTOR).is_some() {
+            let lanes = (options.vector_bits / widest_element(op)).max(1) as i64;
+            op.set_attr(VECTOR, op.ctx().i64_attr(lanes));
+            // Where masks are free, one masked body is as fast and compiles in half the time.
+            if lanes > 1 && !options.masks {
+                split(op, lanes, true);
+            }
+        } else if let Some(group) =
+            op.attr(UNROLL).and_then(Attr::as_int).filter(|&group| group > 1 && machine.is_gpu())
+        {
+            split(op, group, false);
+        }
+    }
+    simplify(program);
+}
+
+/// In bits, and at least 32: narrower data is rare, and more lanes would only spill its indices.
+fn widest_element(op: ops::For) -> usize {
+    let bits = |inner: Op| match inner.view() {
+        View::Write(write) => Some(write.value().ty().bits()),
+        View::Read(_) => Some(inner.result(0).ty().bits()),
+        _ => inner.result_types().into_iter().find(|ty| ty.is_float()).map(Type::bits),
+    };
+    op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
+}
+
+/// All that a loop covers in any tile, and the size of those tiles.
+fn full_range(op: ops::For) -> (Range, Option<i64>) {
+    let dim = op.attr(ALONG).and_then(Attr::as_dim).expect("the loop runs along a dimension");
+    let kernel = op.ancestors().find_map(ops::Kernel::of);
+    let tiled = kernel.and_then(|kernel| {
+        kernel.domain().iter().copied().zip(kernel.tile_sizes()).find(|(range, _)| range.dim == dim)
+    });
+    tiled.map_or((Range { dim, start: op.start(), stop: op.stop() }, None), |(range, size)| (range, Some(size)))
+}
+
+/// The conditions that the interior decides, with their values there and what that says of the counter.
+fn decided_conditions(op: ops::For, range: Range) -> Vec<(Value, bool, Cut)> {
+    let results = op.descendants().into_iter().flat_map(Op::results);
+    let cuts: Vec<_> = results.filter_map(|condition| Some((condition, Cut::of(condition, op)?))).collect();
+    let mut constants: Vec<_> =
+        cuts.iter().filter(|(_, cut)| cut.at.base.is_none()).map(|(_, cut)| cut.at.constant).collect();
+    constants.extend([range.start.constant_int().unwrap_or(0), range.stop.constant_int().unwrap_or(i64::MAX)]);
+    constants.sort_unstable();
+    let longest = constants.windows(2).max_by_key(|pair| pair[1].saturating_sub(pair[0])).map_or(0, |pair| pair[0]);
+    let decide = |(condition, cut): (Value, Cut)| {
+        let below = match cut.at.base {
+            None => longest < cut.at.constant,
+            base if base == Sum::from(range.stop).base => true,
+            base if base == Sum::from(range.start).base => false,
+            // One of several tests is that of a domain, which most points lie in.
+            _ if condition.users().any(|user| user.name() == "arith.andi") => cut.below,
+            _ => return None,
+        };
+        Some((condition, below == cut.below, Cut { below, ..cut }))
+    };
+    cuts.into_iter().filter_map(decide).collect()
+}
+
+fn split(op: ops::For, group: i64, is_aligned: bool) {
+    let builder = Builder::before(*op);
+    let (range, tile) = full_range(op);
+    let decided = decided_conditions(op, range);
+    let mut symbolic = Symbolic::new(builder);
+    let (mut low, mut high) = (op.start(), op.stop());
+    for (_, _, cut) in &decided {
+        let at = symbolic.value(cut.at);
+        if cut.below { high = symbolic.min(high, at) } else { low = symbolic.max(low, at) }
+    }
+    let copies = Copies { op, group, decided };
+
+    if !is_aligned && tile == Some(group) {
+        // A thread's tile is interior or not as a whole.
+        let is_always_whole = extent(range).is_some_and(|length| length % group == 0) && copies.decided.is_empty();
+        let stop = builder.addi(op.start(), builder.index(group));
+        let fits = [(low, op.start()), (stop, high)].map(|(a, b)| builder.cmpi(IntPredicate::Sle, a, b));
+        let is_interior = if is_always_whole { builder.bool(true) } else { builder.andi(fits[0], fits[1]) };
+        let inits = op.inits();
+        return op.replace(&builder.if_else(is_interior, |side, taken| {
+            if taken {
+                copies.interior(side, [op.start(), stop], &inits)
+            } else {
+                copies.general(side, [op.start(), op.stop()], &inits)
+            }
+        }));
+    }
+
+    let low = if is_aligned { builder.round_down(builder.addi(low, builder.index(group - 1)), group) } else { low };
+    let low = builder.minsi(low, op.stop());
+    let high = builder.addi(low, builder.round_down(builder.length(low, high), group));
+    let is_empty = |a: Value, b: Value| Sum::from(a) == Sum::from(b);
+    if is_empty(low, high) {
+        return;
+    }
+    let (head, interior, tail) = ([op.start(), low], [low, high], [high, op.stop()]);
+    let results = if is_empty(head[0], head[1]) || is_empty(tail[0], tail[1]) {
+        let general = |bounds: [Value; 2], state: Vec<Value>| {
+            if is_empty(bounds[0], bounds[1]) { state } else { copies.general(builder, bounds, &state) }
+        };
+        general(tail, copies.interior(builder, interior, &general(head, op.inits())))
+    } else {
+        let ends = builder.for_loop([0, 2, 1].map(|number| builder.index(number)), &op.inits(), |inner, end, state| {
+            let is_head = inner.cmpi(IntPredicate::Eq, end, inner.index(0));
+            let state = copies.general(inner, [0, 1].map(|side| inner.select(is_head, head[side], tail[side])), state);
+            inner.if_else(
+                is_head,
+                |side, taken| if taken { copies.interior(side, interior, &state) } else { state.clone() },
+            )
+        });
+        ends.results()
+    };
+    op.replace(&results);
+}
+
+struct Copies {
+    op: ops::For,
+    group: i64,
+    decided: Vec<(Value, bool, Cut)>,
+}
+
+impl Copies {
+    fn copy(&self, builder: Builder, [start, stop]: [Value; 2], state: &[Value], mapping: &mut Mapping) -> Op {
+        let copy = builder.copy(*self.op, mapping);
+        copy.set_operands(&[&[start, stop, self.op.step()], state].concat());
+        // It may not run at all.
+        copy.remove_attr(ALONG);
+        copy
+    }
+
+    fn general(&self, builder: Builder, bounds: [Value; 2], state: &[Value]) -> Vec<Value> {
+        self.copy(builder, bounds, state, &mut Mapping::default()).results()
+    }
+
+    fn interior(&self, builder: Builder, bounds: [Value; 2], state: &[Value]) -> Vec<Value> {
+        let mut mapping = Mapping::default();
+        let copy = self.copy(builder, bounds, state, &mut mapping);
+        for &(condition, truth, _) in &self.decided {
+            mapping.get(condition).replace_uses(Builder::before(copy).bool(truth));
+        }
+        copy.set_attr(WHOLE, copy.ctx().i64_attr(self.group));
+        copy.results()
+    }
+}
