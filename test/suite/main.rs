@@ -1,6 +1,12 @@
 //! The integration tests, a module per topic.
 
+mod bad_input;
+mod command;
+mod diffusion_compiled;
 mod diffusion_formulas;
+mod emulator;
+mod files;
 mod interpreter;
 mod math;
+mod stencil_run;
 mod support;

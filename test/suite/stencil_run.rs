@@ -1,0 +1,158 @@
+//! What `stencil-run` does with good input.
+
+use std::fs;
+
+use serde_json::json;
+use stencil_mlir::runtime::Field;
+
+use crate::command::Folder;
+use crate::emulator;
+
+/// `out = scale * (a[i + 1, k + 1] - a[i - 1, k])`
+const DIFFERENCE: &str = r#"
+    stencil.dim @I horizontal
+    stencil.dim @K vertical
+    stencil.program @difference(%a: !stencil.field<@I x @K, f64>, %out: !stencil.field<@I x @K, f64>,
+        %scale: f64 {default = 1}, %ni: index {default = "I"}, %nk: index {default = "levels"}) {
+      %c0 = arith.constant 0 : index
+      %in = stencil.load %a : <@I x @K, f64>
+      %result = stencil.apply (%i: @I, %k: @K) -> f64 {
+        %east = stencil.shift %i by 1 : <@I>
+        %west = stencil.shift %i by -1 : <@I>
+        %below = stencil.shift %k by 1 : <@K>
+        %x = stencil.access %in[%east, %below] : <@I x @K, f64>
+        %y = stencil.access %in[%west, %k] : <@I x @K, f64>
+        %d = arith.subf %x, %y : f64
+        %scaled = arith.mulf %scale, %d : f64
+        stencil.yield %scaled : f64
+      }
+      stencil.store %result into %out [@I = %c0 to %ni, @K = %c0 to %nk] : <@I x @K, f64>
+    }"#;
+const SMALL: &str = "difference.mlir --grid R1B0 --size I=3 --levels 2";
+
+fn with_difference() -> Folder {
+    let folder = Folder::new();
+    folder.write("difference.mlir", DIFFERENCE);
+    folder
+}
+
+fn field(rows: i64, columns: i64, value: impl Fn(i64, i64) -> f64) -> Field {
+    Field::from_fn(&[0..rows, 0..columns], &[0, 1], |at| value(at[0], at[1])).unwrap()
+}
+
+/// Its first row is the halo at `I = -1`.
+fn input(row: i64, k: i64) -> f64 {
+    (row * row + 100 * k) as f64
+}
+
+const RESULT: [f64; 6] = [104.0, 104.0, 108.0, 108.0, 112.0, 112.0];
+
+#[test]
+fn the_examples_need_nothing_but_a_grid() {
+    let folder = Folder::new();
+    folder.copy("test/data/grids/regional_R2B4.nc", "grid.nc");
+    let report = folder.run("w.mlir --grid grid.nc --levels 7 --verify").passed();
+    assert!(report.contains("grid.nc: 1772 cells, 2711 edges, 940 vertices"), "{report}");
+    assert_eq!(report.matches("the same bits in all 12404 values").count(), 3, "{report}");
+    let report = folder.run("vn.mlir --grid torus4x3 --verify --json --threads 1").json();
+    assert_eq!(report["verify"]["fields"]["vn"]["values"], 36 * 80);
+    assert_eq!([&report["passed"], &report["device"]], [&json!(true), &json!("1 thread")]);
+}
+
+#[test]
+fn inputs_are_read_with_their_halos_in_every_layout_and_format() {
+    let folder = with_difference();
+    folder.write_fields("in.npz", &[("a", "", &field(5, 3, input))]);
+    let as_icon_writes = Field::from_fn(&[0..1, 0..3, 0..5], &[0, 1, 2], |at| input(at[2], at[1])).unwrap();
+    folder.write_fields("in.nc", &[("a", "time height i", &as_icon_writes)]);
+    for how in ["--layout k", "--layout horizontal", "--target interpreter"] {
+        for (input, output) in [("in.npz", "out.nc"), ("in.nc", "out.npz")] {
+            let report = folder.run(&format!("{SMALL} {how} --input {input} --output {output}")).passed();
+            assert!(report.contains("random   out\n"), "{report}");
+            assert_eq!(folder.read_field(output, "out").as_slice(), Some(&RESULT[..]), "{how} {input}");
+        }
+    }
+}
+
+#[test]
+fn a_scalar_comes_from_the_command_line_before_a_file() {
+    let folder = with_difference();
+    let three = Field::from_fn(&[], &[], |_| 3i64).unwrap();
+    folder.write_fields("in.npz", &[("a", "", &field(5, 3, input)), ("scale", "", &three)]);
+    for (set, scale) in [("", 3.0), (" --set scale=-2.5D-1", -0.25), (" --set scale=vertices-2", 10.0)] {
+        folder.run(&format!("{SMALL} -i in.npz -o out.npz{set}")).passed();
+        assert_eq!(folder.read_field("out.npz", "out").as_slice(), Some(&RESULT.map(|x| scale * x)[..]), "{set}");
+    }
+}
+
+#[test]
+fn random_fields_grow_to_what_the_program_needs() {
+    let report = with_difference().run(&format!("{SMALL} --set nk=levels+1 --verify --json")).json();
+    let axes = json!([{"dim": "I", "start": 0, "end": 3}, {"dim": "K", "start": 0, "end": 3}]);
+    assert_eq!([&report["outputs"]["out"]["axes"], &report["passed"]], [&axes, &json!(true)]);
+}
+
+#[test]
+fn the_seed_alone_decides_random_fields() {
+    let folder = Folder::new();
+    folder.run("w.mlir --grid R2B1 --levels 7 --seed 5 --output five.nc").passed();
+    let status = |options| folder.run(&format!("w.mlir --grid R2B1 --levels 7 --expect five.nc {options}")).status;
+    assert_eq!(["--seed 5 --layout horizontal --fusion materialize", "--seed 6"].map(status), [Some(0), Some(1)]);
+}
+
+#[test]
+fn expect_reports_the_largest_errors_and_their_places() {
+    let folder = with_difference();
+    folder.write_fields("in.npz", &[("a", "", &field(5, 3, input))]);
+    let expect = |values: [f64; 6], options: &str| {
+        folder.write_fields("expected.npz", &[("out", "", &field(3, 2, |i, k| values[(2 * i + k) as usize]))]);
+        folder.run(&format!("{SMALL} --input in.npz --expect expected.npz{options}"))
+    };
+    let off = [104.0, 52.0, 108.0, 108.0, 224.0, 112.0];
+    let outcome = expect(off, "");
+    let text = "compared with expected.npz: FAILED
+  out  2 of 6 values differ
+    largest absolute error 1.120e2 at [I 2, K 0]: 112.0, expected 224.0
+    largest relative error 1.000e0 at [I 0, K 1]: 104.0, expected 52.0\n";
+    assert!(outcome.status == Some(1) && outcome.stdout.ends_with(text), "{}", outcome.stdout);
+    let statuses = [" --rtol 0.99", " --rtol 1", " --atol 111", " --atol 112"].map(|option| expect(off, option).status);
+    assert_eq!(statuses, [1, 0, 1, 0].map(Some));
+
+    let report = expect([104.0, 104.0, 108.0, f64::NAN, 112.0, 112.0], " --rtol 1e9 --json").json();
+    let worst = json!({"error": "inf", "position": [1, 1], "actual": 108.0, "expected": "NaN"});
+    assert_eq!([&report["expect"]["fields"]["out"]["absolute"], &report["passed"]], [&worst, &json!(false)]);
+}
+
+#[test]
+fn timing_counts_the_compulsory_bytes_and_leaves_the_results_alone() {
+    let folder = Folder::new();
+    let time = &folder.run("vn.mlir --grid R1B0 --levels 7 --time --repeat 1 --json --output vn.npz").json()["time"];
+    let (edges, vertices, levels) = (30, 12, 7);
+    // `vn` counts twice, and a global grid does not need `nudgecoeff_e`, though a compiler may ask for it.
+    let floats = (2 * vertices + 4 * edges + 1) * levels + (2 * 4 + 3) * edges;
+    let bytes = 8 * floats + 4 * 4 * edges;
+    assert!([bytes, bytes + 8 * edges].map(Some).contains(&time["compulsory_bytes"].as_u64()), "{time}");
+    assert!(time["kernels"][0]["seconds"].is_f64() && time["share_of_triad"].is_f64(), "{time}");
+    folder.run("vn.mlir --grid R1B0 --levels 7 --expect vn.npz").passed();
+}
+
+#[test]
+fn ptx_needs_no_driver_and_is_the_same_for_either_target() {
+    let folder = Folder::new();
+    folder.run("w.mlir --grid R1B0 --target gpu --emit-ptx only.ptx").passed();
+    folder.run("w.mlir --grid R1B0 --verify --emit-ptx also.ptx").passed();
+    let [only, also] = ["only.ptx", "also.ptx"].map(|name| fs::read_to_string(folder.file(name)).unwrap());
+    assert!(only.contains(".entry") && only == also);
+}
+
+#[test]
+fn the_emulated_gpu_verifies_and_reports_no_time() {
+    let Some(launcher) = emulator::launcher() else { return };
+    let command = "w.mlir --grid R2B1 --levels 7 --target gpu --verify --time --json";
+    let report = Folder::new().run_under(launcher, command).json();
+    assert_eq!([&report["verify"]["passed"], &report["layout"]], [&json!(true), &json!("horizontal")]);
+    // Four fields of levels, as `dwdx` and `dwdy` are not read; three of weights, the areas, the table and a column.
+    let bytes = 320 * (8 * (4 * 7 + 3 * 4 + 1) + 4 * 4);
+    assert!((bytes..=bytes + 8 * 7).contains(&report["time"]["compulsory_bytes"].as_u64().unwrap()), "{report}");
+    assert!(report["time"]["seconds"].is_null());
+}
