@@ -20,25 +20,25 @@ pub struct Cli {
     pub program: Option<String>,
 
     /// An ICON grid file, or a built-in mesh such as R2B5 or torus4x3
-    #[arg(long, default_value = "R2B4", help_heading = "Arguments")]
+    #[arg(long, default_value = "R2B4", help_heading = "Inputs")]
     pub grid: PathBuf,
     /// The size of vertical dimensions
-    #[arg(long, value_name = "N", default_value = "80", help_heading = "Arguments")]
+    #[arg(long, value_name = "N", default_value = "80", help_heading = "Inputs")]
     pub levels: NonZeroUsize,
     /// The size of a dimension that the mesh does not decide
-    #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>, help_heading = "Arguments")]
+    #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>, help_heading = "Inputs")]
     pub size: Vec<(String, usize)>,
     /// A scalar: a number, a bool, or a size or bound such as `levels-1` or `cell.start.nudging`
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = "Arguments")]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = "Inputs")]
     pub set: Vec<(String, String)>,
     /// An .npz or NetCDF file that holds arguments by name; other fields are random
-    #[arg(short, long, value_name = "FILE", help_heading = "Arguments")]
+    #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub input: Vec<PathBuf>,
     /// Chooses the random fields
-    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Arguments")]
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Inputs")]
     pub seed: u64,
     /// The contiguous dimension [default: k, but horizontal for the GPU]
-    #[arg(long, help_heading = "Arguments")]
+    #[arg(long, help_heading = "Inputs")]
     layout: Option<LayoutName>,
 
     /// Where to run
