@@ -146,6 +146,42 @@ pub trait LowLevel: Copy {
         )
     }
 
+    /// Like [`LowLevel::store_lanes`], but past the caches if the vector is whole and aligned.
+    fn stream_lanes(self, address: Value, vector: Value, mask: Option<Value>) {
+        let (builder, ty) = (self.builder(), vector.ty());
+        let (ctx, bytes) = (builder.ctx(), ty.element().bytes() * ty.lanes().unwrap_or(1) as i64);
+        let misalignment = builder.andi(builder.cast("llvm.ptrtoint", address, ctx.int(64)), self.i64(bytes - 1));
+        let is_aligned = builder.cmpi(IntPredicate::Eq, misalignment, self.i64(0));
+        let can_stream =
+            mask.map_or(is_aligned, |mask| builder.andi(is_aligned, builder.not(self.any_lane(builder.not(mask)))));
+        builder.if_else(can_stream, |side, taken| {
+            if taken {
+                side.op(
+                    "llvm.store",
+                    &[vector, address],
+                    &[],
+                    &[("alignment", ctx.i64_attr(bytes)), ("nontemporal", ctx.unit_attr())],
+                );
+            } else {
+                side.store_lanes(address, vector, mask);
+            }
+            Vec::new()
+        });
+    }
+
+    /// Asks for the memory so many bytes after an address, which need not exist.
+    fn prefetch(self, address: Value, bytes: i64) {
+        let ctx = self.builder().ctx();
+        let for_reading_data =
+            [("rw", 0), ("hint", 3), ("cache", 1)].map(|(name, value)| (name, ctx.int(32).int_attr(value)));
+        self.builder().op(
+            "llvm.intr.prefetch",
+            &[self.gep(address, ctx.int(8), self.i64(bytes))],
+            &[],
+            &for_reading_data,
+        );
+    }
+
     fn mask_or_all(self, mask: Option<Value>, like: Type) -> Value {
         mask.unwrap_or_else(|| self.builder().int(like.with_element(like.ctx().bool()), 1))
     }

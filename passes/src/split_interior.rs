@@ -11,13 +11,15 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::loops::{Cut, inside_out, is_innermost};
+use crate::analysis::loops::{Cut, full_range, inside_out, is_innermost};
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{ALONG, UNROLL, VECTOR, WHOLE};
+use crate::analysis::stage::{ALONG, STREAM, UNROLL, VECTOR, WHOLE};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::simplify::simplify;
+
+const LINE_BITS: usize = 512;
 
 pub fn split_interior(program: ops::Program, options: &Options) {
     let machine = Machine::new(program, options);
@@ -27,7 +29,9 @@ pub fn split_interior(program: ops::Program, options: &Options) {
             op.set_attr(VECTOR, op.ctx().i64_attr(lanes));
             // Where masks are free, one masked body is as fast and compiles in half the time.
             if lanes > 1 && !options.masks {
-                split(op, lanes, true);
+                // A cache line must be streamed whole or not at all.
+                let streams = op.descendants().iter().any(|inner| inner.attr(STREAM).is_some());
+                split(op, if streams { lanes * (LINE_BITS / options.vector_bits) as i64 } else { lanes }, true);
             }
         } else if let Some(group) =
             op.attr(UNROLL).and_then(Attr::as_int).filter(|&group| group > 1 && machine.is_gpu())
@@ -46,16 +50,6 @@ fn widest_element(op: ops::For) -> usize {
         _ => inner.result_types().into_iter().find(|ty| ty.is_float()).map(Type::bits),
     };
     op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
-}
-
-/// All that a loop covers in any tile, and the size of those tiles.
-fn full_range(op: ops::For) -> (Range, Option<i64>) {
-    let dim = op.attr(ALONG).and_then(Attr::as_dim).expect("the loop runs along a dimension");
-    let kernel = op.ancestors().find_map(ops::Kernel::of);
-    let tiled = kernel.and_then(|kernel| {
-        kernel.domain().iter().copied().zip(kernel.tile_sizes()).find(|(range, _)| range.dim == dim)
-    });
-    tiled.map_or((Range { dim, start: op.start(), stop: op.stop() }, None), |(range, size)| (range, Some(size)))
 }
 
 /// The conditions that the interior decides, with their values there and what that says of the counter.

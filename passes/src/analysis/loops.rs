@@ -49,3 +49,13 @@ impl Cut {
         Self { below: self.below == taken, ..self }
     }
 }
+
+/// All that a loop covers in any tile, and the size of those tiles.
+pub fn full_range(op: ops::For) -> (Range, Option<i64>) {
+    let dim = op.attr(ALONG).and_then(Attr::as_dim).expect("the loop runs along a dimension");
+    let kernel = op.ancestors().find_map(ops::Kernel::of);
+    let tiled = kernel.and_then(|kernel| {
+        kernel.domain().iter().copied().zip(kernel.tile_sizes()).find(|(range, _)| range.dim == dim)
+    });
+    tiled.map_or((Range { dim, start: op.start(), stop: op.stop() }, None), |(range, size)| (range, Some(size)))
+}

@@ -10,6 +10,7 @@ pub struct Machine<'a> {
     pub options: &'a Options,
     program: ops::Program,
     facts: Vec<ParamFacts>,
+    tables: Vec<TableType>,
     kinds: FxHashMap<Dim, DimKind>,
     /// How many of the largest fields are contiguous along each dimension.
     votes: FxHashMap<Dim, usize>,
@@ -23,13 +24,13 @@ impl<'a> Machine<'a> {
             options,
             program,
             facts: ParamFacts::of(program),
+            tables: program.params().into_iter().filter_map(|param| param.ty().as_table()).collect(),
             kinds: program.declared_dims().into_iter().collect(),
             votes: FxHashMap::default(),
             contiguous: DimKind::Vertical,
         };
         for field in program.params().into_iter().filter(|param| param.ty().is_field() && param.is_used()) {
-            let long_axes = field.ty().dims().into_iter().filter(|&dim| machine.kind(dim) != DimKind::Local).count();
-            if let Some(dim) = machine.unit_dim(field).filter(|_| long_axes > 1) {
+            if let Some(dim) = machine.unit_dim(field).filter(|_| machine.is_bulk(field)) {
                 *machine.votes.entry(dim).or_default() += 1;
             }
         }
@@ -51,6 +52,27 @@ impl<'a> Machine<'a> {
 
     pub fn horizontal(&self, dims: &[Dim]) -> Vec<Dim> {
         dims.iter().copied().filter(|&dim| self.kind(dim) == DimKind::Horizontal).collect()
+    }
+
+    /// Whether a field or temp has more than one long axis, as those with both levels and columns do.
+    pub fn is_bulk(&self, value: Value) -> bool {
+        value.ty().dims().into_iter().filter(|&dim| self.kind(dim) != DimKind::Local).count() > 1
+    }
+
+    /// Whether the elements of a column lie together in memory.
+    pub fn has_contiguous_columns(&self) -> bool {
+        self.contiguous != DimKind::Horizontal
+    }
+
+    /// The size of a mesh's dimension, as a multiple of the others'. Tables that lead each way between two dimensions
+    /// list the same pairs: with 2 vertices an edge and 6 edges a vertex, there are a third as many vertices.
+    pub fn relative_size(&self, dim: Dim) -> f64 {
+        let narrowest = |source, target| {
+            let between = self.tables.iter().filter(|table| (table.source, table.target) == (source, target));
+            between.map(|table| table.width as f64).reduce(f64::min)
+        };
+        let ratio = |table: &TableType| Some(narrowest(table.source, dim)? / narrowest(dim, table.source)?);
+        self.tables.iter().filter_map(ratio).fold(1.0, f64::min)
     }
 
     /// Whether the stages of a column share a kernel. On a GPU that would leave too few threads.

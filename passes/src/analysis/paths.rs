@@ -111,11 +111,6 @@ impl Paths {
         }
     }
 
-    /// Whether an access lands anywhere as the point moves along `dim`.
-    pub fn jumps(&self, paths: &[Path], dim: Dim) -> bool {
-        paths.iter().any(|&path| self.follows(path, dim) && !self.is_affine(path))
-    }
-
     /// For an access from a point along `dims`, whose column is where it lies along `horizontal`.
     pub fn distance(&mut self, access: ops::Access, dims: &[Dim], horizontal: &[Dim]) -> Distance {
         let paths = self.of_access(access);

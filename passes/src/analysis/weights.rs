@@ -27,9 +27,10 @@ pub fn op_weight(op: Op) -> f64 {
 
 /// What moving data costs on a target, in additions per point.
 pub struct Prices {
-    /// A read from cache that runs along with the lanes.
-    pub read: f64,
-    pub gather: f64,
+    /// A read from cache of a field with levels and columns: at the point, and through a table.
+    pub bulk_read: [f64; 2],
+    /// Likewise, of a coefficient.
+    pub small_read: [f64; 2],
     /// A byte to or from main memory.
     pub byte: f64,
     /// A byte that is written, as a multiple of one that is read. A CPU fetches a line before it writes to it.
@@ -43,11 +44,27 @@ pub struct Prices {
 impl Prices {
     pub fn of(machine: &Machine) -> Self {
         if machine.is_gpu() {
-            Self { read: 4.0, gather: 10.0, byte: 5.0, write_factor: 1.0, tile_buffer: 0.0, launch: 4e7 }
+            Self {
+                bulk_read: [4.0, 10.0],
+                small_read: [2.0, 4.0],
+                byte: 5.0,
+                write_factor: 1.0,
+                tile_buffer: 0.0,
+                launch: 4e7,
+            }
         } else {
             // An addition covers more points in a wider vector.
             let byte = machine.options.vector_bits.max(64) as f64 / 128.0;
-            Self { read: 2.0, gather: 10.0 * byte, byte, write_factor: 2.0, tile_buffer: 16.0, launch: 4e5 }
+            // A neighbour's column is a plain vector if levels are contiguous, if often from a slower cache.
+            let gather = if machine.has_contiguous_columns() { [3.0 * byte, 1.0] } else { [8.0 * byte; 2] };
+            Self {
+                bulk_read: [2.0, gather[0]],
+                small_read: [1.0, gather[1]],
+                byte,
+                write_factor: 2.0,
+                tile_buffer: 16.0,
+                launch: 4e5,
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use crate::analysis::stage::{PREFETCH, STREAM};
 use crate::analysis::weights::op_weight;
 use crate::llvm::LowLevel;
 
@@ -30,6 +31,7 @@ enum Shape {
 
 pub struct Lanes {
     count: usize,
+    masks_are_free: bool,
     /// A value with no entry comes from outside the loop.
     shapes: FxHashMap<Value, Shape>,
     /// Counts the scalar reads, which no mask guards: they are safe only if some lane is active.
@@ -38,8 +40,8 @@ pub struct Lanes {
 
 impl Lanes {
     /// The lanes of `counter` start at `first`.
-    pub fn new(count: usize, counter: Value, first: Value) -> Self {
-        Self { count, shapes: [(counter, Shape::Linear(first))].into_iter().collect(), scalar_reads: 0 }
+    pub fn new(count: usize, masks_are_free: bool, counter: Value, first: Value) -> Self {
+        Self { count, masks_are_free, shapes: [(counter, Shape::Linear(first))].into_iter().collect(), scalar_reads: 0 }
     }
 
     /// The mask of the lanes whose number is below `limit`.
@@ -102,13 +104,21 @@ impl Lanes {
         let shape = match (op.name(), shapes.as_slice()) {
             ("llvm.store", &[_, address]) => {
                 let element = operands[0].ty();
-                builder.store_lanes(addresses(builder, address, element), self.vector(builder, operands[0]), mask);
+                let (address, vector) = (addresses(builder, op, address, element), self.vector(builder, operands[0]));
+                if op.attr(STREAM).is_some()
+                    && address.ty().lanes().is_none()
+                    && (self.masks_are_free || mask.is_none())
+                {
+                    builder.stream_lanes(address, vector, mask);
+                } else {
+                    builder.store_lanes(address, vector, mask);
+                }
                 return;
             }
             ("llvm.load", &[address]) => {
                 let element = op.result(0).ty();
                 Shape::Vector(builder.load_lanes(
-                    addresses(builder, address, element),
+                    addresses(builder, op, address, element),
                     element.vector_of(self.count),
                     mask,
                 ))
@@ -213,9 +223,12 @@ impl Lanes {
 }
 
 /// The address of lane 0 if the others follow it, and otherwise one per lane.
-fn addresses(builder: Builder, shape: Shape, element: Type) -> Value {
+fn addresses(builder: Builder, access: Op, shape: Shape, element: Type) -> Value {
     match shape {
-        Shape::Linear(first) => first,
+        Shape::Linear(first) => {
+            access.attr(PREFETCH).and_then(Attr::as_int).into_iter().for_each(|bytes| builder.prefetch(first, bytes));
+            first
+        }
         Shape::Scattered { base, offsets } => builder.gep(base, element, offsets),
         Shape::Uniform(_) | Shape::Vector(_) => unreachable!("each lane writes an element of its own"),
     }

@@ -6,32 +6,54 @@ use stencil_dialects::prelude::*;
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Path, Paths};
 use crate::analysis::stage::Producer;
-use crate::analysis::weights::op_weight;
+use crate::analysis::weights::{Prices, op_weight};
 
 /// The work for one point.
 #[derive(Clone, Copy, Default)]
 pub struct Effort {
     /// In additions.
     pub arithmetic: f64,
-    /// Reads that run along with the point.
-    pub reads: f64,
-    /// Reads that jump from one point to the next.
-    pub gathers: f64,
+    /// Of fields with levels and columns.
+    pub bulk: Reads,
+    /// Of coefficients, which lack one or the other.
+    pub small: Reads,
     /// The number of ops, which costs compile time.
     pub size: f64,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Reads {
+    pub direct: f64,
+    /// At a position that comes from a table or from data.
+    pub gathered: f64,
+}
+
 impl Effort {
-    fn add(&mut self, other: Effort) {
-        self.arithmetic += other.arithmetic;
-        self.reads += other.reads;
-        self.gathers += other.gathers;
-        self.size += other.size;
+    pub fn one_read(is_bulk: bool) -> Self {
+        let one = Reads { direct: 1.0, gathered: 0.0 };
+        let (bulk, small) = if is_bulk { (one, Reads::default()) } else { (Reads::default(), one) };
+        Self { arithmetic: 0.0, bulk, small, size: 1.0 }
     }
 
-    /// The same at a position that jumps.
+    fn add(&mut self, other: Effort) {
+        self.arithmetic += other.arithmetic;
+        self.size += other.size;
+        for (own, other) in [(&mut self.bulk, other.bulk), (&mut self.small, other.small)] {
+            own.direct += other.direct;
+            own.gathered += other.gathered;
+        }
+    }
+
+    /// The same at a position that comes from a table.
     pub fn gathered(self) -> Effort {
-        Effort { reads: 0.0, gathers: self.reads + self.gathers, ..self }
+        let [bulk, small] =
+            [self.bulk, self.small].map(|reads| Reads { direct: 0.0, gathered: reads.direct + reads.gathered });
+        Effort { bulk, small, ..self }
+    }
+
+    pub fn price(self, prices: &Prices) -> f64 {
+        let reads = |reads: Reads, [direct, gathered]: [f64; 2]| reads.direct * direct + reads.gathered * gathered;
+        self.arithmetic + reads(self.bulk, prices.bulk_read) + reads(self.small, prices.small_read)
     }
 }
 
@@ -44,12 +66,20 @@ struct Input {
 
 struct Node {
     own: Effort,
+    is_bulk: bool,
     /// One per distinct access.
     inputs: Vec<Input>,
     /// The loads and scans that it reads, directly or through applies, and from how far.
     leaves: Vec<(Op, Distance)>,
     /// Once it has been asked for.
     total: Option<Effort>,
+}
+
+impl Node {
+    fn new(op: Op, machine: &Machine) -> Self {
+        let is_bulk = machine.is_bulk(op.result(0));
+        Self { own: Effort::default(), is_bulk, inputs: Vec::new(), leaves: Vec::new(), total: None }
+    }
 }
 
 pub struct Cones(FxHashMap<Op, Node>);
@@ -65,12 +95,12 @@ impl Cones {
     pub fn add(&mut self, op: Op, machine: &Machine, paths: &mut Paths) {
         if ops::Load::of(op).is_some() {
             let leaves = vec![(op, Distance::Point)];
-            self.0.insert(op, Node { own: Effort::default(), inputs: Vec::new(), leaves, total: None });
+            self.0.insert(op, Node { leaves, ..Node::new(op, machine) });
         }
         let Some(producer) = Producer::of(op) else { return };
         let (dims, inner) = (producer.dims(), producer.descendants());
-        let (horizontal, lanes) = (machine.horizontal(&dims), machine.contiguous_dim(&dims));
-        let mut node = Node { own: Effort::default(), inputs: Vec::new(), leaves: Vec::new(), total: None };
+        let horizontal = machine.horizontal(&dims);
+        let mut node = Node::new(op, machine);
         node.own.arithmetic = inner.iter().map(|&op| op_weight(op)).sum();
         let mut seen: FxHashSet<(Value, Vec<Path>)> = FxHashSet::default();
         let mut leaves = FxHashMap::default();
@@ -81,7 +111,7 @@ impl Cones {
             }
             let input_dims = access.temp().ty().dims();
             let aligned = along.iter().zip(&input_dims).all(|(&path, &dim)| paths.is_axis(path, dim));
-            let gathered = lanes.is_some_and(|dim| paths.jumps(&along, dim));
+            let gathered = !along.iter().all(|&path| paths.is_affine(path));
             let same_columns = machine.horizontal(&input_dims) == horizontal;
             let distance = if same_columns { paths.distance(access, &dims, &horizontal) } else { Distance::Far };
             let own_leaf = [(input, Distance::Point)];
@@ -133,12 +163,11 @@ impl Cones {
         if let Some(total) = self.0[&op].total {
             return total;
         }
-        let rank = |op: Op| op.result(0).ty().dims().len();
         let mut total = Effort::default();
         let (mut seen, mut unvisited) = (FxHashSet::default(), vec![op]);
         while let Some(next) = unvisited.pop() {
             if ops::Apply::of(next).is_none() {
-                total.add(Effort { reads: 1.0, size: 1.0, ..Effort::default() });
+                total.add(Effort::one_read(self.0[&next].is_bulk));
                 continue;
             }
             let node = &self.0[&next];
@@ -146,8 +175,7 @@ impl Cones {
             for input in &node.inputs {
                 if !input.aligned {
                     let effort = self.0[&input.op].total.unwrap_or_default();
-                    let jumps = input.gathered && rank(input.op) >= rank(op).min(2);
-                    total.add(if jumps { effort.gathered() } else { effort });
+                    total.add(if input.gathered { effort.gathered() } else { effort });
                 } else if seen.insert(input.op) {
                     unvisited.push(input.op);
                 }

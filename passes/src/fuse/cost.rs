@@ -77,8 +77,8 @@ impl Fuser<'_> {
     /// Of inlining and of materializing.
     fn costs(&mut self, producer: Producer, homes: &[Home], executions: &[f64], effort: Effort) -> [f64; 2] {
         let prices = Prices::of(&self.machine);
-        let price = |effort: Effort| effort.arithmetic + effort.reads * prices.read + effort.gathers * prices.gather;
-        let one_read = Effort { reads: 1.0, ..Effort::default() };
+        let price = |effort: Effort| effort.price(&prices);
+        let one_read = Effort::one_read(self.machine.is_bulk(producer.result(0)));
         let work = self.work_of(*producer);
         let (level, joined) = self.destination(&work);
         let points = self.points(&producer.domain());
@@ -88,8 +88,7 @@ impl Fuser<'_> {
         let (mut inline, mut materialize) = (0.0, points * price(effort));
         let mut kernels: Vec<usize> = Vec::new();
         for (home, count) in homes.iter().zip(executions) {
-            let lanes = self.machine.contiguous_dim(&self.stages[home.stage].dims);
-            let jumps = lanes.is_some_and(|dim| self.paths.jumps(&home.paths, dim));
+            let jumps = !home.paths.iter().all(|&path| self.paths.is_affine(path));
             let there = |effort: Effort| count * price(if jumps { effort.gathered() } else { effort });
             inline += there(effort);
             materialize += if joined == Some(home.stage) { 0.0 } else { there(one_read) };
@@ -163,7 +162,7 @@ impl Fuser<'_> {
 
     fn usual_extent(&self, dim: Dim) -> f64 {
         match self.machine.kind(dim) {
-            DimKind::Horizontal => 1e5,
+            DimKind::Horizontal => 1e5 * self.machine.relative_size(dim),
             DimKind::Vertical => 80.0,
             DimKind::Local | DimKind::Data => 4.0,
         }

@@ -118,11 +118,12 @@ impl Host<'_> {
                         // It then takes the read-only path, and may pass the kernel's stores.
                         stored.def().into_iter().for_each(|load| load.set_attr("invariant", op.ctx().unit_attr()));
                     }
+                    stored.def().into_iter().for_each(|load| copy_hints(op, load));
                     op.replace(&[builder.decode(stored, ty)]);
                 }
                 View::Write(write) => {
                     let address = self.storages[&write.field()].address(builder, &write.indices());
-                    builder.store_to(address, builder.encode(write.value()));
+                    copy_hints(op, builder.store_to(address, builder.encode(write.value())));
                     op.erase();
                 }
                 _ => {}
@@ -188,4 +189,8 @@ impl Host<'_> {
         );
         builder.address_of(&symbol)
     }
+}
+
+fn copy_hints(from: Op, to: Op) {
+    from.discardable_attrs().into_iter().for_each(|(name, attr)| to.set_attr(name, attr));
 }
