@@ -9,6 +9,7 @@ mod error;
 mod field;
 mod memory;
 mod program;
+mod triad;
 
 #[pyo3::pymodule]
 mod _native {
@@ -19,6 +20,7 @@ mod _native {
         field::{Field, Table},
         memory::HostMemory,
         program::Program,
+        triad::Triad,
     };
 
     #[pymodule_export]

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use stencil_gtir::Input;
 use stencil_mlir::runtime::{self, Arg, Device, ParamKind, ParamVariant, RunOptions, Stream, Variant};
-use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target};
+use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target, harness};
 
 use crate::arguments::{self, Held, blame};
 use crate::error::{CompileError, raise};
@@ -35,6 +35,15 @@ struct SameThread<'a>(&'a [Arg<'a>]);
 
 // SAFETY: `detach` runs its closure on the calling thread, and arguments hold no Python object.
 unsafe impl Send for SameThread<'_> {}
+
+impl<'a> SameThread<'a> {
+    fn into_inner(self) -> &'a [Arg<'a>] {
+        self.0
+    }
+}
+
+/// What a kernel computes, and its seconds if the device can measure them.
+type KernelProfile = (String, Option<f64>);
 
 #[pymethods]
 impl Program {
@@ -102,6 +111,40 @@ impl Program {
 
     /// If `timed`, waits for the device before and after. Returns the seconds that the compiled code took.
     fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
+        self.with_arguments(args, tables, stream, |args, options| self.execute(args, &options, timed))
+    }
+
+    /// Generates the code for these very arguments, and returns the bytes that a call on them has to move.
+    fn compulsory_bytes(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<u64> {
+        self.with_arguments(args, tables, 0, |args, _| {
+            let needed = self.compiled.prepare(args)?.requirements(args)?;
+            harness::compulsory_bytes(self.compiled.program(), &needed)
+        })
+    }
+
+    /// Runs the program and times its kernels. Returns them, and the bytes of its temporaries.
+    fn profile(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<(Vec<KernelProfile>, usize)> {
+        self.with_arguments(args, tables, 0, |args, mut options| {
+            options.time_kernels = true;
+            let executable = self.compiled.prepare(args)?;
+            let report = executable.run(args, &options)?;
+            let kernels = executable.kernels().iter().enumerate();
+            let kernels = kernels
+                .map(|(number, kernel)| (kernel.description.clone(), report.kernel_seconds.get(number).copied()));
+            Ok((kernels.collect(), report.workspace_bytes))
+        })
+    }
+}
+
+impl Program {
+    /// Finds the arguments of a call, and does `work` on them off the GIL.
+    fn with_arguments<T: Send>(
+        &self,
+        args: &Bound<PyTuple>,
+        tables: &Bound<PyAny>,
+        stream: usize,
+        work: impl FnOnce(&[Arg], RunOptions) -> stencil_mlir::Result<T> + Send,
+    ) -> PyResult<T> {
         let py = args.py();
         if args.len() != self.argument_count {
             let program = self.compiled.program().signature().name.clone();
@@ -118,11 +161,9 @@ impl Program {
         // SAFETY: the package passes 0, or the handle of CuPy's current stream.
         options.stream = unsafe { Stream::from_raw(stream) };
         let args = SameThread(&args);
-        py.detach(move || self.execute(args, &options, timed)).map_err(raise)
+        py.detach(move || work(args.into_inner(), options)).map_err(raise)
     }
-}
 
-impl Program {
     fn for_each_param<'a, T, U>(
         &self,
         py: Python,
@@ -136,7 +177,7 @@ impl Program {
         Ok(converted)
     }
 
-    fn execute(&self, SameThread(args): SameThread, options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
+    fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
         let executable = (self.mode != Mode::Interpreter).then(|| self.compiled.prepare(args)).transpose()?;
         let settle = || if timed && self.mode == Mode::Gpu { Device::current()?.synchronize() } else { Ok(()) };
         settle()?;

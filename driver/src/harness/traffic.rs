@@ -9,7 +9,7 @@ use stencil_runtime::{Axis, DType, ParamKind};
 use crate::{Program, Result};
 
 /// The `needed` part of every array once, and twice if the program computes it from its old values.
-pub(super) fn compulsory_bytes(program: &Program, needed: &[Vec<Range<i64>>]) -> Result<u64> {
+pub fn compulsory_bytes(program: &Program, needed: &[Vec<Range<i64>>]) -> Result<u64> {
     let consumed = program.with_ir(|_, _, op| Ok(Vec::from_iter(op.params().into_iter().map(is_consumed))))?;
     let params = program.signature().params.iter().zip(needed).zip(consumed);
     let bytes = params.map(|((param, needed), consumed)| {
