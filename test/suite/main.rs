@@ -9,4 +9,6 @@ mod files;
 mod interpreter;
 mod math;
 mod stencil_run;
+mod random;
+mod reference;
 mod support;

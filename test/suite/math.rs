@@ -43,12 +43,12 @@ fn narrow(dtype: DType, x: f64) -> f64 {
     if dtype == DType::F32 { (x as f32).into() } else { x }
 }
 
-const BOUNDS: [(&str, f64); 3] = [("exp", 1.0), ("log", 1.0), ("pow", 1.5)];
+const FUNCTIONS: [&str; 3] = ["exp", "log", "pow"];
 
 #[test]
 fn they_are_close_to_mpmath() {
     for dtype in [DType::F32, DType::F64] {
-        for (function, bound) in BOUNDS {
+        for function in FUNCTIONS {
             let text = std::fs::read_to_string(path(&format!("test/data/math/{function}_{dtype}.txt"))).unwrap();
             let rows: Vec<Vec<_>> = text.lines().map(|line| line.split(' ').collect()).collect();
             let number = |hex| Scalar::from_bits(dtype, u64::from_str_radix(hex, 16).unwrap()).to_f64();
@@ -57,7 +57,7 @@ fn they_are_close_to_mpmath() {
             for ((found, row), input) in evaluate(function, dtype, &inputs).into_iter().zip(&rows).zip(&inputs) {
                 let rounded = number(row[2]);
                 let error = (found - rounded) / ulp(dtype, rounded) - row[3].parse::<f64>().unwrap();
-                assert!(error.abs() < bound, "{function}{input:?} in {dtype} is off by {error} ulp");
+                assert!(error.abs() < 1.0, "{function}{input:?} in {dtype} is off by {error} ulp");
             }
         }
     }
@@ -75,7 +75,7 @@ fn system(function: &str, [x, y]: [f64; 2]) -> f64 {
 #[test]
 fn single_precision_is_close_to_the_system_library() {
     let mut random = Random(1);
-    for (function, bound) in BOUNDS {
+    for function in FUNCTIONS {
         let mut input = || {
             let logarithm = random.float(-103.0..88.0);
             let base = narrow(DType::F32, (random.float(-1.0..1.0).powi(5) * 88.0).exp());
@@ -84,7 +84,7 @@ fn single_precision_is_close_to_the_system_library() {
         let inputs: Vec<_> = (0..100_000).map(|_| input().map(|x| narrow(DType::F32, x))).collect();
         for (found, input) in evaluate(function, DType::F32, &inputs).into_iter().zip(inputs) {
             let exact = system(function, input);
-            let is_close = found == narrow(DType::F32, exact) || (found - exact).abs() < bound * ulp(DType::F32, exact);
+            let is_close = found == narrow(DType::F32, exact) || (found - exact).abs() < ulp(DType::F32, exact);
             assert!(is_close, "{function}{input:?} is {found}, not {exact}");
         }
     }
@@ -97,7 +97,7 @@ fn special_cases_are_those_of_c() {
     for dtype in [DType::F32, DType::F64] {
         let values: Vec<_> = sizes.iter().chain(&large).flat_map(|&x| [x, -x]).map(|x| narrow(dtype, x)).collect();
         let inputs: Vec<_> = values.iter().flat_map(|&x| values.iter().map(move |&y| [x, y])).collect();
-        for (function, _) in BOUNDS {
+        for function in FUNCTIONS {
             for (found, &input) in evaluate(function, dtype, &inputs).into_iter().zip(&inputs) {
                 let expected = narrow(dtype, system(function, input));
                 let is_right = match expected {

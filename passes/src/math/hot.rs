@@ -20,7 +20,7 @@ pub fn log<R: Real>(x: R) -> R {
     log_special_cases(x, high + (z * u).fma(polynomial(z, x.format().log), u_low + low))
 }
 
-/// `x` to the power `y`, with C's special cases, within 1.5 ulp. Cubes and fourth powers are products, within 2 ulp.
+/// `x` to the power `y`, with C's special cases, within about 1 ulp. Cubes and fourth powers are products, within 2 ulp.
 pub fn pow<R: Real>(x: R, y: R) -> R {
     SHORTCUTS.into_iter().fold(general_pow(x, y), |otherwise, exponent| {
         y.if_equal(y.number(exponent), short_pow(x, exponent).expect("it is a shortcut"), otherwise)

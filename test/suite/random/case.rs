@@ -1,0 +1,138 @@
+//! A program, and recipes for its arguments.
+
+use std::fmt;
+use std::ops::Range;
+
+use stencil_mlir::runtime::{Axis, Scalar, Table};
+
+use super::arithmetic::Ty;
+use crate::support::Random;
+
+pub type Dim = &'static str;
+
+const DIMS: [(&[Dim], &str); 4] = [
+    (&["I", "J", "Cell", "Edge"], "horizontal"),
+    (&["K", "Half"], "vertical"),
+    (&["C2E", "E2C", "C2C"], "local"),
+    (&["Tracer"], "data"),
+];
+
+#[derive(Clone, Default)]
+pub struct Case {
+    pub params: Vec<Param>,
+    pub storages: Vec<Storage>,
+    /// The program's body, indented by two spaces per level.
+    pub lines: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Param {
+    pub name: String,
+    pub ty: String,
+    pub input: Input,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Scalar(Scalar),
+    /// A view of a storage, whose positions are those of the storage plus `offsets`.
+    Field {
+        storage: usize,
+        offsets: Vec<i64>,
+    },
+    Table(TableRecipe),
+}
+
+#[derive(Clone, Debug)]
+pub struct TableRecipe {
+    pub rows: usize,
+    pub width: usize,
+    pub targets: i64,
+    pub skip_percent: usize,
+    pub seed: u64,
+}
+
+impl TableRecipe {
+    pub fn build(&self) -> Table {
+        let mut random = Random(self.seed);
+        let is_banded = random.percent(50);
+        let entry = |row: usize, _| match random.percent(self.skip_percent) {
+            true => -1,
+            false if is_banded => (row as i64 + random.int(-3..4)).clamp(0, self.targets - 1),
+            false => random.int(0..self.targets),
+        };
+        Table::from_fn(self.rows, self.width, entry).unwrap()
+    }
+}
+
+/// The memory of one or more fields.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    pub ty: Ty,
+    pub ranges: Vec<Range<i64>>,
+    /// The axes, the fastest first.
+    pub order: Vec<usize>,
+    /// Per axis, its stride as a multiple of the dense one.
+    pub steps: Vec<i64>,
+    /// Elements between rows.
+    pub padding: i64,
+    pub edginess: usize,
+    pub seed: u64,
+}
+
+impl Storage {
+    pub fn axes(&self, offsets: &[i64]) -> Vec<Axis> {
+        let moved = |(range, offset): (&Range<i64>, &i64)| Axis::new(range.start + offset..range.end + offset, 0);
+        let mut axes: Vec<_> = self.ranges.iter().zip(offsets).map(moved).collect();
+        let mut dense = 1;
+        for &axis in self.order.iter().filter(|&&axis| self.steps[axis] != 0) {
+            axes[axis].stride = dense * self.steps[axis];
+            dense = axes[axis].stride.abs() * axes[axis].extent().max(1) as i64 + self.padding;
+        }
+        axes
+    }
+
+    /// The number of elements from the lowest to the highest.
+    pub fn span(&self) -> usize {
+        let axes = self.axes(&vec![0; self.ranges.len()]);
+        let reach = |axis: &Axis| Some(axis.extent().checked_sub(1)? * axis.stride.unsigned_abs());
+        axes.iter().map(reach).sum::<Option<u64>>().map_or(0, |reach| reach as usize + 1)
+    }
+}
+
+/// The SSA names in a line.
+pub fn names(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| !letter.is_alphanumeric() && !"%_".contains(letter)).filter(|word| word.starts_with('%'))
+}
+
+impl Case {
+    pub fn drop_unused_params(&mut self) {
+        self.params.retain(|param| self.lines.iter().any(|line| names(line).any(|name| name == param.name)));
+    }
+
+    pub fn source(&self) -> String {
+        let params: Vec<_> = self.params.iter().map(|param| format!("\n    {}: {}", param.name, param.ty)).collect();
+        let program = format!("stencil.program @p({}) {{\n  {}\n}}\n", params.join(","), self.lines.join("\n  "));
+        let dims = DIMS.iter().flat_map(|(dims, kind)| dims.iter().map(move |dim| (dim, kind)));
+        let used = dims.filter(|(dim, _)| program.contains(&format!("@{dim}")));
+        used.map(|(dim, kind)| format!("stencil.dim @{dim} {kind}\n")).collect::<String>() + &program
+    }
+}
+
+/// The program, after comments that describe the arguments.
+impl fmt::Display for Case {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        for Param { name, input, .. } in &self.params {
+            match input {
+                Input::Scalar(scalar) => writeln!(formatter, "// {name} = {scalar}")?,
+                Input::Table(table) => writeln!(formatter, "// {name}: {table:?}")?,
+                Input::Field { storage, offsets } => {
+                    let axes = self.storages[*storage].axes(offsets).into_iter();
+                    let axes: Vec<_> = axes.map(|axis| format!("{:?} by {}", axis.range(), axis.stride)).collect();
+                    writeln!(formatter, "// {name}: storage {storage}, [{}]", axes.join(", "))?;
+                }
+            }
+        }
+        formatter.write_str(&self.source())
+    }
+}

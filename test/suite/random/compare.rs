@@ -1,0 +1,110 @@
+//! Runs a case both ways.
+//!
+//! Fields start small, and grow by just what each refusal asks for. So compiled code runs on the least memory that
+//! it accepts, against a guard page, and every refusal is checked to have written nothing.
+
+use stencil_mlir::runtime::{self, Arg, ArgError, ParamKind, RunOptions, Scalar, Table};
+use stencil_mlir::{Error, Options, Program, Result, Target};
+
+use super::case::{Case, Input};
+use super::memory::Guarded;
+
+const MAX_GROWTHS: usize = 100;
+const MAX_ELEMENTS: usize = 300_000;
+
+pub enum Outcome {
+    Agreed,
+    /// No arguments were found that the program accepts.
+    Refused,
+    Invalid(Error),
+    Failed(String),
+}
+
+pub fn compare(case: &mut Case, options: &Options) -> Outcome {
+    let program = match Program::parse(case.source(), "case.mlir") {
+        Ok(program) => program,
+        Err(error) => return Outcome::Invalid(error),
+    };
+    let compiled = program.compile(options);
+    let mut run_options = RunOptions::default();
+    (run_options.staged, run_options.threads) = (options.target == Target::Gpu, Some(3));
+    for _ in 0..MAX_GROWTHS {
+        let (found, outcome) = run(case, |args| compiled.call(args, &run_options).map(drop));
+        let (expected, verdict) = run(case, |args| if outcome.is_ok() { program.interpret(args) } else { Ok(()) });
+        // The interpreter also reads values that nothing uses, so it may need more. It asks a point at a time.
+        let is_generous = verdict.is_err();
+        let difference = verdict.is_ok().then(|| difference(&found, &expected)).flatten();
+        let grown = match (outcome.and(verdict), difference) {
+            (Ok(()), None) => return Outcome::Agreed,
+            (Ok(()), Some(difference)) => return Outcome::Failed(format!("wrong result: {difference}")),
+            (Err(error), Some(difference)) => return Outcome::Failed(format!("wrote, then: {error}; {difference}")),
+            (Err(Error::Run(runtime::Error::Check(_))), _) => None,
+            (
+                Err(Error::Run(runtime::Error::Argument {
+                    name,
+                    problem: ArgError::TooSmall { dim, needed, available, .. },
+                })),
+                _,
+            ) => {
+                let margin = if is_generous { available.end - available.start } else { 0 };
+                let wider = if needed.start < available.start {
+                    needed.start.saturating_sub(margin)..needed.end
+                } else {
+                    needed.start..needed.end.saturating_add(margin)
+                };
+                grow(case, &program, &name, &dim, wider)
+            }
+            (Err(error), _) => return Outcome::Failed(format!("error: {error}")),
+        };
+        if grown.is_none() {
+            break;
+        }
+    }
+    Outcome::Refused
+}
+
+/// Makes the arguments, and gives their memory after the call.
+fn run(case: &Case, call: impl FnOnce(&[Arg]) -> Result<()>) -> (Vec<Guarded>, Result<()>) {
+    let memory: Vec<_> = case.storages.iter().map(Guarded::filled).collect();
+    let table = |input: &Input| if let Input::Table(recipe) = input { Some(recipe.build()) } else { None };
+    let tables: Vec<Option<Table>> = case.params.iter().map(|param| table(&param.input)).collect();
+    let args = case.params.iter().zip(&tables).map(|(param, table)| match &param.input {
+        Input::Scalar(scalar) => Arg::Scalar(*scalar),
+        Input::Field { storage, offsets } => memory[*storage].view(&case.storages[*storage].axes(offsets)).into(),
+        Input::Table(_) => Arg::Table(table.as_ref().unwrap()),
+    });
+    let outcome = call(&args.collect::<Vec<_>>());
+    (memory, outcome)
+}
+
+fn difference(found: &[Guarded], expected: &[Guarded]) -> Option<String> {
+    let is_same = |a: Scalar, b: Scalar| a.to_bits() == b.to_bits() || a.to_f64().is_nan() && b.to_f64().is_nan();
+    (0..found.len()).find_map(|storage| {
+        let pairs = found[storage].elements().zip(expected[storage].elements()).enumerate();
+        let mut wrong = pairs.filter(|&(_, (found, expected))| !is_same(found, expected));
+        let (offset, (found, expected)) = wrong.next()?;
+        Some(format!("element {offset} of storage {storage} is {found}, not {expected}; {} more differ", wrong.count()))
+    })
+}
+
+/// None if the argument cannot grow so.
+fn grow(case: &mut Case, program: &Program, name: &str, dim: &str, needed: std::ops::Range<i64>) -> Option<()> {
+    let number = program.signature().params.iter().position(|param| param.name == name)?;
+    if needed.start.unsigned_abs().max(needed.end.unsigned_abs()) > 10_000 {
+        return None;
+    }
+    match (&program.signature().params[number].kind, &mut case.params[number].input) {
+        (ParamKind::Field { dims, .. }, Input::Field { storage, offsets }) => {
+            let (axis, storage) = (dims.iter().position(|other| other == dim)?, &mut case.storages[*storage]);
+            let (start, end, range) =
+                (needed.start - offsets[axis], needed.end - offsets[axis], &mut storage.ranges[axis]);
+            *range = if range.is_empty() { start..end } else { range.start.min(start)..range.end.max(end) };
+            (storage.span() <= MAX_ELEMENTS).then_some(())
+        }
+        (ParamKind::Table { source, .. }, Input::Table(table)) if source == dim && needed.start >= 0 => {
+            table.rows = needed.end as usize;
+            Some(())
+        }
+        _ => None,
+    }
+}

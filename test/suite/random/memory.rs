@@ -1,0 +1,74 @@
+//! Memory between guard pages, so that code which strays from a field crashes.
+
+use std::ptr::null_mut;
+
+use stencil_mlir::runtime::{Axis, DType, FieldView, Memory, Scalar};
+
+use super::arithmetic::{dtype, number};
+use super::case::Storage;
+use crate::support::Random;
+
+/// A multiple of every page size.
+const GUARD: usize = 64 << 10;
+
+pub struct Guarded {
+    mapping: *mut u8,
+    mapped: usize,
+    /// Where the elements start in the mapping. They touch one of the guards.
+    start: usize,
+    len: usize,
+    dtype: DType,
+}
+
+impl Guarded {
+    /// Fills the gaps between the storage's elements too.
+    pub fn filled(storage: &Storage) -> Self {
+        let (mut random, dtype, len) = (Random(storage.seed), dtype(storage.ty), storage.span());
+        let bytes = len * dtype.size();
+        let usable = bytes.next_multiple_of(GUARD);
+        let (mapped, flags) = (usable + 2 * GUARD, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: the mapping is new, and the part that is opened lies inside it.
+        let mapping = unsafe {
+            let mapping = libc::mmap(null_mut(), mapped, libc::PROT_NONE, flags, -1, 0);
+            assert_ne!(mapping, libc::MAP_FAILED);
+            assert_eq!(libc::mprotect(mapping.byte_add(GUARD), usable, libc::PROT_READ | libc::PROT_WRITE), 0);
+            mapping.cast()
+        };
+        let start = GUARD + if random.percent(70) { usable - bytes } else { 0 };
+        let memory = Self { mapping, mapped, start, len, dtype };
+        let is_bool = dtype == DType::Bool;
+        let raw = memory.view_as(if is_bool { DType::I8 } else { dtype }, &[Axis::new(0..len as i64, 1)]);
+        for offset in 0..len as i64 {
+            let truth = if is_bool { random.pick(&[1, 1, 2, 0xff]) } else { 1 };
+            let word = truth * number(&mut random, storage.ty, storage.edginess);
+            raw.set(&[offset], Scalar::from_bits(raw.dtype(), word)).unwrap();
+        }
+        memory
+    }
+
+    pub fn view(&self, axes: &[Axis]) -> FieldView<'_> {
+        self.view_as(self.dtype, axes)
+    }
+
+    fn view_as(&self, dtype: DType, axes: &[Axis]) -> FieldView<'_> {
+        let reach = |axis: &Axis| axis.extent().saturating_sub(1) as usize * axis.stride.unsigned_abs() as usize;
+        assert!(axes.iter().any(|axis| axis.extent() == 0) || axes.iter().map(reach).sum::<usize>() < self.len);
+        let first: usize = axes.iter().filter(|axis| axis.stride < 0).map(reach).sum();
+        let first = self.mapping.wrapping_add(self.start + first * dtype.size());
+        // SAFETY: the axes span no more than the elements, which the view borrows.
+        unsafe { FieldView::from_raw_parts(first, dtype, axes, Memory::Host, true) }
+    }
+
+    /// In memory order, with the gaps.
+    pub fn elements(&self) -> impl Iterator<Item = Scalar> {
+        let view = self.view(&[Axis::new(0..self.len as i64, 1)]);
+        (0..self.len as i64).map(move |offset| view.get(&[offset]).unwrap())
+    }
+}
+
+impl Drop for Guarded {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and no view of it is left.
+        unsafe { libc::munmap(self.mapping.cast(), self.mapped) };
+    }
+}
