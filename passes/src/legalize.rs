@@ -121,7 +121,9 @@ fn saturate(b: Builder, name: &str, x: Value, to: Type) -> Value {
     let (start, stop) = if name == "arith.fptosi" { (-size / 2, size / 2) } else { (0, size) };
     let compare = |predicate, bound: i128| b.cmpf(predicate, x, b.float(x.ty(), bound as f64));
     let fits = b.andi(compare(FloatPredicate::Oge, start), compare(FloatPredicate::Olt, stop));
-    let converted = b.cast(name, b.select(fits, x, b.zero(x.ty())), to);
+    // LLVM's conversion straight to a bit is wrong on NVIDIA's GPUs.
+    let wide = if to.is_bool() { b.ctx().int(32) } else { to };
+    let converted = b.resize(b.cast(name, b.select(fits, x, b.zero(x.ty())), wide), to);
     let floored = b.select(compare(FloatPredicate::Olt, start), b.int(to, start as i64), converted);
     b.select(compare(FloatPredicate::Oge, stop), b.int(to, (stop - 1) as i64), floored)
 }

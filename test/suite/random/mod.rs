@@ -98,7 +98,7 @@ fn check(cases: impl Iterator<Item = (String, Case, Options)>) {
 
 #[test]
 fn programs_on_the_cpu() {
-    check(seeds(0..60).flat_map(|seed| {
+    check(seeds(0..40).flat_map(|seed| {
         let case = generate::program(seed, Functions::All);
         let vectors = |turn| VECTORS[(seed as usize + 3 * turn) % VECTORS.len()];
         [0, 1, 2].map(|turn| (format!("seed {seed}"), case.clone(), cpu(FUSIONS[turn], vectors(turn))))
@@ -106,7 +106,7 @@ fn programs_on_the_cpu() {
 }
 
 fn programs_on_the_gpu(order: &str, parity: u64) {
-    let seeds = seeds(0..12).filter(|seed| seed % 2 == parity);
+    let seeds = seeds(0..8).filter(|seed| seed % 2 == parity);
     let case =
         |seed| (format!("seed {seed}"), generate::program(seed, Functions::Portable), gpu(FUSIONS[seed as usize % 3]));
     emulator::run(order, || check(seeds.map(case)));

@@ -1,32 +1,32 @@
 //! Makes a failing program smaller, by edits to its text. The verifier rejects those that make no sense.
 
+use std::time::{Duration, Instant};
+
 use stencil_mlir::Options;
 
 use super::arithmetic::ELEMENTS;
 use super::case::{Case, names};
 use super::compare::{Outcome, compare};
 
-/// The most programs to compile.
-const EFFORT: usize = 250;
+const PATIENCE: Duration = Duration::from_secs(20);
 
 pub fn shrink(mut case: Case, mut problem: String, options: &Options) -> (Case, String) {
-    let mut effort = 0;
+    let start = Instant::now();
     loop {
         let size = case.lines.len();
+        // Stores come late, and dropping one drops the most.
         let mut line = size;
         while line > 0 {
             line = (line - 1).min(case.lines.len() - 1);
             for lines in edits(&case.lines, line) {
                 let mut smaller = Case { lines: without_dead_code(lines), ..case.clone() };
                 smaller.drop_unused_params();
-                let outcome = compare(&mut smaller, options);
-                effort += usize::from(!matches!(outcome, Outcome::Invalid(_)));
-                match outcome {
+                match compare(&mut smaller, options) {
                     Outcome::Failed(other) if other[..5] == problem[..5] && !smaller.lines.is_empty() => {
                         (case, problem) = (smaller, other);
                         break;
                     }
-                    _ if effort >= EFFORT => return (case, problem),
+                    _ if start.elapsed() > PATIENCE => return (case, problem),
                     _ => {}
                 }
             }
