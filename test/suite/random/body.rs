@@ -77,8 +77,8 @@ impl Generator {
 
     /// A value for a body to yield.
     pub fn statement(&mut self, scope: &mut Scope, ty: Ty) -> String {
-        let size =
-            if scope.nesting == 0 { self.random.pick(&[1, 2, 3, 4, 6, 9]) } else { self.random.pick(&[1, 1, 2, 3]) };
+        let is_large = scope.nesting == 0 && !self.is_tangled;
+        let size = self.random.pick(if is_large { &[1, 2, 3, 4, 7] } else { &[1, 1, 2, 2, 3] });
         self.number(scope, ty, size)
     }
 
@@ -99,13 +99,14 @@ impl Generator {
 
     /// An expression with about `size` leaves.
     fn number(&mut self, scope: &mut Scope, ty: Ty, size: usize) -> String {
-        let can_nest = scope.nesting < MAX_NESTING;
+        let can_nest = scope.nesting < MAX_NESTING && !self.is_full();
         let is_on_mesh = scope.positions.iter().any(|(_, dim)| ["Cell", "Edge"].contains(dim));
         let value = match self.random.below(100) {
-            0..6 if can_nest => self.choice(scope, ty),
-            6..8 if can_nest => self.repetition(scope, ty),
-            8..22 if can_nest && is_on_mesh => self.reduction(scope, ty),
-            _ if size > 1 => {
+            0..8 if can_nest => self.choice(scope, ty),
+            8..10 if can_nest => self.repetition(scope, ty),
+            10..22 if can_nest && is_on_mesh => self.reduction(scope, ty),
+            22..60 if ty == "i1" && !scope.positions.is_empty() => self.region_test(scope, size),
+            _ if size > 1 && !self.is_full() => {
                 let operation = self.operation(ty);
                 let share = size.div_ceil(operation.operands.len()).min(size - 1);
                 let operands = operation.operands.iter().map(|ty| self.number(scope, ty, share)).collect();
@@ -115,6 +116,21 @@ impl Generator {
         };
         scope.numbers.push((value.clone(), ty));
         value
+    }
+
+    /// Compares positions with uniform values. The compiler reasons about such conditions.
+    fn region_test(&mut self, scope: &mut Scope, size: usize) -> String {
+        if size > 1 && self.random.percent(60) {
+            let [left, right] = [self.region_test(scope, 1), self.number(scope, "i1", size - 1)];
+            let connective = self.random.pick(&["andi", "ori", "andi", "ori", "xori"]);
+            return self.emit(scope, format!("arith.{connective} {left}, {right} : i1"));
+        }
+        let dim = self.random.pick(&scope.positions).1;
+        let position = self.position(scope, dim);
+        let sides = vec![self.emit(scope, format!("stencil.index {position} : <@{dim}>")), self.cut(dim)];
+        let predicate = self.random.pick(&["slt", "sle", "sgt", "sge", "slt", "sge", "eq", "ne", "ult"]);
+        let sides = self.random.shuffled(sides).join(", ");
+        self.emit(scope, format!("arith.cmpi {predicate}, {sides} : index"))
     }
 
     fn leaf(&mut self, scope: &mut Scope, ty: Ty) -> String {

@@ -15,7 +15,7 @@ const MAX_ELEMENTS: usize = 300_000;
 pub enum Outcome {
     Agreed,
     /// No arguments were found that the program accepts.
-    Refused,
+    Refused(Error),
     Invalid(Error),
     Failed(String),
 }
@@ -28,39 +28,29 @@ pub fn compare(case: &mut Case, options: &Options) -> Outcome {
     let compiled = program.compile(options);
     let mut run_options = RunOptions::default();
     (run_options.staged, run_options.threads) = (options.target == Target::Gpu, Some(3));
-    for _ in 0..MAX_GROWTHS {
+    for growths in 0.. {
         let (found, outcome) = run(case, |args| compiled.call(args, &run_options).map(drop));
         let (expected, verdict) = run(case, |args| if outcome.is_ok() { program.interpret(args) } else { Ok(()) });
+        let difference = verdict.is_ok().then(|| difference(&found, &expected)).flatten();
         // The interpreter also reads values that nothing uses, so it may need more. It asks a point at a time.
         let is_generous = verdict.is_err();
-        let difference = verdict.is_ok().then(|| difference(&found, &expected)).flatten();
-        let grown = match (outcome.and(verdict), difference) {
-            (Ok(()), None) => return Outcome::Agreed,
+        match (outcome.and(verdict), difference) {
+            (Ok(()), None) => break,
             (Ok(()), Some(difference)) => return Outcome::Failed(format!("wrong result: {difference}")),
             (Err(error), Some(difference)) => return Outcome::Failed(format!("wrote, then: {error}; {difference}")),
-            (Err(Error::Run(runtime::Error::Check(_))), _) => None,
-            (
-                Err(Error::Run(runtime::Error::Argument {
-                    name,
-                    problem: ArgError::TooSmall { dim, needed, available, .. },
-                })),
-                _,
-            ) => {
-                let margin = if is_generous { available.end - available.start } else { 0 };
-                let wider = if needed.start < available.start {
-                    needed.start.saturating_sub(margin)..needed.end
-                } else {
-                    needed.start..needed.end.saturating_add(margin)
-                };
-                grow(case, &program, &name, &dim, wider)
+            (Err(Error::Run(error)), None) if is_refusal(&error) => {
+                if growths == MAX_GROWTHS || grow(case, &program, &error, is_generous).is_none() {
+                    return Outcome::Refused(error.into());
+                }
             }
-            (Err(error), _) => return Outcome::Failed(format!("error: {error}")),
-        };
-        if grown.is_none() {
-            break;
+            (Err(error), None) => return Outcome::Failed(format!("error: {error}")),
         }
     }
-    Outcome::Refused
+    Outcome::Agreed
+}
+
+fn is_refusal(error: &runtime::Error) -> bool {
+    matches!(error, runtime::Error::Check(_) | runtime::Error::Argument { problem: ArgError::TooSmall { .. }, .. })
 }
 
 /// Makes the arguments, and gives their memory after the call.
@@ -87,12 +77,17 @@ fn difference(found: &[Guarded], expected: &[Guarded]) -> Option<String> {
     })
 }
 
-/// None if the argument cannot grow so.
-fn grow(case: &mut Case, program: &Program, name: &str, dim: &str, needed: std::ops::Range<i64>) -> Option<()> {
-    let number = program.signature().params.iter().position(|param| param.name == name)?;
+/// Enlarges the argument that an error blames. None if that cannot help.
+fn grow(case: &mut Case, program: &Program, error: &runtime::Error, is_generous: bool) -> Option<()> {
+    let runtime::Error::Argument { name, problem: ArgError::TooSmall { dim, needed, available, .. } } = error else {
+        return None;
+    };
+    let number = program.signature().params.iter().position(|param| param.name == *name)?;
     if needed.start.unsigned_abs().max(needed.end.unsigned_abs()) > 10_000 {
         return None;
     }
+    let margin = |is_short: bool| if is_generous && is_short { available.end - available.start } else { 0 };
+    let needed = needed.start - margin(needed.start < available.start)..needed.end + margin(needed.end > available.end);
     match (&program.signature().params[number].kind, &mut case.params[number].input) {
         (ParamKind::Field { dims, .. }, Input::Field { storage, offsets }) => {
             let (axis, storage) = (dims.iter().position(|other| other == dim)?, &mut case.storages[*storage]);

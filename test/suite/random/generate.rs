@@ -70,17 +70,24 @@ pub struct Generator {
     odd_types: usize,
     odd_layouts: usize,
     usual_type: Ty,
+    /// Many small statements read and overwrite the same few fields.
+    pub is_tangled: bool,
     /// The dimensions, from the contiguous one on.
     layout: Vec<Dim>,
     fields: Vec<Shaped>,
     name_count: usize,
+    /// Past this many values, whatever is open is finished in the simplest way.
+    name_limit: usize,
     case: Case,
 }
 
 pub fn program(seed: u64, functions: Functions) -> Case {
     let mut generator = Generator::new(seed, functions);
-    for _ in 0..generator.random.pick(&[1, 1, 2, 2, 3, 4]) {
+    let stores = generator.random.pick(if generator.is_tangled { &[2, 3, 4, 5, 7] } else { &[1, 1, 2, 2, 3] });
+    let size = generator.random.pick(&[40, 60, 90, 200]);
+    for _ in 0..stores {
         generator.producers_left += generator.random.pick(&[1, 1, 2, 3, 5]);
+        generator.name_limit = generator.name_count + size / stores;
         generator.store();
     }
     generator.case.drop_unused_params();
@@ -135,11 +142,13 @@ impl Generator {
             core.insert(dim, start..start + random.int(1..longest));
         }
         core.insert("Half", core["K"].start..core["K"].end + 1);
+        let is_tangled = random.percent(40);
         Self {
+            is_tangled,
             functions,
             shapes,
             odd_ops: random.pick(&[0, 5, 15, 50]),
-            odd_types: random.pick(&[0, 0, 15, 60]),
+            odd_types: if is_tangled { 0 } else { random.pick(&[0, 15, 60]) },
             odd_layouts: random.pick(&[0, 0, 10, 50]),
             edginess: random.pick(&[0, 0, 2, 20]),
             usual_type: random.pick(&["f64", "f64", "f64", "f32", "i32", "i64"]),
@@ -150,6 +159,7 @@ impl Generator {
             fields: Vec::new(),
             producers_left: 0,
             name_count: 0,
+            name_limit: 0,
             case: Case::default(),
         }
     }
@@ -159,12 +169,20 @@ impl Generator {
         format!("%v{}", self.name_count)
     }
 
+    pub fn is_full(&self) -> bool {
+        self.name_count > self.name_limit
+    }
+
     pub fn element_type(&mut self) -> Ty {
         if self.random.percent(self.odd_types) { self.random.pick(&ELEMENTS) } else { self.usual_type }
     }
 
     pub fn shape(&mut self) -> Shape {
-        if self.random.percent(50) { self.shapes[0] } else { self.random.pick(self.shapes) }
+        if self.random.percent(if self.is_tangled { 75 } else { 50 }) {
+            self.shapes[0]
+        } else {
+            self.random.pick(self.shapes)
+        }
     }
 
     fn top(&mut self, op: String) -> String {
@@ -286,7 +304,7 @@ impl Generator {
     /// A new field, a known one, or another view of a known one's memory.
     fn field(&mut self, shape: Shape, ty: Ty, is_written: bool) -> Shaped {
         let known = self.random.pick_from(self.fields.iter().filter(|field| (field.shape, field.ty) == (shape, ty)));
-        let Some(known) = known.filter(|_| self.random.percent(45)).cloned() else {
+        let Some(known) = known.filter(|_| self.random.percent(if self.is_tangled { 85 } else { 45 })).cloned() else {
             return self.new_field(shape, ty, is_written);
         };
         let param = self.case.params.iter().find(|param| param.name == known.name).unwrap();
@@ -316,7 +334,7 @@ impl Generator {
         let known = self.random.pick_from(self.temps.iter().filter(|temp| (temp.shape, temp.ty) == (shape, ty)));
         if let Some(known) = known.filter(|_| self.random.percent(40)) {
             known.clone()
-        } else if self.producers_left > 0 && self.random.percent(70) {
+        } else if self.producers_left > 0 && !self.is_full() && self.random.percent(70) {
             self.computed(shape, ty)
         } else {
             let field = self.field(shape, ty, false);

@@ -80,7 +80,10 @@ fn check(cases: impl Iterator<Item = (String, Case, Options)>) {
         std::fs::write(&last, format!("// {name}, {options:?}\n{case}")).unwrap();
         match compare(&mut case, &options) {
             Outcome::Agreed => agreed += 1,
-            Outcome::Refused => refused += 1,
+            Outcome::Refused(error) => {
+                println!("{name} was refused: {error}");
+                refused += 1;
+            }
             Outcome::Invalid(error) => panic!("{name} is not valid: {error}\n{case}"),
             Outcome::Failed(problem) => {
                 let (case, problem) = shrink::shrink(case, problem, &options);
