@@ -8,7 +8,7 @@ mod emulator;
 mod files;
 mod interpreter;
 mod math;
-mod stencil_run;
 mod random;
 mod reference;
+mod stencil_run;
 mod support;
