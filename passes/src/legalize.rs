@@ -6,8 +6,8 @@
 //!                                %e    = stencil.math exp %x
 //! ```
 //!
-//! Afterwards no op traps or gives poison, so any may be speculated or run in an inactive vector lane, and each
-//! converts to LLVM on scalars and on vectors.
+//! Afterwards no op traps or gives poison, and each converts to LLVM on scalars and on vectors. Any may be speculated
+//! or run in an inactive vector lane, except that a division can lose its guard to a branch: see [`may_trap`].
 
 use stencil_dialects::prelude::*;
 
@@ -72,6 +72,12 @@ fn replacement(b: Builder, op: Op) -> Option<Value> {
         _ if op.name().starts_with("math.") && ops::Math::arity(name).is_some() => b.math(name, &inputs),
         _ => return None,
     })
+}
+
+/// Whether an op is a division that relies on its guard, which a branch around it may have made redundant.
+pub fn may_trap(op: Op) -> bool {
+    matches!(op.name(), "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui")
+        && !is_safe_divisor(op.operand(1))
 }
 
 fn is_safe_divisor(divisor: Value) -> bool {

@@ -10,5 +10,6 @@ mod interpreter;
 mod math;
 mod random;
 mod reference;
+mod regressions;
 mod stencil_run;
 mod support;

@@ -5,6 +5,7 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::stage::{PREFETCH, STREAM};
 use crate::analysis::weights::op_weight;
+use crate::legalize::may_trap;
 use crate::llvm::LowLevel;
 
 /// What a branch must cost, in additions, for a jump around it to pay when no lane takes it.
@@ -136,7 +137,12 @@ impl Lanes {
             | ("arith.addi" | "arith.subi", &[Shape::Linear(a), Shape::Uniform(b)]) => Shape::Linear(scalar(&[a, b])),
             ("arith.index_cast", &[Shape::Linear(a)]) if op.result(0).ty().bits() == 64 => Shape::Linear(scalar(&[a])),
             _ => {
-                let vector = scalar(&self.vectors(builder, &operands));
+                let mut vectors = self.vectors(builder, &operands);
+                // A branch may be all that keeps a divisor from being zero, and inactive lanes divide too.
+                if let Some(mask) = mask.filter(|_| may_trap(op)) {
+                    vectors[1] = builder.select(mask, vectors[1], builder.int(vectors[1].ty(), 1));
+                }
+                let vector = scalar(&vectors);
                 vector.set_type(vector.ty().vector_of(self.count));
                 Shape::Vector(vector)
             }

@@ -1,0 +1,50 @@
+//! Small programs that were once compiled wrongly.
+
+use stencil_mlir::runtime::{Arg, Axis, FieldView, RunOptions};
+use stencil_mlir::{Fusion, Options};
+
+use crate::support::program;
+
+/// Runs `body` under each fusion and kind of vector. It has `%f`, a column with `data`, and that column's bounds.
+fn check(body: &str, data: &[i64], expected: &[i64]) {
+    let program = program(&format!(
+        "stencil.program @p(%f: !stencil.field<@K, i64>) {{
+           %start, %stop = stencil.bounds %f[@K] : !stencil.field<@K, i64>
+           %in = stencil.load %f : <@K, i64>
+           {body}
+         }}"
+    ));
+    let run = |call: &dyn Fn(&[Arg]) -> stencil_mlir::Result<()>| {
+        let (axes, mut data) = ([Axis::new(0..data.len() as i64, 1)], data.to_vec());
+        call(&[FieldView::from_slice_mut(&mut data, &axes).unwrap().into()]).unwrap_or_else(|error| panic!("{error}"));
+        data
+    };
+    assert_eq!(run(&|args| program.interpret(args)), expected);
+    for fusion in [Fusion::Auto, Fusion::Inline, Fusion::Materialize] {
+        for vectors in ["vector-bits=256 masks=false", "vector-bits=512 masks=true"] {
+            let mut options = Options::default();
+            (options.fusion, options.pass_options) = (fusion, vectors.to_owned());
+            let compiled = program.compile(&options);
+            assert_eq!(run(&|args| compiled.call(args, &RunOptions::default()).map(drop)), expected, "{options:?}");
+        }
+    }
+}
+
+#[test]
+fn inactive_lanes_do_not_divide_by_zero() {
+    let body = "%t = stencil.apply (%k: @K) -> i64 {
+          %zero = arith.constant 0 : i64
+          %sixty = arith.constant 60 : i64
+          %x = stencil.access %in[%k] : <@K, i64>
+          %is_zero = arith.cmpi eq, %x, %zero : i64
+          %y = scf.if %is_zero -> i64 {
+            scf.yield %sixty : i64
+          } else {
+            %q = arith.divui %sixty, %x : i64
+            scf.yield %q : i64
+          }
+          stencil.yield %y : i64
+        }
+        stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
+    check(body, &[2, 0, 3, 0, 4], &[30, 60, 20, 60, 15]);
+}
