@@ -120,7 +120,8 @@ command_lint() {
     cargo fmt --all --check
     step clippy
     cargo clippy --workspace --all-targets -- -D warnings
-    cargo clippy --package stencil-mlir --no-default-features -- -D warnings
+    # Without NetCDF. Leaving the Python crate out would change the features of syn, and so build melior again.
+    cargo clippy --package stencil-mlir --package stencil-python --no-default-features -- -D warnings
     step ruff
     "$TOOLS/bin/ruff" check
     "$TOOLS/bin/ruff" format --check
@@ -136,7 +137,7 @@ command_test() {
     command_lint
     step "cargo test"
     cargo build --workspace --bins
-    cargo test --workspace
+    STENCIL_BIN=$TARGET/debug cargo test --workspace
     step lit
     STENCIL_BIN=$TARGET/debug lit --succinct --verbose lit
 }

@@ -17,7 +17,7 @@ static STENCIL_RUN: LazyLock<PathBuf> = LazyLock::new(|| {
         return Path::new(&folder).join("stencil-run");
     }
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--package", "stencil-mlir", "--bin", "stencil-run", "--message-format", "json"]);
+    build.args(["build", "--workspace", "--bin", "stencil-run", "--message-format", "json"]);
     let built = build.args((!cfg!(debug_assertions)).then_some("--release")).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<serde_json::Value>();
