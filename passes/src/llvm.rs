@@ -146,27 +146,27 @@ pub trait LowLevel: Copy {
         )
     }
 
-    /// Like [`LowLevel::store_lanes`], but past the caches if the vector is whole and aligned.
+    /// Like [`LowLevel::store_lanes`] at an aligned address, but past the caches if the vector is whole.
     fn stream_lanes(self, address: Value, vector: Value, mask: Option<Value>) {
         let (builder, ty) = (self.builder(), vector.ty());
         let (ctx, bytes) = (builder.ctx(), ty.element().bytes() * ty.lanes().unwrap_or(1) as i64);
-        let misalignment = builder.andi(builder.cast("llvm.ptrtoint", address, ctx.int(64)), self.i64(bytes - 1));
-        let is_aligned = builder.cmpi(IntPredicate::Eq, misalignment, self.i64(0));
-        let can_stream =
-            mask.map_or(is_aligned, |mask| builder.andi(is_aligned, builder.not(self.any_lane(builder.not(mask)))));
-        builder.if_else(can_stream, |side, taken| {
-            if taken {
-                side.op(
-                    "llvm.store",
-                    &[vector, address],
-                    &[],
-                    &[("alignment", ctx.i64_attr(bytes)), ("nontemporal", ctx.unit_attr())],
-                );
-            } else {
-                side.store_lanes(address, vector, mask);
-            }
+        let attrs = [("alignment", ctx.i64_attr(bytes)), ("nontemporal", ctx.unit_attr())];
+        let stream = |builder: Builder| builder.op("llvm.store", &[vector, address], &[], &attrs);
+        let Some(mask) = mask else {
+            stream(builder);
+            return;
+        };
+        builder.if_else(self.any_lane(builder.not(mask)), |side, is_partial| {
+            _ = if is_partial { side.store_lanes(address, vector, Some(mask)) } else { stream(side) };
             Vec::new()
         });
+    }
+
+    /// The same index, of which LLVM knows nothing.
+    fn opaque(self, index: Value) -> Value {
+        let (builder, ctx) = (self.builder(), self.builder().ctx());
+        let attrs = [("asm_string", ctx.string_attr("")), ("constraints", ctx.string_attr("=r,0"))];
+        builder.resize(builder.value("llvm.inline_asm", &[self.widen(index)], ctx.int(64), &attrs), index.ty())
     }
 
     /// Asks for the memory so many bytes after an address, which need not exist.

@@ -146,7 +146,9 @@ impl Copies {
     }
 
     fn general(&self, builder: Builder, bounds: [Value; 2], state: &[Value]) -> Vec<Value> {
-        self.copy(builder, bounds, state, &mut Mapping::default()).results()
+        let copy = self.copy(builder, bounds, state, &mut Mapping::default());
+        copy.descendants().into_iter().for_each(|op| op.remove_attr(STREAM));
+        copy.results()
     }
 
     fn interior(&self, builder: Builder, bounds: [Value; 2], state: &[Value]) -> Vec<Value> {

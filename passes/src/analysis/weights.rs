@@ -4,11 +4,13 @@ use stencil_dialects::prelude::*;
 
 use super::machine::Machine;
 
-/// The cost of an op itself, apart from its regions and from any memory that it reads.
+/// The cost of an op itself, apart from its regions and from plain reads.
 pub fn op_weight(op: Op) -> f64 {
     match op.name() {
         "arith.constant" | "arith.index_cast" => 0.0,
         "arith.divf" => 12.0,
+        "llvm.intr.masked.load" => 3.0,
+        "llvm.intr.masked.store" | "llvm.intr.masked.gather" | "llvm.intr.masked.scatter" => 10.0,
         "math.sqrt" => 20.0,
         "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui" => 100.0,
         "arith.maximumf" | "arith.minimumf" => 3.0,

@@ -32,7 +32,6 @@ enum Shape {
 
 pub struct Lanes {
     count: usize,
-    masks_are_free: bool,
     /// A value with no entry comes from outside the loop.
     shapes: FxHashMap<Value, Shape>,
     /// Counts the scalar reads, which no mask guards: they are safe only if some lane is active.
@@ -41,8 +40,8 @@ pub struct Lanes {
 
 impl Lanes {
     /// The lanes of `counter` start at `first`.
-    pub fn new(count: usize, masks_are_free: bool, counter: Value, first: Value) -> Self {
-        Self { count, masks_are_free, shapes: [(counter, Shape::Linear(first))].into_iter().collect(), scalar_reads: 0 }
+    pub fn new(count: usize, counter: Value, first: Value) -> Self {
+        Self { count, shapes: [(counter, Shape::Linear(first))].into_iter().collect(), scalar_reads: 0 }
     }
 
     /// The mask of the lanes whose number is below `limit`.
@@ -106,10 +105,7 @@ impl Lanes {
             ("llvm.store", &[_, address]) => {
                 let element = operands[0].ty();
                 let (address, vector) = (addresses(builder, op, address, element), self.vector(builder, operands[0]));
-                if op.attr(STREAM).is_some()
-                    && address.ty().lanes().is_none()
-                    && (self.masks_are_free || mask.is_none())
-                {
+                if op.attr(STREAM).is_some() && address.ty().lanes().is_none() {
                     builder.stream_lanes(address, vector, mask);
                 } else {
                     builder.store_lanes(address, vector, mask);
@@ -192,7 +188,9 @@ impl Lanes {
             let lanes = if taken { condition } else { builder.not(condition) };
             let mask = mask.map_or(lanes, |mask| builder.andi(mask, lanes));
             let (inner, outer_reads) = (builder.new_block(&[]), self.scalar_reads);
+
             let outcome = self.block(inner, side, Some(mask));
+
             let values = if outcome.is_ok() { self.vectors(inner, &side.yielded()) } else { Vec::new() };
             let cost: f64 = inner.block().descendants().into_iter().map(op_weight).sum();
             let must_jump = std::mem::replace(&mut self.scalar_reads, outer_reads) > outer_reads;

@@ -22,7 +22,7 @@ pub fn vectorize(module: Op, options: &Options) {
     for (op, lanes) in ops::For::among(module.descendants()).filter_map(marked).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
         let staging = Builder::before(*op).new_block(&[]);
-        match emit_loop(staging, op, lanes, options) {
+        match emit_loop(staging, op, lanes) {
             Ok(()) => {
                 staging.block().ops().into_iter().for_each(|new| new.move_before(*op));
                 op.erase();
@@ -36,7 +36,7 @@ pub fn vectorize(module: Op, options: &Options) {
     }
 }
 
-fn emit_loop(builder: Builder, op: ops::For, lanes: i64, options: &Options) -> Result<(), Unsupported> {
+fn emit_loop(builder: Builder, op: ops::For, lanes: i64) -> Result<(), Unsupported> {
     let is_ragged =
         |bound: Value| op.attr(WHOLE).is_none() && bound.constant_int().is_none_or(|bound| bound % lanes != 0);
     let [start, stop] = [op.start(), op.stop()].map(|bound| is_ragged(bound).then_some(bound));
@@ -49,7 +49,8 @@ fn emit_loop(builder: Builder, op: ops::For, lanes: i64, options: &Options) -> R
         |inner, counter, _| {
             let below = |bound: Value| Lanes::below(inner, inner.subi(bound, counter), lanes as usize);
             let mask = inner.all(start.map(|start| inner.not(below(start))).into_iter().chain(stop.map(below)));
-            outcome = Lanes::new(lanes as usize, options.masks, op.counter(), counter).block(inner, op.body(), mask);
+            // Otherwise strength reduction gives each row a pointer of its own to advance, and they spill.
+            outcome = Lanes::new(lanes as usize, op.counter(), inner.opaque(counter)).block(inner, op.body(), mask);
             Vec::new()
         },
     );

@@ -20,7 +20,7 @@ use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
 use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{Producer, TRANSPOSE};
+use crate::analysis::stage::{Producer, STREAM, TRANSPOSE};
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -107,6 +107,7 @@ impl Host<'_> {
         }
         let ops = kernel.descendants();
         let written: Vec<_> = ops::Write::among(ops.iter().copied()).map(ops::Write::field).collect();
+        let mut streamed = FxHashMap::default();
         for op in ops {
             let builder = Builder::before(op);
             match op.view() {
@@ -123,7 +124,21 @@ impl Host<'_> {
                 }
                 View::Write(write) => {
                     let address = self.storages[&write.field()].address(builder, &write.indices());
-                    copy_hints(op, builder.store_to(address, builder.encode(write.value())));
+                    let stored = builder.encode(write.value());
+                    if op.attr(STREAM).is_some() {
+                        let storage = &self.storages[&write.field()];
+                        let streams =
+                            *streamed.entry(write.field()).or_insert_with(|| storage.is_worth_streaming(kernel));
+                        builder.if_else(streams, |side, taken| {
+                            let store = side.store_to(address, stored);
+                            if taken {
+                                copy_hints(op, store);
+                            }
+                            Vec::new()
+                        });
+                    } else {
+                        copy_hints(op, builder.store_to(address, stored));
+                    }
                     op.erase();
                 }
                 _ => {}

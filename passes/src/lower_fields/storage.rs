@@ -5,6 +5,10 @@ use stencil_dialects::prelude::*;
 use crate::analysis::machine::Machine;
 use crate::llvm::{LowLevel, memory_type};
 
+const LINE_BYTES: i64 = 64;
+/// Less may still be in the last-level cache when it is next read.
+const LARGE_BYTES: f64 = 8e6;
+
 pub struct Storage {
     /// The address that position zero would have.
     pub origin: Value,
@@ -17,6 +21,22 @@ pub struct Storage {
 }
 
 impl Storage {
+    /// Whether a kernel covers much of this field, and its rows start at cache lines. Emitted on the host.
+    pub fn is_worth_streaming(&self, kernel: ops::Kernel) -> Value {
+        let (host, f64) = (Builder::before(*kernel), kernel.ctx().f64());
+        let size = host.index(self.element.bytes());
+        let origin = host.resize(host.cast("llvm.ptrtoint", self.origin, host.ctx().int(64)), size.ty());
+        let starts =
+            self.strides.iter().flatten().fold(origin, |bits, &stride| host.ori(bits, host.muli(stride, size)));
+        let is_aligned = host.cmpi(IntPredicate::Eq, host.andi(starts, host.index(LINE_BYTES - 1)), host.index(0));
+        let ranges = self.bounds.iter().map(|&range| kernel.domain().along(range.dim).unwrap_or(range));
+        let factors = ranges.map(|range| host.length(range.start, range.stop)).chain([size]);
+        let bytes = factors.fold(host.float(f64, 1.0), |bytes, factor| {
+            host.mulf(bytes, host.cast("arith.sitofp", host.widen(factor), f64))
+        });
+        host.andi(is_aligned, host.cmpf(FloatPredicate::Oge, bytes, host.float(f64, LARGE_BYTES)))
+    }
+
     /// Adds the axes that change least often first, so that partial sums can leave the loops.
     pub fn address(&self, builder: Builder, indices: &[Value]) -> Value {
         let mut terms: Vec<_> = indices.iter().copied().zip(&self.strides).collect();
