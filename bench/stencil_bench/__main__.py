@@ -1,0 +1,94 @@
+"""The command line."""
+
+import argparse
+import gc
+import os
+import sys
+from pathlib import Path
+
+from . import report, store
+from .results import Results
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive integer")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./x bench",
+        description="Races ICON4Py's programs on stencil-mlir and its peers. See docs/benchmarks.md.",
+        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
+    )
+    add = parser.add_argument
+    add("--programs", default="*", help="shell patterns, separated by commas; '^pattern' leaves programs out")
+    add("--backends", default="cpu,cpu_h,gtfn,dace,dace_k", help="all are checked against the first that runs")
+    add("--grid", default="R2B5", help="an ICON grid file, or the name of a global grid to generate")
+    add("--levels", type=_positive, default=80, help="full levels")
+    add("--precision", choices=["double", "mixed"], default="double", help="of ICON4Py's types")
+    add("--rounds", type=_positive, default=9, help="timings of each backend")
+    add("--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="compilations at a time")
+    add("--build", choices=["missing", "only", "none"], default="missing", help="of the peers; 'only' times nothing")
+    add("--build-timeout", type=_positive, default=3600, metavar="SECONDS", help="for each build of a peer")
+    add("--kernels", action="store_true", help="list our kernels, with their times")
+    add("--list", action="store_true", help="only list the programs")
+    add("--csv", type=Path, metavar="FILE", help="write the table")
+    add("--json", type=Path, metavar="FILE", help="write every measurement")
+    add("--compare", type=Path, nargs=2, metavar="JSON", help="only show what changed between two runs")
+    return parser
+
+
+def _run(options: argparse.Namespace) -> bool:
+    """Whether no backend failed or was wrong."""
+    os.environ["FLOAT_PRECISION"] = options.precision
+    # GT4Py takes seconds to import, which `--help` and `--compare` need not wait for.
+    from . import backends, frontend, machine, peers, programs, race
+    from . import grid as grids
+
+    names, chosen = programs.select(options.programs), backends.parse(options.backends)
+    if options.list:
+        print("\n".join(f"{name:17} {programs.BENCHMARKS[name].path}" for name in names))
+        return True
+    for file in filter(None, [options.json, options.csv]):
+        file.parent.mkdir(parents=True, exist_ok=True)
+    grid = grids.load(options.grid, options.levels)
+    if options.build != "none":
+        peers.build_missing(names, chosen, options.grid, grid, options.jobs, options.build_timeout)
+    if options.build == "only":
+        return True
+
+    results = Results(machine.describe(grid, any(backend.on_device and not backend.obstacle for backend in chosen)))
+    table = report.Table(names, [backend.label for backend in chosen])
+    print(table.head(results), flush=True)
+    gc.freeze()
+    for name in names:
+        rows = race.race(frontend.load(name, grid), chosen, options.rounds, options.jobs)
+        gc.collect()  # gigabytes of fields
+        results.rows += rows
+        print("\n".join(table.row(results, row, options.kernels) for row in rows), flush=True)
+        # After each program, so that a run that is cut short keeps what it has.
+        if options.json:
+            results.save(options.json)
+        if options.csv:
+            store.write(options.csv, report.to_csv(results).encode())
+    print(f"\n{report.summary(results)}")
+    return not any(row.verdict in ("wrong", "failed") for row in results.rows)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    try:
+        if options.compare:
+            print(report.comparison(*map(Results.load, options.compare)))
+            return 0
+        return 0 if _run(options) else 1
+    except (OSError, ValueError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,70 @@
+"""Times one call, on the host or on the GPU."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .fields import Arguments
+
+_CALLS_PER_BATCH = 5
+#: How long the GPU is held while a batch is queued, in seconds. The next is tried when one proves too short.
+_HEAD_STARTS = (0.0005, 0.004, 0.02, 0.0)
+_HOLD = r"""
+extern "C" __global__ void hold(unsigned long long nanoseconds) {
+  unsigned long long start, now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+  do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  while (now - start < nanoseconds);
+}
+"""
+
+
+class HostClock:
+    note = ""
+
+    def __init__(self, call: Callable[[], object], arguments: Arguments) -> None:
+        self._call, self._arguments = call, arguments
+
+    def sample(self) -> float:
+        if self._arguments.has_drifted():
+            self._arguments.restore()
+        start = time.perf_counter()
+        self._call()
+        return time.perf_counter() - start
+
+
+class DeviceClock:
+    """Queues a batch of calls behind a busy kernel, so that the events around them see no time spent on the host."""
+
+    def __init__(self, call: Callable[[], object], arguments: Arguments) -> None:
+        self._call, self._arguments, self._head_starts = call, arguments, list(_HEAD_STARTS)
+
+    @property
+    def note(self) -> str:
+        return "" if self._head_starts[0] else "waits for the GPU, so its time on the host counts"
+
+    def sample(self) -> float:
+        import cupy
+
+        while True:
+            start, end = cupy.cuda.Event(), cupy.cuda.Event()
+            self._arguments.restore()
+            _hold()((1,), (1,), (cupy.uint64(self._head_starts[0] * 1e9),))
+            self._call()  # untimed, to leave the caches as each call of the batch leaves them
+            start.record()
+            for _ in range(_CALLS_PER_BATCH):
+                self._call()
+            end.record()
+            was_ahead = not start.done
+            end.synchronize()
+            if was_ahead or not self._head_starts[0]:
+                return float(cupy.cuda.get_elapsed_time(start, end)) / 1e3 / _CALLS_PER_BATCH
+            del self._head_starts[0]
+
+
+@functools.cache
+def _hold() -> Any:
+    import cupy
+
+    return cupy.RawKernel(_HOLD, "hold")

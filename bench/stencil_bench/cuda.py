@@ -1,0 +1,114 @@
+"""The hand-written kernels in `bench/cuda`, at the launch shape that is fastest on this GPU."""
+
+import dataclasses
+import itertools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .backends import Contender, Unavailable
+from .clocks import DeviceClock
+from .fields import Arguments, Array
+from .frontend import Case
+
+_SOURCES = Path(__file__).parents[1] / "cuda"
+_BLOCKS = ((32, 8), (64, 4), (128, 1), (128, 2), (256, 1))
+_LEVELS_PER_THREAD = (1, 2, 4, 8, 16, 40)
+_TUNING_SAMPLES = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class _Baseline:
+    file: str
+    location: str
+    #: The kernels of each form, in launch order. They all take the same parameters.
+    forms: tuple[tuple[str, ...], ...]
+    #: The program's fields and scalars, the grid's tables, and `scratch`, which is shaped like `shaped`.
+    params: str
+    #: An output, whose rows have the length of all other rows.
+    shaped: str
+
+
+_BASELINES = {
+    "vn": _Baseline(
+        "diffusion_vn.cu",
+        "Edge",
+        (("diffuse_vn",),),
+        """E2C2V u_vert v_vert primal_normal_vert_v1 primal_normal_vert_v2 z_nabla2_e inv_vert_vert_length
+        inv_primal_edge_length area_edge kh_smag_e diff_multfac_vn vn""",
+        "vn",
+    ),
+    "w": _Baseline(
+        "diffusion_w.cu",
+        "Cell",
+        (("diffuse_w",), ("gradients_and_nabla2", "apply_nabla4")),
+        "C2E2CO area geofac_n2s geofac_grg_x geofac_grg_y w_old diff_multfac_n2w diff_multfac_w w dwdx dwdy scratch",
+        "w",
+    ),
+}
+
+
+def _row_length(array: Array) -> int:
+    return int(array.strides[1] // array.itemsize)
+
+
+def _macros(case: Case, arguments: Arguments, baseline: _Baseline) -> dict[str, int]:
+    """Sizes and strides are constants, as the static arguments are for the compilers."""
+    tables = case.grid.on_device
+    macros = {"POINTS": case.grid.sizes[baseline.location], "LEVELS": case.grid.levels}
+    macros["ROW"] = _row_length(arguments.arrays[baseline.shaped])
+    macros["TABLE_ROW"] = _row_length(tables[baseline.params.split()[0]].ndarray)
+    if "u_vert" in arguments.arrays:
+        macros["VERTEX_ROW"] = _row_length(arguments.arrays["u_vert"])
+    if "nrdmax" in arguments.scalars:
+        macros["DAMPED_LEVELS"] = int(arguments.scalars["nrdmax"])
+    return macros
+
+
+def tune(case: Case, arguments: Arguments) -> Contender:
+    import cupy
+
+    if (baseline := _BASELINES.get(case.name)) is None:
+        raise Unavailable("no hand-written kernel")
+    if any(array.dtype != np.float64 for array in arguments.arrays.values()):
+        raise Unavailable("written for double precision")
+    macros, source = _macros(case, arguments, baseline), (_SOURCES / baseline.file).read_text()
+    if case.grid.tables[baseline.params.split()[0]].skip_value is not None:
+        raise Unavailable("written for tables without skip values")
+    values = {name: table.ndarray for name, table in case.grid.on_device.items()} | arguments.arrays
+    values |= {name: np.float64(value) for name, value in arguments.scalars.items() if isinstance(value, float)}
+    values["scratch"] = cupy.empty(macros["ROW"] * macros["LEVELS"], np.float64)
+    args = tuple(values[name] for name in baseline.params.split())
+
+    def build(shape: tuple[tuple[int, int], int]) -> list[Contender]:
+        (width, height), levels = shape
+        chosen = macros | {"BLOCK_X": width, "BLOCK_Y": height, "LEVELS_PER_THREAD": levels}
+        start = time.perf_counter()
+        module = cupy.RawModule(code=source, options=tuple(f"-D{name}={value}" for name, value in chosen.items()))
+        forms = {names: [module.get_function(name) for name in names] for names in baseline.forms}
+        seconds = time.perf_counter() - start
+        blocks = (-(-macros["POINTS"] // width), -(-macros["LEVELS"] // (height * levels)))
+        return [
+            Contender(
+                _launcher(kernels, blocks, (width, height), args),
+                seconds,
+                f"{' + '.join(names)}, block {width}x{height}, {levels} levels per thread",
+            )
+            for names, kernels in forms.items()
+        ]
+
+    def seconds(contender: Contender) -> float:
+        clock = DeviceClock(contender.call, arguments)
+        return min(clock.sample() for _ in range(_TUNING_SAMPLES))
+
+    with ThreadPoolExecutor() as pool:
+        built = list(pool.map(build, itertools.product(_BLOCKS, _LEVELS_PER_THREAD)))
+    return min(itertools.chain(*built), key=seconds)
+
+
+def _launcher(kernels: list[Any], blocks: object, threads: object, args: object) -> Callable[[], object]:
+    return lambda: [kernel(blocks, threads, args) for kernel in kernels]

@@ -1,0 +1,126 @@
+"""A case's seeded arguments, in the layouts that backends want."""
+
+import enum
+import functools
+import math
+import zlib
+from typing import Any
+
+import gt4py.next as gtx
+import numpy as np
+from gt4py.next.type_system import type_specifications as ts
+
+import stencil_mlir.gt4py
+
+from . import programs
+from .frontend import Case
+
+#: A NumPy or a CuPy array.
+type Array = Any
+
+_SEED = 7
+_WINDOWS = 1 << 20
+_SAMPLED_ROWS = 61
+
+
+class Layout(enum.Enum):
+    COLUMNS = "K-contiguous, from our allocator"
+    PACKED_COLUMNS = "K-contiguous, as NumPy packs them"
+    LEVELS = "horizontal-contiguous"
+    DEVICE = "horizontal-contiguous, on the GPU"
+
+
+def to_device(array: Array) -> Array:
+    import cupy
+
+    return cupy.asarray(array)
+
+
+def to_host(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.get()
+
+
+def beside(array: Array, other: Array) -> Array:
+    return to_host(array) if isinstance(other, np.ndarray) else to_device(array)
+
+
+@functools.cache
+def _noise(size: int, on_device: bool) -> Array:
+    """Each random field is a window on these numbers, so that it costs one copy to make."""
+    if on_device:
+        return to_device(_noise(size, False))
+    return np.random.default_rng(_SEED).uniform(0.5, 1, size + _WINDOWS)
+
+
+class Arguments:
+    """The arguments in one layout. All backends with that layout share them."""
+
+    def __init__(self, case: Case, layout: Layout, inputs: dict[str, np.ndarray]) -> None:
+        self.layout, self._case, self._inputs = layout, case, inputs
+        #: Every field's array; the members of a tuple `q` are `q[0]`, `q[1]` and so on.
+        self.arrays: dict[str, Array] = {}
+        self.scalars = case.scalars
+        self.args = tuple(self._make(name, kind) for name, kind in case.params.items())
+        if unknown := inputs.keys() - self.arrays.keys():
+            raise ValueError(f"{case.name} has no field {', '.join(sorted(unknown))}")
+        written = case.outputs
+        self.outputs = {name: array for name, array in self.arrays.items() if name.split("[")[0] in written}
+        self._initial = self.copy_outputs()
+
+    def copy_outputs(self) -> dict[str, Array]:
+        return {name: array.copy(order="K") for name, array in self.outputs.items()}
+
+    def restore(self) -> None:
+        for name, array in self.outputs.items():
+            array[...] = self._initial[name]
+
+    def has_drifted(self) -> bool:
+        """Whether updates in place are nearing infinities or denormals. It samples, to leave the caches alone."""
+        for array in self.outputs.values():
+            if array.dtype.kind == "f":
+                sample = np.abs(to_host(array[:: max(1, len(array) // _SAMPLED_ROWS)]))
+                limits = np.finfo(array.dtype)
+                if not np.all((sample == 0) | ((sample > limits.tiny**0.5) & (sample < limits.max**0.5))):
+                    return True
+        return False
+
+    def _make(self, name: str, kind: Any) -> Any:
+        if isinstance(kind, ts.ScalarType):
+            return self.scalars[name]
+        if not isinstance(kind, ts.FieldType):
+            return tuple(self._make(f"{name}[{number}]", member) for number, member in enumerate(kind.types))
+        domain = gtx.domain({dim: self._case.grid.sizes[dim.value] for dim in kind.dims})
+        field = self._allocate(domain, np.dtype(str(kind.dtype)))
+        array = self.arrays[name] = field.ndarray
+        array[...] = self._values(name, array)
+        return field
+
+    def _allocate(self, domain: gtx.Domain, dtype: np.dtype) -> Any:
+        if self.layout is Layout.PACKED_COLUMNS:
+            return gtx.common._field(np.empty(domain.shape, dtype), domain=domain)
+        device = gtx.DeviceType.CUDA if self.layout is Layout.DEVICE else gtx.DeviceType.CPU
+        stock = gtx.custom_layout_allocators.device_allocators[device]
+        return gtx.empty(domain, dtype, allocator=stencil_mlir.gt4py.cpu if self.layout is Layout.COLUMNS else stock)
+
+    def _values(self, name: str, array: Array) -> Array:
+        if name in self._inputs:
+            return beside(self._inputs[name], array)
+        if array.dtype.kind != "f":
+            raise ValueError(f"{self._case.name} needs plausible values for {name}, as its type is {array.dtype}")
+        size, sizes = math.prod(array.shape), self._case.grid.sizes
+        noise = _noise(max(size, 2 * sizes["Edge"] * sizes["K"]), self.layout is Layout.DEVICE)
+        start = zlib.crc32(name.encode()) % _WINDOWS
+        return noise[start : start + size].reshape(array.shape)
+
+
+class Layouts:
+    """Makes the arguments in each layout when they are first asked for."""
+
+    def __init__(self, case: Case) -> None:
+        self._case, self._inputs = case, programs.BENCHMARKS[case.name].inputs(case.grid)
+        self._made: dict[Layout, Arguments] = {}
+
+    def get(self, layout: Layout) -> Arguments:
+        if layout not in self._made:
+            self._made[layout] = Arguments(self._case, layout, self._inputs)
+        return self._made[layout]

@@ -1,0 +1,113 @@
+"""A benchmark in GT4Py's IR, with its static arguments in place. Every backend starts from this."""
+
+import dataclasses
+import importlib
+import os
+import pickle
+import time
+from typing import Any
+
+import gt4py.next as gtx
+import numpy as np
+from gt4py.next.iterator import ir
+from gt4py.next.type_system import type_specifications as ts
+
+from . import programs, store
+from .grid import Grid
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    name: str
+    grid: Grid
+    #: GT4Py's `CompilableProgramDef`, with the tables on the host.
+    compilable: Any
+    frontend_seconds: float
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return _params(self.compilable.data.params, self.compilable.args.args)
+
+    @property
+    def outputs(self) -> set[str]:
+        targets = [statement.target for statement in self.compilable.data.body]
+        return {str(node.id) for target in targets for node in target.pre_walk_values().if_isinstance(ir.SymRef)}
+
+    @property
+    def scalars(self) -> dict[str, Any]:
+        return _scalars(self.name, self.grid, self.params)
+
+
+def identity(name: str, grid: Grid) -> tuple[object, ...]:
+    """All that decides a case's IR, found without importing the program."""
+    benchmark = programs.BENCHMARKS[name]
+    return benchmark.path, benchmark.constants, _given(name, grid), grid.digest, os.environ.get("FLOAT_PRECISION")
+
+
+def import_program(name: str) -> Any:
+    module, _, program = programs.BENCHMARKS[name].path.partition(":")
+    return getattr(importlib.import_module(f"icon4py.model.atmosphere.{module}"), program or module.split(".")[-1])
+
+
+def load(name: str, grid: Grid) -> Case:
+    kept = store.entry("gtir", name, identity(name, grid))
+    if not kept.exists():
+        compilable, seconds = _lower(name, grid)
+        store.write(kept, pickle.dumps((_with_tables(compilable, {}), seconds)))
+    compilable, seconds = pickle.loads(kept.read_bytes())
+    return Case(name, grid, _with_tables(compilable, grid.on_host), seconds)
+
+
+def _params(symbols: Any, types: Any) -> dict[str, Any]:
+    return {str(symbol.id): kind for symbol, kind in zip(symbols, types, strict=True)}
+
+
+def _with_tables(compilable: Any, tables: dict[str, Any]) -> Any:
+    return dataclasses.replace(compilable, args=dataclasses.replace(compilable.args, offset_provider=tables))
+
+
+def _given(name: str, grid: Grid) -> dict[str, programs.Scalar]:
+    benchmark = programs.BENCHMARKS[name]
+    own = {param: value(grid) if callable(value) else value for param, value in benchmark.scalars.items()}
+    return programs.shared_scalars(grid, benchmark.location) | own
+
+
+def _scalars(name: str, grid: Grid, params: dict[str, Any]) -> dict[str, Any]:
+    given, scalars = _given(name, grid), {}
+    if unknown := programs.BENCHMARKS[name].scalars.keys() - params.keys():
+        raise ValueError(f"{name} has no parameter {', '.join(sorted(unknown))}")
+    for param, kind in params.items():
+        if isinstance(kind, ts.ScalarType):
+            dtype = np.dtype(str(kind))
+            if dtype.kind != "f" and param not in given:
+                raise ValueError(f"{name} needs a value for {param}")
+            scalar = dtype.type(given.get(param, programs.SMALL))
+            scalars[param] = scalar.item() if dtype.name in ("bool", "float64") else scalar
+    return scalars
+
+
+class _Recorded:
+    """Stands for both the artifact and the executable, which is never called."""
+
+    def load(self) -> "_Recorded":
+        return self
+
+
+def _lower(name: str, grid: Grid) -> tuple[Any, float]:
+    program, recorded = import_program(name), []
+    symbols = program.past_stage.past_node.params
+    static = {
+        param: [value]
+        for param, value in _scalars(name, grid, _params(symbols, [symbol.type for symbol in symbols])).items()
+        if np.asarray(value).dtype.kind != "f" or param in programs.BENCHMARKS[name].constants
+    }
+
+    def record(compilable: Any) -> Any:
+        recorded.append(compilable)
+        return _Recorded()
+
+    allocator = gtx.custom_layout_allocators.StandardCPUFieldBufferAllocator()
+    recorder = gtx.backend.Backend("recorder", record, allocator, gtx.backend.DEFAULT_TRANSFORMS)
+    tables, start = grid.on_host, time.perf_counter()
+    program.with_backend(recorder).compile(**static, offset_provider=tables)
+    return recorded[0], time.perf_counter() - start

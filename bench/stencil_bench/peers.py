@@ -1,0 +1,107 @@
+"""gtfn and DaCe. Each build is a process of its own, which runs this module and leaves an artifact in the store."""
+
+import functools
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from gt4py.next import config
+
+from . import frontend, machine, store
+from . import grid as grids
+from .backends import Backend, Contender, Unavailable
+from .fields import Arguments
+from .frontend import Case
+from .grid import Grid
+
+_SETTINGS = ("CXX", "CXXFLAGS", "CUDAFLAGS", "GT4PY_UNSTRUCTURED_HORIZONTAL_HAS_UNIT_STRIDE")
+
+
+def _entry(kind: str, name: str, grid: Grid) -> Path:
+    settings = [os.environ.get(variable) for variable in _SETTINGS]
+    return store.entry("peers", f"{name}.{kind}", frontend.identity(name, grid), settings, machine.processor())
+
+
+def _log(entry: Path) -> Path:
+    return entry.with_name(f"{entry.name}.log")
+
+
+def build_missing(
+    names: list[str], backends: list[Backend], source: str, grid: Grid, jobs: int, timeout: float
+) -> None:
+    """`source` is what `grid` was loaded from. A build that fails leaves its log, which `load` quotes."""
+
+    def build(kind: str, name: str) -> None:
+        entry, start = _entry(kind, name, grid), time.perf_counter()
+        if entry.exists():
+            return
+        command = [sys.executable, "-OO", "-m", __name__, kind, name, source, str(grid.levels)]
+        with _log(entry).open("w") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
+            try:
+                process.wait(timeout)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                print(f"\nstopped after {timeout:.0f} s", file=log)
+        outcome = "built" if entry.exists() else "FAILED to build"
+        print(f"{outcome} {name} on {kind} in {time.perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
+
+    kinds = [backend.kind for backend in backends if backend.family == "peer" and not backend.obstacle]
+    with ThreadPoolExecutor(jobs) as pool:
+        for job in [pool.submit(build, kind, name) for name in names for kind in kinds]:
+            job.result()
+
+
+def load(backend: Backend, case: Case, arguments: Arguments) -> Contender:
+    entry = _entry(backend.kind, case.name, case.grid)
+    artifact, seconds = pickle.loads(entry.read_bytes())
+    executable = _make_backend(backend.kind, None).load_artifact(artifact)
+    tables = case.grid.on_device if backend.on_device else case.grid.on_host
+    return Contender(functools.partial(executable, *arguments.args, offset_provider=tables), seconds)
+
+
+def require_build(backend: Backend, case: Case) -> None:
+    entry = _entry(backend.kind, case.name, case.grid)
+    if not entry.exists():
+        lines = _log(entry).read_text().strip().splitlines() if _log(entry).exists() else []
+        raise Unavailable(f"not built: {lines[-1][:120]} (see {_log(entry)})" if lines else "not built")
+
+
+def _make_backend(kind: str, program: Any) -> Any:
+    """ICON4Py's own settings for each program, except for `dace_k`, which ICON4Py does not have."""
+    from gt4py.next.program_processors.runners import dace
+    from icon4py.model.common import model_backends, model_options
+
+    if kind == "dace_k":
+        return dace.make_dace_backend(gpu=False, unstructured_horizontal_has_unit_stride=False)
+    descriptor = dict(model_backends.BACKENDS[kind if kind.endswith("_gpu") else f"{kind}_cpu"])
+    if kind.startswith("dace") and program is not None and program.__name__ == "graupel_run":
+        from icon4py.model.atmosphere.subgrid_scale_physics.muphys.implementations import graupel_dace_hooks as hooks
+
+        stages = dace.transformations.GT4PyAutoOptHook
+        descriptor["optimization_args"] = {
+            "optimization_hooks": {
+                stages.TopLevelDataFlowPre: hooks.remove_self_copy_inside_scan,
+                stages.TopLevelDataFlowPost: hooks.rename_intermediate_access_nodes,
+            }
+        }
+    return model_options.customize_backend(program, descriptor)
+
+
+def _build(kind: str, name: str, grid: Grid) -> None:
+    config.BUILD_CACHE_DIR, config.BUILD_CACHE_LIFETIME = store.folder("gt4py"), config.BuildCacheLifetime.PERSISTENT
+    case, backend = frontend.load(name, grid), _make_backend(kind, frontend.import_program(name))
+    start = time.perf_counter()
+    artifact = backend.executor(case.compilable)
+    store.write(_entry(kind, name, grid), pickle.dumps((artifact, time.perf_counter() - start)))
+
+
+if __name__ == "__main__":
+    _build(sys.argv[1], sys.argv[2], grids.load(sys.argv[3], int(sys.argv[4])))

@@ -1,0 +1,84 @@
+"""What a run found, and its JSON form."""
+
+import dataclasses
+import json
+import statistics
+from pathlib import Path
+from typing import Literal
+
+from . import store
+
+VERSION = 1
+
+#: `reference` is the backend that the others were checked against. `absent` could not take part; `failed` broke.
+type Verdict = Literal["reference", "verified", "wrong", "failed", "absent"]
+
+
+@dataclasses.dataclass
+class Row:
+    program: str
+    backend: str
+    family: str
+    on_device: bool
+    verdict: Verdict = "absent"
+    note: str = ""
+    seconds: list[float] = dataclasses.field(default_factory=list)
+    compile_seconds: float | None = None
+    compulsory_bytes: int | None = None
+    #: In bytes per second, measured between this program's rounds.
+    triad: float | None = None
+    temporary_bytes: int | None = None
+    #: The description and the seconds of each.
+    kernels: list[tuple[str, float | None]] | None = None
+
+    @property
+    def counts(self) -> bool:
+        return bool(self.seconds) and self.verdict in ("reference", "verified")
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    @property
+    def spread(self) -> float:
+        """The range of the middle half of the times, over their median."""
+        if len(self.seconds) < 2:
+            return 0.0
+        low, _, high = statistics.quantiles(self.seconds, method="inclusive")
+        return (high - low) / self.median
+
+    @property
+    def bandwidth(self) -> float | None:
+        return self.compulsory_bytes / self.median if self.compulsory_bytes and self.seconds else None
+
+    @property
+    def triad_share(self) -> float | None:
+        return self.bandwidth / self.triad if self.bandwidth and self.triad else None
+
+
+@dataclasses.dataclass
+class Results:
+    head: dict[str, str]
+    rows: list[Row] = dataclasses.field(default_factory=list)
+
+    def speedup(self, row: Row) -> float | None:
+        """Over the fastest peer on the same processor."""
+        peers = [
+            peer.median
+            for peer in self.rows
+            if (peer.program, peer.on_device, peer.family) == (row.program, row.on_device, "peer") and peer.counts
+        ]
+        return min(peers) / row.median if peers and row.counts else None
+
+    def save(self, path: Path) -> None:
+        store.write(path, json.dumps({"version": VERSION, **dataclasses.asdict(self)}).encode() + b"\n")
+
+    @staticmethod
+    def load(path: Path) -> "Results":
+        try:
+            content = json.loads(path.read_text())
+            if content["version"] != VERSION:
+                raise ValueError(f"it has version {content['version']}")
+            return Results(content["head"], [Row(**row) for row in content["rows"]])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} holds no results of version {VERSION}: {error}") from None

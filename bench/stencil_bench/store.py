@@ -1,0 +1,34 @@
+"""What is kept between runs: grids' tables, GT4Py's IR and the peers' builds."""
+
+import functools
+import hashlib
+import importlib.metadata
+import os
+from pathlib import Path
+
+VERSION = 1
+
+
+def folder(kind: str) -> Path:
+    root = os.environ.get("STENCIL_BENCH_CACHE") or Path(__file__).parents[2] / "target" / "bench-cache"
+    path = Path(root).absolute() / kind
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return {package: importlib.metadata.version(package) for package in ("gt4py", "dace", "icon4py-common")}
+
+
+def entry(kind: str, name: str, *depends_on: object) -> Path:
+    """The file for `name`, which differs whenever the `repr` of what it depends on does."""
+    key = hashlib.sha256(repr((VERSION, versions(), depends_on)).encode()).hexdigest()[:16]
+    return folder(kind) / f"{name}.{key}"
+
+
+def write(path: Path, content: bytes) -> None:
+    """Other processes see the whole file or none of it."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

@@ -1,0 +1,128 @@
+"""The tool must notice a wrong result, and its arithmetic must be right. No test depends on a time."""
+
+import csv
+import dataclasses
+import pathlib
+
+import numpy as np
+import pytest
+
+from stencil_bench import backends, frontend, grid, plausible, programs, report
+from stencil_bench.__main__ import main
+from stencil_bench.fields import Layout, Layouts
+from stencil_bench.results import Results, Row
+
+TORUS = str(pathlib.Path(__file__).parents[2] / "test/data/grids/torus_24x12.nc")
+CELLS, EDGES, VERTICES, LEVELS = 576, 864, 288, 16
+SMALL = ["--grid", TORUS, "--levels", str(LEVELS), "--rounds", "2", "--build", "none"]
+
+
+def run(folder, *arguments):
+    status = main([*SMALL, "--json", str(folder / "out.json"), "--csv", str(folder / "out.csv"), *arguments])
+    return status, Results.load(folder / "out.json").rows
+
+
+def test_backends_that_cannot_run_stop_nothing(tmp_path):
+    status, rows = run(tmp_path, "--programs", "vn", "--backends", "gtfn,cpu[fusion=no],cpu,cpu_h[fusion=inline]")
+    assert status == 1
+    assert [row.verdict for row in rows] == ["absent", "failed", "reference", "verified"]
+    assert [len(row.seconds) for row in rows] == [0, 0, 2, 2]
+    assert "fusion must be" in rows[1].note
+    with open(tmp_path / "out.csv") as file:
+        assert [line["result"] for line in csv.DictReader(file)] == [row.verdict for row in rows]
+
+
+def test_compulsory_bytes(tmp_path):
+    _, [row] = run(tmp_path, "--programs", "vn", "--backends", "cpu")
+    doubles = LEVELS * (2 * VERTICES + 4 * EDGES + 1) + (2 * 4 + 3) * EDGES
+    assert row.compulsory_bytes == 8 * doubles + 4 * 4 * EDGES
+
+
+@pytest.mark.parametrize("factor", [1 + 1e-6, np.nan, None])
+def test_a_wrong_result_fails_the_run(tmp_path, monkeypatch, factor):
+    compile_ours = backends.compile_ours
+
+    def spoil(backend, case, arguments):
+        honest = compile_ours(backend, case, arguments)
+
+        def call():
+            if factor is not None:
+                honest.call()
+                arguments.outputs["vn"][5, 3] *= factor
+
+        return dataclasses.replace(honest, call=call) if backend.options else honest
+
+    monkeypatch.setattr(backends, "compile_ours", spoil)
+    status, rows = run(tmp_path, "--programs", "vn", "--backends", "cpu,cpu[threads=1]")
+    assert (status, rows[1].verdict, rows[1].counts) == (1, "wrong", False)
+
+
+def test_drift_is_seen_and_undone():
+    arguments = Layouts(frontend.load("vn", grid.load(TORUS, LEVELS))).get(Layout.LEVELS)
+    vn, before = arguments.outputs["vn"], arguments.copy_outputs()["vn"]
+    for factor in (1e200, 1e-200, np.nan):
+        assert not arguments.has_drifted()
+        vn *= factor
+        assert arguments.has_drifted()
+        arguments.restore()
+        np.testing.assert_array_equal(vn, before)
+
+
+def test_inputs_are_plausible():
+    torus = grid.load(TORUS, LEVELS)
+    offsets = plausible.sloping_levels(torus)["ikoffset"][..., :LEVELS]
+    reached = offsets + np.arange(LEVELS)
+    assert offsets.any() and reached.min() == 0 and reached.max() == LEVELS - 1
+    air = plausible.cloudy_columns(torus)
+    assert 180 < air["te"].min() and air["te"].max() < 305 and 0.03 < air["rho"].min() and air["rho"].max() < 1.45
+    assert all(0 <= air[f"q_in[{n}]"].min() < air[f"q_in[{n}]"].max() < 0.03 for n in range(6))
+
+
+def test_selection():
+    assert programs.select("diffusion.*,^[ns]*") == ["vn", "w", "theta"]
+    assert len(programs.select("^graupel")) == len(programs.BENCHMARKS) - 1
+    assert [backend.options for backend in backends.parse("gpu[a=1,2 b=3], cpu")] == [("a=1,2", "b=3"), ()]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--programs", "nothing"], "no program matches 'nothing'"),
+        (["--backends", "cpu[a"], "is no backend"),
+        (["--backends", "dace[a=1]"], "takes no options"),
+        (["--grid", "missing.nc"], "neither a file nor a name"),
+        (["--compare", __file__, __file__], "holds no results"),
+    ],
+)
+def test_bad_options(capsys, arguments, message):
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+
+
+def results(*rows):
+    return Results(
+        {}, [Row(program, name, family, False, verdict, "", times) for program, name, family, verdict, times in rows]
+    )
+
+
+def test_ratios_are_to_the_fastest_correct_peer():
+    found = results(
+        ("a", "cpu", "ours", "reference", [1.0]),
+        ("a", "gtfn", "peer", "verified", [3.0]),
+        ("a", "dace", "peer", "verified", [2.0]),
+        ("b", "cpu", "ours", "reference", [1.0]),
+        ("b", "gtfn", "peer", "verified", [8.0]),
+        ("b", "dace", "peer", "wrong", [0.5]),
+    )
+    assert report.summary(found).splitlines()[2].split() == ["cpu", "2", "1000.000", "1.00", "4.00", "2.00", "-"]
+
+
+def test_comparison_leaves_out_noise():
+    before = results(*((name, "cpu", "ours", "verified", [0.9, 1.0, 1.1]) for name in "abc"))
+    after = results(
+        ("a", "cpu", "ours", "verified", [1.05]),
+        ("b", "cpu", "ours", "verified", [0.5]),
+        ("c", "cpu", "ours", "wrong", [1.0]),
+    )
+    changes = [line.split() for line in report.comparison(before, after).splitlines()[1:-1]]
+    assert [(change[0], change[-1]) for change in changes] == [("b", "2.00x"), ("c", "-")]
