@@ -10,7 +10,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use stencil_dialects::prelude::*;
 
-use crate::analysis::comparison::{Comparison, implied_by};
+use crate::analysis::comparison::{Comparison, Inequality, implied_by};
 use crate::analysis::stage::Producer;
 
 pub fn simplify(program: ops::Program) {
@@ -148,7 +148,13 @@ impl Simplifier {
                 let (side, truth) = (0..2).find_map(|side| Some((side, self.decide(op.operand(side))?)))?;
                 Some(if truth == (name == "arith.andi") { op.operand(1 - side) } else { self.truth(op, truth) })
             }
-            "arith.cmpi" if result.ty().is_bool() => self.decide(result).map(|truth| self.truth(op, truth)),
+            "arith.cmpi" if result.ty().is_bool() => {
+                self.decide(result).or_else(|| compare_constants(result)).map(|truth| self.truth(op, truth))
+            }
+            ops::Index::NAME => {
+                let at = ops::At::of(op.operand(0).def()?).filter(|at| at.range().is_none())?;
+                Some(Builder::at_start(self.top, op.loc()).offset_value(at.index()))
+            }
             _ => None,
         }
     }
@@ -184,4 +190,9 @@ impl Simplifier {
             _ => self.scoped.push(key),
         }
     }
+}
+
+fn compare_constants(condition: Value) -> Option<bool> {
+    let Inequality { left, right, slack, below } = Inequality::of(condition).filter(|one| one.left.ty().is_index())?;
+    Some((i128::from(left.constant_int()?) < i128::from(right.constant_int()?) + i128::from(slack)) == below)
 }
