@@ -8,8 +8,10 @@ readonly LLVM_PACKAGES=(
     "libmlir-$LLVM_VERSION-dev" "mlir-$LLVM_VERSION-tools" "llvm-$LLVM_VERSION-dev" "llvm-$LLVM_VERSION-tools"
     "libpolly-$LLVM_VERSION-dev" "libclang-$LLVM_VERSION-dev" "clang-$LLVM_VERSION" libzstd-dev zlib1g-dev g++
 )
-readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 nvidia-cuda-nvcc-cu12==12.9.86)
+readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 uv==0.13.15 nvidia-cuda-nvcc-cu12==12.9.86)
 readonly TOOLS=$PWD/.tools
+readonly VENV=$PWD/.venv
+readonly PTX_EMU=$PWD/../shared/ptx-emu/ptx-emu
 readonly TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 
 usage() {
@@ -17,7 +19,9 @@ usage() {
 usage: ./x COMMAND [ARGUMENTS]
 
   demo    Compile, verify and time ICON's diffusion programs, and write their PTX. Arguments go to stencil-run.
-  test    Run the lints, the cargo tests and the lit tests.
+  python  Make .venv, with the package stencil_mlir, GT4Py and ICON4Py.
+  test    Run the lints, the cargo tests, the lit tests and the Python tests.
+  pytest  Run the Python tests alone. Arguments go to pytest.
   lint    Run rustfmt, clippy, ruff and mypy.
   bench   Run the criterion benchmarks. Arguments go to criterion.
   cargo   Run cargo with LLVM's variables set, as in `./x cargo build --release`.
@@ -76,7 +80,7 @@ need_toolchain() {
     have nc-config && have pkg-config || install_packages NetCDF libnetcdf-dev pkg-config
 }
 
-# ruff, mypy and NVIDIA's ptxas, in a virtual environment of their own.
+# ruff, mypy, uv and NVIDIA's ptxas, in a virtual environment of their own.
 need_python_tools() {
     if [[ $(cat "$TOOLS/installed" 2>/dev/null) != "$TOOLS ${PYTHON_TOOLS[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages Python python3-venv
@@ -94,6 +98,32 @@ need_lints() {
     need_python_tools
 }
 
+# A Python that ICON4Py supports.
+find_python() {
+    local python
+    for python in python3.12 python3.13 python3.14 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.1[234].*/bin/python; do
+        if "$python" -c 'import sys; sys.exit(sys.version_info[:3] in [(3, 13, 10), (3, 14, 1)])' 2>/dev/null; then
+            command -v "$python"
+            return
+        fi
+    done
+    return 1
+}
+
+# All that the package and its tests depend on. With no suitable Python on this machine, uv fetches one.
+need_venv() {
+    need_python_tools
+    local wanted
+    wanted="$VENV $(cksum <python/pyproject.toml)"
+    if [[ $(cat "$VENV/installed" 2>/dev/null) != "$wanted" ]]; then
+        step "Installing GT4Py and ICON4Py"
+        "$VENV/bin/python" -c '' 2>/dev/null ||
+            "$TOOLS/bin/uv" venv --quiet --clear --seed --python "${PYTHON:-$(find_python || echo 3.12)}" "$VENV"
+        "$TOOLS/bin/uv" pip install --quiet --compile-bytecode --python "$VENV" --requirements python/pyproject.toml --all-extras
+        echo "$wanted" >"$VENV/installed"
+    fi
+}
+
 # Commands
 
 command_demo() {
@@ -105,6 +135,36 @@ command_demo() {
     for program in diffusion_vn diffusion_w; do
         step "examples/$program.mlir"
         "$TARGET/debug/stencil-run" "examples/$program.mlir" --verify --time --emit-ptx "$TARGET/demo/$program.ptx" "$@"
+    done
+}
+
+command_python() {
+    need_toolchain
+    need_venv
+    step "Building stencil_mlir"
+    "$TOOLS/bin/uv" pip install --python "$VENV" --reinstall-package stencil-mlir --no-deps ./python
+    step "Ready. Try: .venv/bin/python examples/jablonowski_williamson.py"
+}
+
+# Tests the development build, which is put together apart from what `./x python` has installed.
+command_pytest() {
+    need_toolchain
+    need_venv
+    cargo build --workspace
+    rm -rf "$TARGET/python"
+    mkdir "$TARGET/python"
+    cp -r python/stencil_mlir "$TARGET/python/"
+    ln -sf "$TARGET/debug/lib_native.so" "$TARGET/python/stencil_mlir/_native.abi3.so"
+    local backend pytest=(env -C python "PYTHONPATH=$TARGET/python" "$VENV/bin/pytest" --quiet "$@")
+    step "pytest: cpu"
+    "${pytest[@]}"
+    for backend in stencil_mlir.gt4py:gpu_staged device:gpu; do
+        if [[ -x $PTX_EMU ]]; then
+            step "pytest: $backend, on an emulated GPU"
+            STENCIL_BACKEND=$backend "$PTX_EMU" "${pytest[@]}" --only-backend
+        else
+            step "pytest: $backend is skipped, as there is no $PTX_EMU"
+        fi
     done
 }
 
@@ -140,6 +200,7 @@ command_test() {
     STENCIL_BIN=$TARGET/debug cargo test --workspace
     step lit
     STENCIL_BIN=$TARGET/debug lit --succinct --verbose lit
+    command_pytest
 }
 
 command_bench() {

@@ -1,7 +1,7 @@
 """ICON4Py's dynamical core and diffusion on the Jablonowski-Williamson baroclinic wave, compiled by stencil-mlir.
 
     ./x python
-    .venv/bin/python -O examples/jablonowski_williamson.py --plot wave.png
+    .venv/bin/python examples/jablonowski_williamson.py --plot wave.png
 
 With the default grid and steps, the result is compared with a run on GT4Py's gtfn backend.
 """
@@ -9,6 +9,7 @@ With the default grid and steps, the result is compared with a run on GT4Py's gt
 import argparse
 import pathlib
 import sys
+import tempfile
 import time
 from typing import Any
 
@@ -37,6 +38,7 @@ topography: {{config: {{type: jablonowski_williamson}}}}
 initial_condition: {{config: {{type: jablonowski_williamson}}}}
 driver:
   experiment_name: jw
+  output_path: {output}
   profiling_options: null
   dtime: {dtime}
   start_of_simulation: '2020-01-01T00:00:00'
@@ -47,11 +49,12 @@ driver:
 
 def simulate(backend: Any, grid_file: pathlib.Path, steps: int) -> tuple[Any, dict[str, np.ndarray]]:
     """The grid, and the prognostic fields after the last step."""
-    text = EXPERIMENT.format(levels=LEVELS, dtime=SECONDS_PER_STEP, steps=steps)
-    experiment = config_io.read_yaml_str(text, config.ExperimentConfig)
     process = decomposition.get_process_properties(decomposition.get_runtype(with_mpi=False))
-    grid = driver_utils.create_grid_manager(grid_file, experiment.vertical_grid, backend, process)
-    states, _ = driver.run_driver(config=experiment, grid_manager=grid, process_props=process, backend=backend)
+    with tempfile.TemporaryDirectory() as scratch:  # The driver makes an output folder even with output off.
+        text = EXPERIMENT.format(levels=LEVELS, dtime=SECONDS_PER_STEP, steps=steps, output=f"{scratch}/output")
+        experiment = config_io.read_yaml_str(text, config.ExperimentConfig)
+        grid = driver_utils.create_grid_manager(grid_file, experiment.vertical_grid, backend, process)
+        states, _ = driver.run_driver(config=experiment, grid_manager=grid, process_props=process, backend=backend)
     return grid, {name: getattr(states.prognostics.current, name).asnumpy() for name in GTFN_TO_DACE}
 
 

@@ -2,7 +2,6 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::branches::restore_branches;
 use crate::builtins::Builtin;
 use crate::emit::erase_unused;
 use crate::eval::Importer;
@@ -117,7 +116,6 @@ impl<'a> Importer<'a> {
         let body = self.out.leave(&next);
         let unknown = self.out.index(0);
         let scan = self.scan_of(body, Range { dim, start: unknown, stop: unknown }, forward, &inits, &next);
-        restore_branches(scan.body());
         self.scans.push(scan);
         let mut temps = scan.results().into_iter();
         init.map(&mut |leaf| Ok(Data { value: temps.next().expect("a result per state"), ..self.number(leaf)? }.into()))

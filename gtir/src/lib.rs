@@ -19,7 +19,6 @@
 //! This crate is internal to stencil-mlir. Its input format, in `syntax.rs`, is written by the Python package.
 
 mod arithmetic;
-mod branches;
 mod builtins;
 mod dims;
 mod emit;

@@ -1,6 +1,20 @@
 """A compiler for weather and climate stencils. `stencil_mlir.gt4py` has the GT4Py backends."""
 
+import os
+import sys
+from pathlib import Path
+
 from ._native import VERSION, ArgumentError, CompileError
 
 __all__ = ["ArgumentError", "CompileError"]
 __version__ = VERSION
+
+
+def _point_to_libdevice() -> None:
+    """The compiler looks for NVIDIA's packages only in environments that are activated."""
+    found = (file for folder in sys.path for file in Path(folder).glob("nvidia/*/nvvm/libdevice/libdevice.10.bc"))
+    if "STENCIL_LIBDEVICE" not in os.environ and (file := next(found, None)):
+        os.environ["STENCIL_LIBDEVICE"] = str(file.absolute())
+
+
+_point_to_libdevice()

@@ -9,6 +9,15 @@ import pkgutil
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--only-backend", action="store_true", help="leave out the tests that ignore STENCIL_BACKEND")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--only-backend"):
+        items[:] = [item for item in items if "backend" in item.fixturenames]
+
+
 @pytest.fixture(scope="session")
 def backend():
     name = os.environ.get("STENCIL_BACKEND", "stencil_mlir.gt4py:cpu")

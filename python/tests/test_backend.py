@@ -14,9 +14,25 @@ from gt4py.next.instrumentation import metrics
 from gt4py.next.iterator import ir
 from gt4py.next.iterator.ir_utils import ir_makers as im
 from gt4py.next.otf.arguments import CompileTimeArgs
-from mesh import C2E, C2EDim, Cell, CellKField, Edge, EdgeKField, I, IKField, K, c2e, check, field, offsets, random
-from mesh import unset, wrap
 
+from mesh import (
+    C2E,
+    C2EDim,
+    Cell,
+    CellKField,
+    Edge,
+    EdgeKField,
+    I,
+    IKField,
+    K,
+    c2e,
+    check,
+    field,
+    offsets,
+    random,
+    unset,
+    wrap,
+)
 from stencil_mlir import CompileError
 from stencil_mlir.gt4py import cpu, gpu_staged, make_backend, to_mlir
 

@@ -5,8 +5,8 @@ import os
 import gt4py.next as gtx
 import numpy as np
 import pytest
-from mesh import I, IField, check, field, unset
 
+from mesh import I, IField, check, field, unset
 from stencil_mlir.gt4py import _backend, make_backend
 
 

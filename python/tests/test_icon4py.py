@@ -105,9 +105,7 @@ def test_against_the_interpreter(backend, program, given):
         np.testing.assert_array_equal(values, expected[name], err_msg=name)
 
 
-def test_jablonowski_williamson(backend, tmp_path):
-    if backend is not stencil_mlir.gt4py.cpu:
-        pytest.skip("too slow for an emulated GPU")
+def test_jablonowski_williamson(tmp_path):
     example = ROOT / "examples/jablonowski_williamson.py"
     subprocess.run([sys.executable, example, "--plot", "wave.png"], cwd=tmp_path, check=True)
     assert (tmp_path / "wave.png").stat().st_size > 10_000

@@ -5,10 +5,36 @@ import numpy as np
 import pytest
 from gt4py.next import astype, broadcast, exp, maximum, neighbor_sum, sqrt
 from gt4py.next.experimental import as_offset, concat_where
-from mesh import C2E, UNSET, V2E, C2EDim, Cell, CellField, CellKField, Edge, EdgeField, EdgeKField, I, IField, IKField, K, KField
-from mesh import Koff, V2EDim, Vertex, VertexField, c2e, check, field, offsets, random, unset, v2e
 
 import stencil_mlir.gt4py
+from mesh import (
+    C2E,
+    UNSET,
+    V2E,
+    C2EDim,
+    Cell,
+    CellField,
+    CellKField,
+    Edge,
+    EdgeField,
+    EdgeKField,
+    I,
+    IField,
+    IKField,
+    K,
+    KField,
+    Koff,
+    V2EDim,
+    Vertex,
+    VertexField,
+    c2e,
+    check,
+    field,
+    offsets,
+    random,
+    unset,
+    v2e,
+)
 
 Jumps = gtx.Field[gtx.Dims[I, K], gtx.int32]
 
@@ -65,7 +91,6 @@ def test_branches_in_a_scan(backend):
         expected[:, k] = flux = np.where(dries, np.sqrt(flux) * np.exp(x[:, k]), flux)
         wet &= ~dries
     check(out, expected)
-    assert "scf.if" in stencil_mlir.gt4py.to_mlir(op)
 
 
 def test_dynamic_offset_outside_its_operand_reads_zero(backend):

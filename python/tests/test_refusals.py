@@ -2,15 +2,36 @@
 
 import inspect
 
-import device
 import gt4py.next as gtx
 import numpy as np
 import pytest
 from gt4py.next import astype, neighbor_sum
-from mesh import C2E, E2C, UNSET, C2EDim, Cell, CellKField, Edge, EdgeKField, IKField, K, Koff, array, c2e, check
-from mesh import connectivity, e2c, field, offsets, random, unset, wrap
 
+import device
 import stencil_mlir.gt4py
+from mesh import (
+    C2E,
+    E2C,
+    UNSET,
+    C2EDim,
+    Cell,
+    CellKField,
+    Edge,
+    EdgeKField,
+    IKField,
+    K,
+    Koff,
+    array,
+    c2e,
+    check,
+    connectivity,
+    e2c,
+    field,
+    offsets,
+    random,
+    unset,
+    wrap,
+)
 from stencil_mlir import ArgumentError, CompileError
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gt4py.next import backend, common
+from gt4py.next.ffront import foast_to_past, func_to_past, past_process_args, past_to_itir
+from gt4py.next.ffront.past_passes import linters
 from gt4py.next.instrumentation import metrics
 from gt4py.next.otf.arguments import CompileTimeArgs
 from gt4py.next.otf.definitions import CompilableProgramDef
@@ -17,8 +19,8 @@ from gt4py.next.otf.definitions import CompilableProgramDef
 from .. import _native
 from . import _allocators, _gtir, _jobs
 
-type Target = Literal["cpu", "gpu", "gpu_staged", "interpreter"]
-type Fusion = Literal["auto", "inline", "materialize"]
+Target = Literal["cpu", "gpu", "gpu_staged", "interpreter"]
+Fusion = Literal["auto", "inline", "materialize"]
 
 _ALLOCATORS = {
     "cpu": _allocators.COLUMNS,
@@ -26,6 +28,17 @@ _ALLOCATORS = {
     "gpu_staged": _allocators.LEVELS_ON_HOST,
     "interpreter": _allocators.COLUMNS,
 }
+
+# GT4Py's usual steps without their caches. Each key is a hash of every operator that the program reaches, which
+# takes longer than the step itself.
+_FRONTEND = dataclasses.replace(
+    backend.DEFAULT_TRANSFORMS,
+    func_to_past=func_to_past.adapted_func_to_past_factory(cached=False),
+    field_view_op_to_prog=foast_to_past.operator_to_program_factory(cached=False),
+    past_lint=linters.adapted_linter_factory(cached=False),
+    field_view_prog_args_transform=past_process_args.transform_program_args_factory(cached=False),
+    past_to_itir=past_to_itir.past_to_gtir_factory(cached=False),
+)
 
 # GT4Py warns of any backend that stays out of its worker processes. Starting one takes longer than we compile.
 warnings.filterwarnings("ignore", message="Compiling 'stencil_mlir.* in the calling thread")
@@ -123,7 +136,7 @@ def make_backend(
         raise ValueError(f"threads must be at least 1, not {threads}")
     folder = cache if isinstance(cache, bool) else Path(cache).absolute()
     compiler = _Compiler(target, fusion, pass_options, threads, folder)
-    return _Backend(f"stencil_mlir.{target}", compiler, _ALLOCATORS[target], backend.DEFAULT_TRANSFORMS)
+    return _Backend(f"stencil_mlir.{target}", compiler, _ALLOCATORS[target], _FRONTEND)
 
 
 def to_mlir(
@@ -142,7 +155,7 @@ def to_mlir(
         imported.append(_Compiler("interpreter").import_program(compilable))
         return _Executable(imported[0], False, None)
 
-    recorder = _Backend("stencil_mlir.to_mlir", record, _allocators.COLUMNS, backend.DEFAULT_TRANSFORMS)
+    recorder = _Backend("stencil_mlir.to_mlir", record, _allocators.COLUMNS, _FRONTEND)
     variant = {name: [value] for name, value in static.items()}
     compiled = program.with_backend(recorder).compile(offset_provider=offset_provider or {}, **variant)
     for job in compiled._compiled_programs._compilation_jobs.values():

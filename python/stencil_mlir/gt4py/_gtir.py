@@ -61,7 +61,7 @@ def _tree(root: ir.Node) -> dict[str, Any]:
     """Lists the nodes breadth first, as lets can nest deeper than Python recurses."""
     queue: list[Any] = [root]
     files: dict[str, int] = {}
-    nodes = []
+    nodes: list[tuple[Any, Any]] = []
 
     def number(child: Any) -> int:
         queue.append(child)
