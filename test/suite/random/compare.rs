@@ -1,12 +1,13 @@
 //! Runs a case both ways.
 //!
 //! Fields start small, and grow by just what each refusal asks for. So compiled code runs on the least memory that
-//! it accepts, against a guard page, and every refusal is checked to have written nothing.
+//! it accepts, against a guard page, and every refusal is checked to have written nothing. If the interpreter
+//! then needs more, compiled code gets zeros there, which must not change its results.
 
 use stencil_mlir::runtime::{self, Arg, ArgError, ParamKind, RunOptions, Scalar, Table};
 use stencil_mlir::{Error, Options, Program, Result, Target};
 
-use super::case::{Case, Input};
+use super::case::{Case, Input, Storage};
 use super::memory::Guarded;
 
 const MAX_GROWTHS: usize = 100;
@@ -28,12 +29,24 @@ pub fn compare(case: &mut Case, options: &Options) -> Outcome {
     let compiled = program.compile(options);
     let mut run_options = RunOptions::default();
     (run_options.staged, run_options.threads) = (options.target == Target::Gpu, Some(3));
+    let mut accepted: Option<Vec<Storage>> = None;
     for growths in 0.. {
-        let (found, outcome) = run(case, |args| compiled.call(args, &run_options).map(drop));
-        let (expected, verdict) = run(case, |args| if outcome.is_ok() { program.interpret(args) } else { Ok(()) });
+        let [found, expected] = [(); 2].map(|()| case.storages.iter().map(Guarded::filled).collect::<Vec<_>>());
+        let blank = |memory: &[Guarded]| {
+            for ((memory, storage), kept) in memory.iter().zip(&case.storages).zip(accepted.iter().flatten()) {
+                memory.blank_outside(storage, &kept.ranges);
+            }
+        };
+        blank(&found);
+        let outcome = run(case, &found, |args| compiled.call(args, &run_options).map(drop));
+        let verdict = if outcome.is_ok() { run(case, &expected, |args| program.interpret(args)) } else { Ok(()) };
+        blank(&expected);
         let difference = verdict.is_ok().then(|| difference(&found, &expected)).flatten();
         // The interpreter also reads values that nothing uses, so it may need more. It asks a point at a time.
         let is_generous = verdict.is_err();
+        if is_generous && !case.lines.iter().any(|line| line.contains("stencil.bounds")) {
+            accepted.get_or_insert_with(|| case.storages.clone());
+        }
         match (outcome.and(verdict), difference) {
             (Ok(()), None) => break,
             (Ok(()), Some(difference)) => return Outcome::Failed(format!("wrong result: {difference}")),
@@ -53,9 +66,7 @@ fn is_refusal(error: &runtime::Error) -> bool {
     matches!(error, runtime::Error::Check(_) | runtime::Error::Argument { problem: ArgError::TooSmall { .. }, .. })
 }
 
-/// Makes the arguments, and gives their memory after the call.
-fn run(case: &Case, call: impl FnOnce(&[Arg]) -> Result<()>) -> (Vec<Guarded>, Result<()>) {
-    let memory: Vec<_> = case.storages.iter().map(Guarded::filled).collect();
+fn run(case: &Case, memory: &[Guarded], call: impl FnOnce(&[Arg]) -> Result<()>) -> Result<()> {
     let table = |input: &Input| if let Input::Table(recipe) = input { Some(recipe.build()) } else { None };
     let tables: Vec<Option<Table>> = case.params.iter().map(|param| table(&param.input)).collect();
     let args = case.params.iter().zip(&tables).map(|(param, table)| match &param.input {
@@ -63,8 +74,7 @@ fn run(case: &Case, call: impl FnOnce(&[Arg]) -> Result<()>) -> (Vec<Guarded>, R
         Input::Field { storage, offsets } => memory[*storage].view(&case.storages[*storage].axes(offsets)).into(),
         Input::Table(_) => Arg::Table(table.as_ref().unwrap()),
     });
-    let outcome = call(&args.collect::<Vec<_>>());
-    (memory, outcome)
+    call(&args.collect::<Vec<_>>())
 }
 
 fn difference(found: &[Guarded], expected: &[Guarded]) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Memory between guard pages, so that code which strays from a field crashes.
 
+use std::ops::Range;
 use std::ptr::null_mut;
 
 use stencil_mlir::runtime::{Axis, DType, FieldView, Memory, Scalar};
@@ -57,6 +58,20 @@ impl Guarded {
         let first = self.mapping.wrapping_add(self.start + first * dtype.size());
         // SAFETY: the axes span no more than the elements, which the view borrows.
         unsafe { FieldView::from_raw_parts(first, dtype, axes, Memory::Host, true) }
+    }
+
+    /// Zeroes the elements that no position in `kept` has.
+    pub fn blank_outside(&self, storage: &Storage, kept: &[Range<i64>]) {
+        let view = self.view(&storage.axes(&vec![0; kept.len()]));
+        let mut points = vec![Vec::new()];
+        for range in &storage.ranges {
+            points = points.iter().flat_map(|point| range.clone().map(|at| [&point[..], &[at]].concat())).collect();
+        }
+        for point in points {
+            if (0..kept.len()).any(|axis| storage.steps[axis] != 0 && !kept[axis].contains(&point[axis])) {
+                view.set(&point, Scalar::from_bits(self.dtype, 0)).unwrap();
+            }
+        }
     }
 
     /// In memory order, with the gaps.
