@@ -127,8 +127,9 @@ impl Host<'_> {
                     let stored = builder.encode(write.value());
                     if op.attr(STREAM).is_some() {
                         let storage = &self.storages[&write.field()];
-                        let streams =
-                            *streamed.entry(write.field()).or_insert_with(|| storage.is_worth_streaming(kernel));
+                        let streams = *streamed
+                            .entry(write.field())
+                            .or_insert_with(|| storage.is_worth_streaming(kernel, self.machine.options.large_bytes));
                         builder.if_else(streams, |side, taken| {
                             let store = side.store_to(address, stored);
                             if taken {

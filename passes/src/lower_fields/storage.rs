@@ -6,8 +6,6 @@ use crate::analysis::machine::Machine;
 use crate::llvm::{LowLevel, memory_type};
 
 const LINE_BYTES: i64 = 64;
-/// Less may still be in the last-level cache when it is next read.
-const LARGE_BYTES: f64 = 8e6;
 
 pub struct Storage {
     /// The address that position zero would have.
@@ -22,7 +20,7 @@ pub struct Storage {
 
 impl Storage {
     /// Whether a kernel covers much of this field, and its rows start at cache lines. Emitted on the host.
-    pub fn is_worth_streaming(&self, kernel: ops::Kernel) -> Value {
+    pub fn is_worth_streaming(&self, kernel: ops::Kernel, large_bytes: i64) -> Value {
         let (host, f64) = (Builder::before(*kernel), kernel.ctx().f64());
         let size = host.index(self.element.bytes());
         let origin = host.resize(host.cast("llvm.ptrtoint", self.origin, host.ctx().int(64)), size.ty());
@@ -34,7 +32,7 @@ impl Storage {
         let bytes = factors.fold(host.float(f64, 1.0), |bytes, factor| {
             host.mulf(bytes, host.cast("arith.sitofp", host.widen(factor), f64))
         });
-        host.andi(is_aligned, host.cmpf(FloatPredicate::Oge, bytes, host.float(f64, LARGE_BYTES)))
+        host.andi(is_aligned, host.cmpf(FloatPredicate::Oge, bytes, host.float(f64, large_bytes as f64)))
     }
 
     /// Adds the axes that change least often first, so that partial sums can leave the loops.

@@ -127,7 +127,8 @@ impl Generator {
         }
         let dim = self.random.pick(&scope.positions).1;
         let position = self.position(scope, dim);
-        let sides = vec![self.emit(scope, format!("stencil.index {position} : <@{dim}>")), self.cut(dim)];
+        let cut = if self.random.percent(4) { self.far_index() } else { self.cut(dim) };
+        let sides = vec![self.emit(scope, format!("stencil.index {position} : <@{dim}>")), cut];
         let predicate = self.random.pick(&["slt", "sle", "sgt", "sge", "slt", "sge", "eq", "ne", "ult"]);
         let sides = self.random.shuffled(sides).join(", ");
         self.emit(scope, format!("arith.cmpi {predicate}, {sides} : index"))

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use stencil_mlir::runtime::{Axis, Scalar, Table};
 
-use super::arithmetic::Ty;
+use super::arithmetic::{Ty, dtype};
 use crate::support::Random;
 
 pub type Dim = &'static str;
+
+pub const LINE: usize = 64;
 
 const DIMS: [(&[Dim], &str); 4] = [
     (&["I", "J", "Cell", "Edge"], "horizontal"),
@@ -76,6 +78,8 @@ pub struct Storage {
     pub steps: Vec<i64>,
     /// Elements between rows.
     pub padding: i64,
+    /// Whether rows are padded to cache lines, and position zero lies at the start of one.
+    pub is_aligned: bool,
     pub edginess: usize,
     pub seed: u64,
 }
@@ -88,6 +92,9 @@ impl Storage {
         for &axis in self.order.iter().filter(|&&axis| self.steps[axis] != 0) {
             axes[axis].stride = dense * self.steps[axis];
             dense = axes[axis].stride.abs() * axes[axis].extent().max(1) as i64 + self.padding;
+            if self.is_aligned {
+                dense = (dense as usize).next_multiple_of(LINE / dtype(self.ty).size()) as i64;
+            }
         }
         axes
     }

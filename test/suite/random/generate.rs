@@ -233,6 +233,12 @@ impl Generator {
         }
     }
 
+    /// A huge index, such as stands for no bound at all.
+    pub fn far_index(&mut self) -> String {
+        let far = self.random.pick(&[i64::MIN, i64::MAX, i64::MAX - 2, 1 << 33, -1 << 33]);
+        self.param("s", "index".to_owned(), Input::Scalar(far.into()))
+    }
+
     /// An index in or near the core, most often at an end.
     pub fn cut(&mut self, dim: Dim) -> String {
         let Range { start, end } = self.core[dim];
@@ -289,8 +295,8 @@ impl Generator {
             if is_small && end - start > 3 { (start + end) / 2 - 1..(start + end) / 2 + 1 } else { start..end }
         };
         let (ranges, padding) = (shape.iter().map(range).collect(), self.random.pick(&[0, 0, 1, 5]));
-        let (edginess, seed) = (self.edginess, self.random.bits());
-        self.case.storages.push(Storage { ty, ranges, order, steps, padding, edginess, seed });
+        let (is_aligned, edginess, seed) = (self.random.percent(30), self.edginess, self.random.bits());
+        self.case.storages.push(Storage { ty, ranges, order, steps, padding, is_aligned, edginess, seed });
         self.view(shape, ty, self.case.storages.len() - 1, vec![0; shape.len()])
     }
 

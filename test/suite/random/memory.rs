@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use stencil_mlir::runtime::{Axis, DType, FieldView, Memory, Scalar};
 
 use super::arithmetic::{dtype, number};
-use super::case::Storage;
+use super::case::{LINE, Storage};
 use crate::support::Random;
 
 /// A multiple of every page size.
@@ -15,7 +15,7 @@ const GUARD: usize = 64 << 10;
 pub struct Guarded {
     mapping: *mut u8,
     mapped: usize,
-    /// Where the elements start in the mapping. They touch one of the guards.
+    /// Where the elements start in the mapping. Unless they are aligned, they touch one of the guards.
     start: usize,
     len: usize,
     dtype: DType,
@@ -26,7 +26,7 @@ impl Guarded {
     pub fn filled(storage: &Storage) -> Self {
         let (mut random, dtype, len) = (Random(storage.seed), dtype(storage.ty), storage.span());
         let bytes = len * dtype.size();
-        let usable = bytes.next_multiple_of(GUARD);
+        let usable = (bytes + LINE).next_multiple_of(GUARD);
         let (mapped, flags) = (usable + 2 * GUARD, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the mapping is new, and the part that is opened lies inside it.
         let mapping = unsafe {
@@ -35,7 +35,14 @@ impl Guarded {
             assert_eq!(libc::mprotect(mapping.byte_add(GUARD), usable, libc::PROT_READ | libc::PROT_WRITE), 0);
             mapping.cast()
         };
-        let start = GUARD + if random.percent(70) { usable - bytes } else { 0 };
+        let start = GUARD
+            + match storage.order.first() {
+                Some(&row) if storage.is_aligned => {
+                    (storage.ranges[row].start as usize).wrapping_mul(dtype.size()) % LINE
+                }
+                _ if random.percent(70) => usable - bytes,
+                _ => 0,
+            };
         let memory = Self { mapping, mapped, start, len, dtype };
         let is_bool = dtype == DType::Bool;
         let raw = memory.view_as(if is_bool { DType::I8 } else { dtype }, &[Axis::new(0..len as i64, 1)]);

@@ -65,6 +65,25 @@ fn gpu(fusion: Fusion) -> Options {
     options
 }
 
+/// The same, with some of the schedule's numbers changed.
+fn retuned(mut options: Options, seed: u64) -> Options {
+    let choices: [(&str, &[&str]); 6] = [
+        ("tile", &["1", "2", "3", "8", "13", "32"]),
+        ("large-bytes", &["1"]),
+        ("levels", &["1", "2", "3", "8"]),
+        ("block", &["1", "3x2", "32x4"]),
+        ("unroll", &["1", "2", "3"]),
+        ("scan-unroll", &["1", "2", "3"]),
+    ];
+    let mut random = Random(!seed);
+    for (key, values) in choices {
+        if random.percent(50) {
+            options.pass_options += &format!(" {key}={}", random.pick(values));
+        }
+    }
+    options
+}
+
 fn seeds(quick: Range<u64>) -> Range<u64> {
     let Ok(text) = std::env::var("STENCIL_FUZZ_SEEDS") else { return quick };
     let (start, end) = text.split_once("..").expect("STENCIL_FUZZ_SEEDS is START..END");
@@ -101,18 +120,18 @@ fn check(cases: impl Iterator<Item = (String, Case, Options)>) {
 
 #[test]
 fn programs_on_the_cpu() {
-    check(seeds(0..40).flat_map(|seed| {
-        let case = generate::program(seed, Functions::All);
-        let vectors = |turn| VECTORS[(seed as usize + 3 * turn) % VECTORS.len()];
-        [0, 1, 2].map(|turn| (format!("seed {seed}"), case.clone(), cpu(FUSIONS[turn], vectors(turn))))
+    check(seeds(0..126).map(|seed| {
+        let options = cpu(FUSIONS[seed as usize % FUSIONS.len()], VECTORS[seed as usize % VECTORS.len()]);
+        (format!("seed {seed}"), generate::program(seed, Functions::All), retuned(options, seed))
     }));
 }
 
 fn programs_on_the_gpu(order: &str, parity: u64) {
-    let seeds = seeds(0..8).filter(|seed| seed % 2 == parity);
-    let case =
-        |seed| (format!("seed {seed}"), generate::program(seed, Functions::Portable), gpu(FUSIONS[seed as usize % 3]));
-    emulator::run(order, || check(seeds.map(case)));
+    let cases = seeds(0..12).filter(|seed| seed % 2 == parity).map(|seed| {
+        let options = gpu(FUSIONS[seed as usize % FUSIONS.len()]);
+        (format!("seed {seed}"), generate::program(seed, Functions::Portable), retuned(options, seed))
+    });
+    emulator::run(order, || check(cases));
 }
 
 #[test]
