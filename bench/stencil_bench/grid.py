@@ -8,6 +8,7 @@ import json
 import re
 import tempfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,15 @@ class Table:
     target: str
     skip_value: int | None
     entries: np.ndarray
+
+    def connectivity(self, device: gtx.DeviceType, place: Callable[[np.ndarray], Any]) -> Any:
+        """In GT4Py's own layout, which is horizontal-contiguous."""
+        dims = gtx.Dimension(self.source), gtx.Dimension(self.local, gtx.DimensionKind.LOCAL)
+        domain = gtx.domain(dict(zip(dims, self.entries.shape)))
+        allocator = gtx.custom_layout_allocators.device_allocators[device]
+        array = gtx.empty(domain, self.entries.dtype, allocator=allocator).ndarray
+        array[...] = place(self.entries)
+        return gtx.common._connectivity(array, gtx.Dimension(self.target), domain=domain, skip_value=self.skip_value)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,24 +59,13 @@ class Grid:
 
     @functools.cached_property
     def on_host(self) -> dict[str, Any]:
-        return self._offset_provider(gtx.DeviceType.CPU)
+        return {name: table.connectivity(gtx.DeviceType.CPU, np.asarray) for name, table in self.tables.items()}
 
     @functools.cached_property
     def on_device(self) -> dict[str, Any]:
-        return self._offset_provider(gtx.DeviceType.CUDA)
+        import cupy
 
-    def _offset_provider(self, device: gtx.DeviceType) -> dict[str, Any]:
-        allocator = gtx.custom_layout_allocators.device_allocators[device]
-        return {
-            name: gtx.as_connectivity(
-                [gtx.Dimension(table.source), gtx.Dimension(table.local, gtx.DimensionKind.LOCAL)],
-                gtx.Dimension(table.target),
-                table.entries,
-                skip_value=table.skip_value,
-                allocator=allocator,
-            )
-            for name, table in self.tables.items()
-        }
+        return {name: table.connectivity(gtx.DeviceType.CUDA, cupy.asarray) for name, table in self.tables.items()}
 
 
 def load(source: str, levels: int) -> Grid:
