@@ -23,7 +23,7 @@ usage: ./x COMMAND [ARGUMENTS]
   test    Run the lints, the cargo tests, the lit tests and the Python tests.
   pytest  Run the Python tests alone. Arguments go to pytest.
   lint    Run rustfmt, clippy, ruff and mypy.
-  bench   Run the criterion benchmarks. Arguments go to criterion.
+  bench   Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
   cargo   Run cargo with LLVM's variables set, as in `./x cargo build --release`.
 END
 }
@@ -146,8 +146,8 @@ command_python() {
     step "Ready. Try: .venv/bin/python examples/jablonowski_williamson.py"
 }
 
-# Tests the development build, which is put together apart from what `./x python` has installed.
-command_pytest() {
+# Puts the development build together in $TARGET/python, apart from what `./x python` has installed.
+need_development_package() {
     need_toolchain
     need_venv
     cargo build --workspace
@@ -155,6 +155,10 @@ command_pytest() {
     mkdir "$TARGET/python"
     cp -r python/stencil_mlir "$TARGET/python/"
     ln -sf "$TARGET/debug/lib_native.so" "$TARGET/python/stencil_mlir/_native.abi3.so"
+}
+
+command_pytest() {
+    need_development_package
     local backend pytest=(env -C python "PYTHONPATH=$TARGET/python" "$VENV/bin/pytest" --quiet "$@")
     step "pytest: cpu"
     "${pytest[@]}"
@@ -201,11 +205,22 @@ command_test() {
     step lit
     STENCIL_BIN=$TARGET/debug lit --succinct --verbose lit
     command_pytest
+    step "The benchmarks, for their results alone"
+    in_bench_environment pytest --quiet bench/tests
+    in_bench_environment python -m stencil_bench --grid test/data/grids/torus_24x12.nc --levels 16 --rounds 3 \
+        --programs 'diffusion.*,hmom,pgrad,solver' --backends interpreter,cpu,cpu_h \
+        --json "$TARGET/bench-short.json" --csv "$TARGET/bench-short.csv"
+}
+
+# The peers' builds need the CMake and Ninja of .venv.
+in_bench_environment() {
+    PATH=$VENV/bin:$PATH PYTHONPATH=$TARGET/python:$PWD/bench \
+        STENCIL_BENCH_CACHE=${STENCIL_BENCH_CACHE:-$TARGET/bench-cache} "$@"
 }
 
 command_bench() {
-    need_toolchain
-    cargo bench --package stencil-bench -- "$@"
+    need_development_package
+    in_bench_environment python -OO -m stencil_bench "$@"
 }
 
 command_cargo() {

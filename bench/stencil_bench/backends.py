@@ -13,7 +13,7 @@ import stencil_mlir.gt4py
 from .fields import Arguments, Layout
 from .frontend import Case
 
-type Family = Literal["ours", "peer", "cuda"]
+Family = Literal["ours", "peer", "cuda"]
 
 _KNOWN: dict[str, tuple[Family, Layout]] = {
     "cpu": ("ours", Layout.COLUMNS),

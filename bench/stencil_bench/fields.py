@@ -16,7 +16,7 @@ from . import programs
 from .frontend import Case
 
 #: A NumPy or a CuPy array.
-type Array = Any
+Array = Any
 
 _SEED = 7
 _WINDOWS = 1 << 20

@@ -41,7 +41,8 @@ class Case:
 def identity(name: str, grid: Grid) -> tuple[object, ...]:
     """All that decides a case's IR, found without importing the program."""
     benchmark = programs.BENCHMARKS[name]
-    return benchmark.path, benchmark.constants, _given(name, grid), grid.digest, os.environ.get("FLOAT_PRECISION")
+    precision = os.environ.get("FLOAT_PRECISION", "double")
+    return benchmark.path, benchmark.constants, _given(name, grid), grid.digest, precision
 
 
 def import_program(name: str) -> Any:

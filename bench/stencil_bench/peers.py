@@ -1,9 +1,9 @@
 """gtfn and DaCe. Each build is a process of its own, which runs this module and leaves an artifact in the store."""
 
 import functools
+import itertools
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import time
@@ -37,26 +37,23 @@ def build_missing(
 ) -> None:
     """`source` is what `grid` was loaded from. A build that fails leaves its log, which `load` quotes."""
 
-    def build(kind: str, name: str) -> None:
+    def build(job: tuple[str, str]) -> None:
+        name, kind = job
         entry, start = _entry(kind, name, grid), time.perf_counter()
         if entry.exists():
             return
         command = [sys.executable, "-OO", "-m", __name__, kind, name, source, str(grid.levels)]
         with _log(entry).open("w") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=log, process_group=0)
             try:
-                process.wait(timeout)
+                subprocess.run(command, stdout=log, stderr=log, timeout=timeout, check=False)
             except subprocess.TimeoutExpired:
-                os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
                 print(f"\nstopped after {timeout:.0f} s", file=log)
         outcome = "built" if entry.exists() else "FAILED to build"
         print(f"{outcome} {name} on {kind} in {time.perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
 
     kinds = [backend.kind for backend in backends if backend.family == "peer" and not backend.obstacle]
     with ThreadPoolExecutor(jobs) as pool:
-        for job in [pool.submit(build, kind, name) for name in names for kind in kinds]:
-            job.result()
+        list(pool.map(build, itertools.product(names, kinds)))
 
 
 def load(backend: Backend, case: Case, arguments: Arguments) -> Contender:
@@ -98,9 +95,11 @@ def _make_backend(kind: str, program: Any) -> Any:
 def _build(kind: str, name: str, grid: Grid) -> None:
     config.BUILD_CACHE_DIR, config.BUILD_CACHE_LIFETIME = store.folder("gt4py"), config.BuildCacheLifetime.PERSISTENT
     case, backend = frontend.load(name, grid), _make_backend(kind, frontend.import_program(name))
-    start = time.perf_counter()
+    start = os.times()
     artifact = backend.executor(case.compilable)
-    store.write(_entry(kind, name, grid), pickle.dumps((artifact, time.perf_counter() - start)))
+    *busy, elapsed = (after - before for before, after in zip(start, os.times()))
+    # Time spent waiting for a core, behind other builds, is not the peer's.
+    store.write(_entry(kind, name, grid), pickle.dumps((artifact, min(elapsed, sum(busy)))))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import numpy as np
 
 from .grid import Grid
 
-type Inputs = dict[str, np.ndarray]
+Inputs = dict[str, np.ndarray]
 
 _MODEL_TOP = 22e3
 _TROPOPAUSE = 11e3

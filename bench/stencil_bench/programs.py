@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from . import plausible
 from .grid import Grid
 
-type Scalar = bool | int | float
+Scalar = bool | int | float
 
 
 @dataclasses.dataclass(frozen=True)

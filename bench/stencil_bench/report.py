@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from .results import Results, Row
 
 #: A column's title, the digits after its point, and its value.
-type _Column = tuple[str, int, Callable[[Results, Row], float | None]]
+_Column = tuple[str, int, Callable[[Results, Row], float | None]]
 
 
 def _scaled(value: float | None, factor: float) -> float | None:

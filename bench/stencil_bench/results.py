@@ -11,7 +11,7 @@ from . import store
 VERSION = 1
 
 #: `reference` is the backend that the others were checked against. `absent` could not take part; `failed` broke.
-type Verdict = Literal["reference", "verified", "wrong", "failed", "absent"]
+Verdict = Literal["reference", "verified", "wrong", "failed", "absent"]
 
 
 @dataclasses.dataclass

@@ -17,13 +17,20 @@ CELLS, EDGES, VERTICES, LEVELS = 576, 864, 288, 16
 SMALL = ["--grid", TORUS, "--levels", str(LEVELS), "--rounds", "2", "--build", "none"]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def private_store(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STENCIL_BENCH_CACHE", str(tmp_path_factory.mktemp("store")))
+        yield
+
+
 def run(folder, *arguments):
     status = main([*SMALL, "--json", str(folder / "out.json"), "--csv", str(folder / "out.csv"), *arguments])
     return status, Results.load(folder / "out.json").rows
 
 
 def test_backends_that_cannot_run_stop_nothing(tmp_path):
-    status, rows = run(tmp_path, "--programs", "vn", "--backends", "gtfn,cpu[fusion=no],cpu,cpu_h[fusion=inline]")
+    status, rows = run(tmp_path, "--programs", "vn", "--backends", "dace_k,cpu[fusion=no],cpu,cpu_h[fusion=inline]")
     assert status == 1
     assert [row.verdict for row in rows] == ["absent", "failed", "reference", "verified"]
     assert [len(row.seconds) for row in rows] == [0, 0, 2, 2]
