@@ -146,22 +146,6 @@ pub trait LowLevel: Copy {
         )
     }
 
-    /// Like [`LowLevel::store_lanes`] at an aligned address, but past the caches if the vector is whole.
-    fn stream_lanes(self, address: Value, vector: Value, mask: Option<Value>) {
-        let (builder, ty) = (self.builder(), vector.ty());
-        let (ctx, bytes) = (builder.ctx(), ty.element().bytes() * ty.lanes().unwrap_or(1) as i64);
-        let attrs = [("alignment", ctx.i64_attr(bytes)), ("nontemporal", ctx.unit_attr())];
-        let stream = |builder: Builder| builder.op("llvm.store", &[vector, address], &[], &attrs);
-        let Some(mask) = mask else {
-            stream(builder);
-            return;
-        };
-        builder.if_else(self.any_lane(builder.not(mask)), |side, is_partial| {
-            _ = if is_partial { side.store_lanes(address, vector, Some(mask)) } else { stream(side) };
-            Vec::new()
-        });
-    }
-
     /// The same index, of which LLVM knows nothing.
     fn opaque(self, index: Value) -> Value {
         let (builder, ctx) = (self.builder(), self.builder().ctx());
@@ -169,17 +153,12 @@ pub trait LowLevel: Copy {
         builder.resize(builder.value("llvm.inline_asm", &[self.widen(index)], ctx.int(64), &attrs), index.ty())
     }
 
-    /// Asks for the memory so many bytes after an address, which need not exist.
-    fn prefetch(self, address: Value, bytes: i64) {
+    /// Asks for the memory at an address, which need not exist.
+    fn prefetch(self, address: Value) {
         let ctx = self.builder().ctx();
         let for_reading_data =
             [("rw", 0), ("hint", 3), ("cache", 1)].map(|(name, value)| (name, ctx.int(32).int_attr(value)));
-        self.builder().op(
-            "llvm.intr.prefetch",
-            &[self.gep(address, ctx.int(8), self.i64(bytes))],
-            &[],
-            &for_reading_data,
-        );
+        self.builder().op("llvm.intr.prefetch", &[address], &[], &for_reading_data);
     }
 
     fn mask_or_all(self, mask: Option<Value>, like: Type) -> Value {

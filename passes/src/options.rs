@@ -40,9 +40,9 @@ pub struct Options {
     pub unroll: Option<i64>,
     /// The most registers that a GPU's thread may use.
     pub registers: Option<i64>,
-    /// Whether a CPU writes large outputs past its caches.
-    pub stream: bool,
-    /// How many bytes ahead a CPU prefetches; 0 for not at all.
+
+    pub narrow: bool,
+    /// How many columns ahead a CPU prefetches; 0 for not at all.
     pub prefetch: i64,
 }
 
@@ -62,8 +62,8 @@ impl Default for Options {
             scan_unroll: None,
             unroll: None,
             registers: None,
-            stream: true,
-            prefetch: 16384,
+            narrow: false,
+            prefetch: 3,
         }
     }
 }
@@ -103,8 +103,9 @@ impl Options {
             "scan-unroll" => self.scan_unroll = Some(count(value, 16)?),
             "unroll" => self.unroll = Some(count(value, 16)?),
             "registers" => self.registers = Some(count(value, 255)?),
-            "stream" => self.stream = choose(value, &[("true", true), ("false", false)])?,
+
             "prefetch" => self.prefetch = if value == "0" { 0 } else { count(value, 1 << 20)? },
+            "narrow" => self.narrow = choose(value, &[("true", true), ("false", false)])?,
             "block" => {
                 let (x, y) = value.split_once('x').unwrap_or((value, "1"));
                 let x = count(x, 1024)?;

@@ -32,9 +32,7 @@ pub fn pipeline(options: &str) -> Result<String, String> {
     // Reads leave the loops before selects become branches that would hold them back.
     passes.extend(["layout", "lower-to-loops", "hoist", "skip-unchanged", "sink"].map(ours));
     match target {
-        Target::Cpu => {
-            passes.extend(["cache-hints", "split-interior", "lower-fields", "vectorize", "outline-cpu"].map(ours))
-        }
+        Target::Cpu => passes.extend(["split-interior", "lower-fields", "vectorize", "outline-cpu"].map(ours)),
         Target::Gpu => passes.extend(["split-interior", "unroll", "lower-fields", "outline-gpu"].map(ours)),
     }
     passes.extend([ours("lower-math"), upstream("convert-scf-to-cf")]);
@@ -110,8 +108,6 @@ const PASSES: &[Pass] = passes! {
         each |program, options| skip_unchanged::skip_unchanged(program, options);
     "sink", "Compute costly values only where they are chosen":
         each |program, options| sink::sink(program, options);
-    "cache-hints", "Mark accesses for streaming and prefetching":
-        each |program, options| cpu::add_cache_hints(program, options);
     "split-interior", "Give innermost loops an interior without boundary conditions":
         each |program, options| split_interior::split_interior(program, options);
     "unroll", "Unroll interior loops, reads before writes":

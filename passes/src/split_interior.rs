@@ -13,13 +13,11 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::loops::{Cut, full_range, inside_out, is_innermost};
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{ALONG, STREAM, UNROLL, VECTOR, WHOLE};
+use crate::analysis::stage::{ALONG, UNROLL, VECTOR, WHOLE};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::simplify::simplify;
-
-const LINE_BITS: usize = 512;
 
 pub fn split_interior(program: ops::Program, options: &Options) {
     let machine = Machine::new(program, options);
@@ -29,9 +27,7 @@ pub fn split_interior(program: ops::Program, options: &Options) {
             op.set_attr(VECTOR, op.ctx().i64_attr(lanes));
             // Where masks are free, one masked body is as fast and compiles in half the time.
             if lanes > 1 && !options.masks {
-                // A cache line must be streamed whole or not at all.
-                let streams = op.descendants().iter().any(|inner| inner.attr(STREAM).is_some());
-                split(op, if streams { lanes * (LINE_BITS / options.vector_bits) as i64 } else { lanes }, true);
+                split(op, lanes, true);
             }
         } else if let Some(group) =
             op.attr(UNROLL).and_then(Attr::as_int).filter(|&group| group > 1 && machine.is_gpu())
@@ -146,9 +142,7 @@ impl Copies {
     }
 
     fn general(&self, builder: Builder, bounds: [Value; 2], state: &[Value]) -> Vec<Value> {
-        let copy = self.copy(builder, bounds, state, &mut Mapping::default());
-        copy.descendants().into_iter().for_each(|op| op.remove_attr(STREAM));
-        copy.results()
+        self.copy(builder, bounds, state, &mut Mapping::default()).results()
     }
 
     fn interior(&self, builder: Builder, bounds: [Value; 2], state: &[Value]) -> Vec<Value> {

@@ -24,7 +24,7 @@ pub fn host() -> &'static Host {
             Host {
                 triple: take_message(LLVMGetDefaultTargetTriple()),
                 cpu: take_message(LLVMGetHostCPUName()),
-                features: take_message(LLVMGetHostCPUFeatures()),
+                features: with_gathers(take_message(LLVMGetHostCPUFeatures())),
             }
         }
     })
@@ -65,4 +65,9 @@ fn initialize_back_end() {
         LLVMInitializeAArch64TargetMC();
         LLVMInitializeAArch64AsmPrinter();
     }
+}
+
+/// For some CPUs LLVM would expand a gather into a branch per lane, which is slower than their slow instruction.
+fn with_gathers(features: String) -> String {
+    if features.contains("+avx2") { features + ",+fast-gather" } else { features }
 }

@@ -21,10 +21,6 @@ pub const UNROLL: &str = "unroll";
 pub const WHOLE: &str = "whole";
 /// On a GPU stage or kernel: the most registers that a thread may use.
 pub const REGISTERS: &str = "registers";
-/// On a write: it goes past the caches.
-pub const STREAM: &str = "stream";
-/// On a read or a write: the memory so many bytes further on will be needed soon.
-pub const PREFETCH: &str = "prefetch";
 /// On a GPU stage or kernel: the threads of a block along each dimension.
 pub const THREADS: &str = "threads";
 /// On a GPU stage or kernel: the dimension along which a warp lies.

@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
-use crate::analysis::stage::{PREFETCH, STREAM};
 use crate::analysis::weights::op_weight;
 use crate::legalize::may_trap;
 use crate::llvm::LowLevel;
@@ -104,18 +103,19 @@ impl Lanes {
         let shape = match (op.name(), shapes.as_slice()) {
             ("llvm.store", &[_, address]) => {
                 let element = operands[0].ty();
-                let (address, vector) = (addresses(builder, op, address, element), self.vector(builder, operands[0]));
-                if op.attr(STREAM).is_some() && address.ty().lanes().is_none() {
-                    builder.stream_lanes(address, vector, mask);
-                } else {
-                    builder.store_lanes(address, vector, mask);
+                builder.store_lanes(addresses(builder, address, element), self.vector(builder, operands[0]), mask);
+                return;
+            }
+            ("llvm.intr.prefetch", &[address]) => {
+                if let Shape::Linear(first) = address {
+                    builder.prefetch(first);
                 }
                 return;
             }
             ("llvm.load", &[address]) => {
                 let element = op.result(0).ty();
                 Shape::Vector(builder.load_lanes(
-                    addresses(builder, op, address, element),
+                    addresses(builder, address, element),
                     element.vector_of(self.count),
                     mask,
                 ))
@@ -227,12 +227,9 @@ impl Lanes {
 }
 
 /// The address of lane 0 if the others follow it, and otherwise one per lane.
-fn addresses(builder: Builder, access: Op, shape: Shape, element: Type) -> Value {
+fn addresses(builder: Builder, shape: Shape, element: Type) -> Value {
     match shape {
-        Shape::Linear(first) => {
-            access.attr(PREFETCH).and_then(Attr::as_int).into_iter().for_each(|bytes| builder.prefetch(first, bytes));
-            first
-        }
+        Shape::Linear(first) => first,
         Shape::Scattered { base, offsets } => builder.gep(base, element, offsets),
         Shape::Uniform(_) | Shape::Vector(_) => unreachable!("each lane writes an element of its own"),
     }

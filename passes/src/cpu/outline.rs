@@ -15,9 +15,6 @@ use crate::outline::{Pieces, Site, digits, sites};
 /// A guess at the length of a loop that no tile cuts. It only decides whether threads are worth waking.
 const USUAL_DEPTH: i64 = 32;
 
-/// Of `llvm.fence`.
-const SEQUENTIALLY_CONSISTENT: i64 = 7;
-
 pub fn outline(module: Op) -> Result<()> {
     sites(module)?.iter().for_each(|site| outline_kernel(module, site));
     Ok(())
@@ -51,10 +48,6 @@ fn outline_kernel(module: Op, site: &Site) {
         });
         site.move_body(builder, &bounds.collect::<Vec<_>>());
     });
-    if body.descendants().iter().any(|op| op.attr("nontemporal").is_some()) {
-        // Other threads see streamed stores only after a full fence.
-        function.op("llvm.fence", &[], &[], &[("ordering", ctx.i64_attr(SEQUENTIALLY_CONSISTENT))]);
-    }
     function.op("llvm.return", &[], &[], &[]);
     let (env, _) = site.capture(body, |builder, number, ty| builder.load_number(builder.word(body.arg(0), number), ty));
     let function = Builder::before(site.host).with_loc(kernel.loc()).function(&site.symbol, &inputs, None, Some(body));

@@ -9,6 +9,7 @@
 //!
 //! `docs/runtime.md` has the calling convention. A tile's temporaries become one `llvm.alloca` in its kernel.
 
+mod prefetch;
 mod storage;
 mod temporaries;
 mod transpose;
@@ -16,11 +17,12 @@ mod transpose;
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use self::prefetch::prefetch_rows;
 use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
 use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{Producer, STREAM, TRANSPOSE};
+use crate::analysis::stage::{Producer, TRANSPOSE};
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -105,9 +107,12 @@ impl Host<'_> {
         for copy in ops::For::among(kernel.descendants()).filter(|op| op.attr(TRANSPOSE).is_some()) {
             lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
         }
+        if self.machine.options.prefetch > 0 {
+            prefetch_rows(kernel, &self.storages, &self.machine);
+        }
         let ops = kernel.descendants();
         let written: Vec<_> = ops::Write::among(ops.iter().copied()).map(ops::Write::field).collect();
-        let mut streamed = FxHashMap::default();
+
         for op in ops {
             let builder = Builder::before(op);
             match op.view() {
@@ -119,27 +124,12 @@ impl Host<'_> {
                         // It then takes the read-only path, and may pass the kernel's stores.
                         stored.def().into_iter().for_each(|load| load.set_attr("invariant", op.ctx().unit_attr()));
                     }
-                    stored.def().into_iter().for_each(|load| copy_hints(op, load));
+
                     op.replace(&[builder.decode(stored, ty)]);
                 }
                 View::Write(write) => {
                     let address = self.storages[&write.field()].address(builder, &write.indices());
-                    let stored = builder.encode(write.value());
-                    if op.attr(STREAM).is_some() {
-                        let storage = &self.storages[&write.field()];
-                        let streams = *streamed
-                            .entry(write.field())
-                            .or_insert_with(|| storage.is_worth_streaming(kernel, self.machine.options.large_bytes));
-                        builder.if_else(streams, |side, taken| {
-                            let store = side.store_to(address, stored);
-                            if taken {
-                                copy_hints(op, store);
-                            }
-                            Vec::new()
-                        });
-                    } else {
-                        copy_hints(op, builder.store_to(address, stored));
-                    }
+                    builder.store_to(address, builder.encode(write.value()));
                     op.erase();
                 }
                 _ => {}
@@ -205,8 +195,4 @@ impl Host<'_> {
         );
         builder.address_of(&symbol)
     }
-}
-
-fn copy_hints(from: Op, to: Op) {
-    from.discardable_attrs().into_iter().for_each(|(name, attr)| to.set_attr(name, attr));
 }

@@ -5,8 +5,6 @@ use stencil_dialects::prelude::*;
 use crate::analysis::machine::Machine;
 use crate::llvm::{LowLevel, memory_type};
 
-const LINE_BYTES: i64 = 64;
-
 pub struct Storage {
     /// The address that position zero would have.
     pub origin: Value,
@@ -14,33 +12,27 @@ pub struct Storage {
     /// In elements, per axis. None is known to be 1.
     pub strides: Vec<Option<Value>>,
     pub bounds: Domain,
+    /// Whether every element is less than 2^31 elements from the origin.
+    pub is_narrow: bool,
     /// By which the runtime knows a table.
     pub handle: Option<Value>,
 }
 
 impl Storage {
-    /// Whether a kernel covers much of this field, and its rows start at cache lines. Emitted on the host.
-    pub fn is_worth_streaming(&self, kernel: ops::Kernel, large_bytes: i64) -> Value {
-        let (host, f64) = (Builder::before(*kernel), kernel.ctx().f64());
-        let size = host.index(self.element.bytes());
-        let origin = host.resize(host.cast("llvm.ptrtoint", self.origin, host.ctx().int(64)), size.ty());
-        let starts =
-            self.strides.iter().flatten().fold(origin, |bits, &stride| host.ori(bits, host.muli(stride, size)));
-        let is_aligned = host.cmpi(IntPredicate::Eq, host.andi(starts, host.index(LINE_BYTES - 1)), host.index(0));
-        let ranges = self.bounds.iter().map(|&range| kernel.domain().along(range.dim).unwrap_or(range));
-        let factors = ranges.map(|range| host.length(range.start, range.stop)).chain([size]);
-        let bytes = factors.fold(host.float(f64, 1.0), |bytes, factor| {
-            host.mulf(bytes, host.cast("arith.sitofp", host.widen(factor), f64))
-        });
-        host.andi(is_aligned, host.cmpf(FloatPredicate::Oge, bytes, host.float(f64, large_bytes as f64)))
-    }
-
     /// Adds the axes that change least often first, so that partial sums can leave the loops.
     pub fn address(&self, builder: Builder, indices: &[Value]) -> Value {
         let mut terms: Vec<_> = indices.iter().copied().zip(&self.strides).collect();
         let loop_depth =
             |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter_map(ops::For::of).count();
         terms.sort_by_key(|&(index, stride)| (loop_depth(index), stride.is_none()));
+        if self.is_narrow {
+            let narrow = |number| builder.resize(number, builder.ctx().int(32));
+            let term = |(index, stride): (Value, &Option<Value>)| {
+                stride.map_or_else(|| narrow(index), |stride| builder.muli(narrow(index), narrow(stride)))
+            };
+            let offset = terms.into_iter().map(term).reduce(|a, b| builder.addi(a, b));
+            return offset.map_or(self.origin, |offset| builder.gep(self.origin, memory_type(self.element), offset));
+        }
         terms.into_iter().fold(self.origin, |address, (index, stride)| {
             builder.gep(address, memory_type(self.element), stride.map_or(index, |stride| builder.muli(index, stride)))
         })
@@ -74,6 +66,6 @@ impl Arguments {
             strides.push((machine.unit_dim(param) != Some(dim)).then_some(stride));
         }
         let handle = param.ty().as_table().map(|_| self.scalar(ctx.int(64)));
-        Storage { origin, element: param.ty().element(), strides, bounds, handle }
+        Storage { origin, element: param.ty().element(), strides, bounds, is_narrow: machine.options.narrow, handle }
     }
 }

@@ -1,0 +1,122 @@
+//! Has each vector loop fetch the rows that it will need a few turns of the loop around it later.
+//!
+//! A row is a few cache lines long, and a table can send the next one anywhere, so the hardware cannot foresee them.
+//!
+//! ```text
+//! scf.for %c {                                    %n' = stencil.read %table[min(%c + 3, %last), 0]
+//!   %n = stencil.read %table[%c, 0]         =>    ...
+//!   scf.for %k { stencil.read %a[%n, %k]          scf.for %k { prefetch %a[%n', %k]; stencil.read %a[%n, %k]
+//! ```
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use super::storage::Storage;
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::{ALONG, VECTOR};
+use crate::analysis::symbolic::Sum;
+use crate::llvm::LowLevel;
+
+pub fn prefetch_rows(kernel: ops::Kernel, storages: &FxHashMap<Value, Storage>, machine: &Machine) {
+    let mut futures = FxHashMap::default();
+    for op in ops::For::among(kernel.descendants()).filter(|op| op.attr(VECTOR).is_some()) {
+        let Some((outer, dim)) =
+            ops::For::among(op.ancestors().skip(1)).find_map(|outer| Some((outer, outer.attr(ALONG)?.as_dim()?)))
+        else {
+            continue;
+        };
+        // A row of columns is as long as several columns.
+        let distance = if machine.kind(dim) == DimKind::Horizontal { machine.options.prefetch } else { 1 };
+        let future = futures.entry(outer).or_insert_with(|| Future::new(outer, kernel, distance));
+        Prefetcher { op, future, storages, machine, done: Vec::new() }.block(op.body());
+    }
+}
+
+/// The values that a loop's body will have in a later iteration.
+struct Future {
+    op: ops::For,
+    values: Mapping,
+}
+
+impl Future {
+    fn new(op: ops::For, kernel: ops::Kernel, distance: i64) -> Self {
+        // Tables may be read anywhere in the stage's domain, in this tile or not.
+        let mut whole = Mapping::of(&kernel.tile().bounds(), &kernel.domain().bounds());
+        if let Some(clipped) = op.stop().def().filter(|def| def.name() == "arith.minsi" && kernel.contains(*def)) {
+            Builder::before(*op).copy(clipped, &mut whole);
+        }
+        let builder = Builder::at_start(op.body(), op.loc());
+        let last = builder.subi(whole.get(op.stop()), builder.index(1));
+        let later = builder.minsi(builder.addi(op.counter(), builder.index(distance)), last);
+        Self { op, values: Mapping::of(&[op.counter()], &[later]) }
+    }
+
+    /// None if the value depends on a field, or on an inner loop.
+    fn of(&mut self, value: Value) -> Option<Value> {
+        if !value.is_defined_inside(*self.op) {
+            return Some(value);
+        }
+        if let Some(known) = self.values.find(value) {
+            return Some(known);
+        }
+        let op = value.def().filter(|op| op.block() == self.op.body() && ops::For::of(*op).is_none())?;
+        let inside: Vec<_> = op.descendants().into_iter().chain([op]).collect();
+        let is_harmless =
+            |read: ops::Read| read.memory().def().is_none() && (*read != op || read.memory().ty().as_table().is_some());
+        (ops::Read::among(inside.iter().copied()).all(is_harmless)
+            && ops::Write::among(inside.iter().copied()).count() == 0)
+            .then_some(())?;
+        for operand in inside.iter().flat_map(|one| one.operands()).filter(|operand| !operand.is_defined_inside(op)) {
+            self.of(operand)?;
+        }
+        Builder::after(op).copy(op, &mut self.values);
+        self.values.find(value)
+    }
+}
+
+struct Prefetcher<'a> {
+    op: ops::For,
+    future: &'a mut Future,
+    storages: &'a FxHashMap<Value, Storage>,
+    machine: &'a Machine<'a>,
+    /// The rows that are fetched on the way to the current op.
+    done: Vec<(Value, Vec<Value>)>,
+}
+
+impl Prefetcher<'_> {
+    fn block(&mut self, block: Block) {
+        let outer = self.done.len();
+        let ops = block.ops();
+        for &op in &ops {
+            match op.view() {
+                View::Read(read) => _ = self.access(op, read.memory(), read.indices()),
+                View::Write(write) => _ = self.access(op, write.field(), write.indices()),
+                _ => {}
+            }
+        }
+        ops::If::among(ops).flat_map(|branch| branch.blocks()).for_each(|side| self.block(side));
+        self.done.truncate(outer);
+    }
+
+    fn access(&mut self, op: Op, field: Value, mut indices: Vec<Value>) -> Option<()> {
+        let storage = &self.storages[&field];
+        let is_in_a_tile = field.def().is_some_and(|alloc| alloc.parent().and_then(ops::Kernel::of).is_some());
+        let unit = storage
+            .strides
+            .iter()
+            .position(Option::is_none)
+            .filter(|_| self.machine.is_bulk(field) && !is_in_a_tile)?;
+        let is_along_the_loop = Sum::from(indices[unit]).base == Some(self.op.counter());
+        let is_in_a_column =
+            self.machine.kind(field.ty().dims()[unit]) == DimKind::Vertical && self.machine.has_contiguous_columns();
+        (is_along_the_loop || is_in_a_column).then_some(())?;
+        indices[unit] = self.op.counter();
+        let row = (field, indices.clone());
+        (!self.done.contains(&row)).then_some(())?;
+        let later = |(axis, &index): (usize, &Value)| if axis == unit { Some(index) } else { self.future.of(index) };
+        let later: Vec<_> = indices.iter().enumerate().map(later).collect::<Option<_>>()?;
+        self.done.push(row);
+        let builder = Builder::before(op);
+        (later != indices).then(|| builder.prefetch(storage.address(builder, &later)))
+    }
+}
