@@ -5,7 +5,7 @@
 //! stencil.apply (%k: @K) on [@K = %c1 to %n] { scf.if %k < %c1 { A } else { B } }   =>   ... { B }
 //! ```
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use stencil_dialects::prelude::*;
@@ -165,9 +165,7 @@ impl Simplifier {
 
     fn merge(&mut self, op: Op) {
         let operands = op.operands();
-        let mut hasher = FxBuildHasher.build_hasher();
-        (op.shape_hash(), &operands, op.result(0).ty()).hash(&mut hasher);
-        let key = hasher.finish();
+        let key = FxBuildHasher.hash_one((op.shape_hash(), &operands, op.result(0).ty()));
         if let Some(&twin) = self.available.get(&key) {
             if twin.is_equivalent(op) {
                 // Constants are everywhere, and a debugger has no use for where.

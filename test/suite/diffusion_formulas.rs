@@ -45,7 +45,7 @@ fn check_vn(mesh: &Mesh, levels: usize, limited_area: bool) {
 
     let mut vn = given.field("vn").to_vec();
     for e in edges {
-        for k in 0..levels {
+        for (k, multfac) in multfac.iter().enumerate() {
             let (here, a) = (e * levels + k, area[e]);
             let z = nabla2[here];
             if e >= nudge_line {
@@ -57,7 +57,7 @@ fn check_vn(mesh: &Mesh, levels: usize, limited_area: bool) {
                     * ((t(2) + t(3) - 2.0 * z) * (across[e] * across[e])
                         + (t(0) + t(1) - 2.0 * z) * (along[e] * along[e]));
                 let kh = if limited_area { kh_smag[here].max(nudgezone_diff * nudgecoeff[e]) } else { kh_smag[here] };
-                vn[here] += a * (kh * z - multfac[k] * nabla4 * a);
+                vn[here] += a * (kh * z - multfac * nabla4 * a);
             } else if limited_area {
                 vn[here] += a * fac_bdydiff_v * z;
             }

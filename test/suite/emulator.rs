@@ -14,7 +14,7 @@ fn test_name() -> String {
 
 /// Says so on the real standard error, as the test harness hides `eprintln!`.
 pub fn skip(reason: &str) {
-    writeln!(io::stderr(), "skipped {}: {reason}", test_name()).unwrap();
+    io::stderr().write_all(format!("skipped {}: {reason}\n", test_name()).as_bytes()).unwrap();
 }
 
 /// A command that runs its arguments under the emulator.
