@@ -27,7 +27,6 @@ mod simplify;
 mod sink;
 mod skip_unchanged;
 mod specialize;
-mod split_interior;
 
 pub use facts::ParamFacts;
 pub use lowered::Lowered;

@@ -146,6 +146,11 @@ pub trait LowLevel: Copy {
         )
     }
 
+    /// The same condition, which is nearly always true.
+    fn likely(self, condition: Value) -> Value {
+        self.builder().binary("llvm.intr.expect", condition, self.builder().bool(true))
+    }
+
     /// The same index, of which LLVM knows nothing.
     fn opaque(self, index: Value) -> Value {
         let (builder, ctx) = (self.builder(), self.builder().ctx());

@@ -32,7 +32,7 @@ pub fn pipeline(options: &str) -> Result<String, String> {
     // Reads leave the loops before selects become branches that would hold them back.
     passes.extend(["layout", "lower-to-loops", "hoist", "skip-unchanged", "sink"].map(ours));
     match target {
-        Target::Cpu => passes.extend(["split-interior", "lower-fields", "vectorize", "outline-cpu"].map(ours)),
+        Target::Cpu => passes.extend(["lower-fields", "vectorize", "outline-cpu"].map(ours)),
         Target::Gpu => passes.extend(["split-interior", "unroll", "lower-fields", "outline-gpu"].map(ours)),
     }
     passes.extend([ours("lower-math"), upstream("convert-scf-to-cf")]);
@@ -108,8 +108,8 @@ const PASSES: &[Pass] = passes! {
         each |program, options| skip_unchanged::skip_unchanged(program, options);
     "sink", "Compute costly values only where they are chosen":
         each |program, options| sink::sink(program, options);
-    "split-interior", "Give innermost loops an interior without boundary conditions":
-        each |program, options| split_interior::split_interior(program, options);
+    "split-interior", "Give loops that are to be unrolled an interior without boundary conditions":
+        each |program, _| gpu::split_interior(program);
     "unroll", "Unroll interior loops, reads before writes":
         each |program, _| gpu::unroll(program);
     "lower-fields", "Turn programs into host functions, and fields into addresses":

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 /// The code arrives fused, unrolled and vectorised, so most of `-O2` would only take time.
 const PASSES: &CStr =
-    c"function(early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+    c"function(lower-expect,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
 
 /// Compiles a module of the `llvm` dialect for this machine.
 pub fn object_file(module: &Module) -> Result<Vec<u8>> {

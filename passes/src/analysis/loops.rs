@@ -28,11 +28,20 @@ pub struct Cut {
 }
 
 impl Cut {
+    /// For a bound that domain inference has limited in size, so that `at` is exact.
     pub fn of(condition: Value, op: ops::For) -> Option<Self> {
+        Self::at_bound(condition, op, is_uniform)
+    }
+
+    /// For any bound that does not change in the loop. `at` may have wrapped around.
+    pub fn at_invariant(condition: Value, op: ops::For) -> Option<Self> {
+        Self::at_bound(condition, op, |bound| !bound.is_defined_inside(*op))
+    }
+
+    fn at_bound(condition: Value, op: ops::For, is_bound: impl Fn(Value) -> bool) -> Option<Self> {
         Inequality::of(condition)?.both_ways().into_iter().find_map(|one| {
             let (index, bound) = (Sum::from(one.left), Sum::from(one.right));
-            // Domain inference has limited the size of top-level bounds, so that these sums are exact.
-            is_uniform(one.right).then_some(())?;
+            is_bound(one.right).then_some(())?;
             let at = bound.plus(one.slack).plus(-index.constant);
             if index.base? == op.counter() {
                 return Some(Self { at, below: one.below });

@@ -64,15 +64,11 @@ impl<'a> Machine<'a> {
         self.contiguous != DimKind::Horizontal
     }
 
-    /// The size of a mesh's dimension, as a multiple of the others'. Tables that lead each way between two dimensions
-    /// list the same pairs: with 2 vertices an edge and 6 edges a vertex, there are a third as many vertices.
+    /// The size of a mesh's dimension, roughly, as a multiple of the others'. Tables between two dimensions list the
+    /// same pairs either way: with 2 vertices an edge and 6 edges a vertex, there are a third as many vertices.
     pub fn relative_size(&self, dim: Dim) -> f64 {
-        let narrowest = |source, target| {
-            let between = self.tables.iter().filter(|table| (table.source, table.target) == (source, target));
-            between.map(|table| table.width as f64).reduce(f64::min)
-        };
-        let ratio = |table: &TableType| Some(narrowest(table.source, dim)? / narrowest(dim, table.source)?);
-        self.tables.iter().filter_map(ratio).fold(1.0, f64::min)
+        let outwards = self.tables.iter().filter(|table| table.source == dim && table.target != dim);
+        outwards.map(|table| table.width).min().map_or(1.0, |width| 3.0 / width.clamp(2, 6) as f64)
     }
 
     /// Whether the stages of a column share a kernel. On a GPU that would leave too few threads.

@@ -17,7 +17,7 @@ pub const VECTOR: &str = "vector";
 pub const TRANSPOSE: &str = "transpose";
 /// On a GPU stage or loop: how many iterations of the innermost loop are unrolled together.
 pub const UNROLL: &str = "unroll";
-/// On a loop: its length, and on a CPU its start, are multiples of this.
+/// On a loop: its length is a multiple of this.
 pub const WHOLE: &str = "whole";
 /// On a GPU stage or kernel: the most registers that a thread may use.
 pub const REGISTERS: &str = "registers";

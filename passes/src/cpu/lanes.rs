@@ -33,14 +33,21 @@ pub struct Lanes {
     count: usize,
     /// A value with no entry comes from outside the loop.
     shapes: FxHashMap<Value, Shape>,
+    /// The conditions on which all lanes agree, with their value if that is known too.
+    agreed: FxHashMap<Value, Option<bool>>,
     /// Counts the scalar reads, which no mask guards: they are safe only if some lane is active.
     scalar_reads: usize,
 }
 
 impl Lanes {
     /// The lanes of `counter` start at `first`.
-    pub fn new(count: usize, counter: Value, first: Value) -> Self {
-        Self { count, shapes: [(counter, Shape::Linear(first))].into_iter().collect(), scalar_reads: 0 }
+    pub fn new(count: usize, counter: Value, first: Value, agreed: &[(Value, Option<bool>)]) -> Self {
+        Self {
+            count,
+            shapes: [(counter, Shape::Linear(first))].into_iter().collect(),
+            agreed: agreed.iter().copied().collect(),
+            scalar_reads: 0,
+        }
     }
 
     /// The mask of the lanes whose number is below `limit`.
@@ -100,7 +107,14 @@ impl Lanes {
         }
         let shapes: Vec<_> = operands.iter().map(|&operand| self.shape(operand)).collect();
         let scalar = |operands: &[Value]| builder.copy_shell(op, operands).result(0);
+        let agreed = op.results().first().and_then(|result| self.agreed.get(result));
         let shape = match (op.name(), shapes.as_slice()) {
+            _ if let Some(&Some(truth)) = agreed => Shape::Uniform(builder.bool(truth)),
+            (_, &[Shape::Linear(a), Shape::Uniform(b)] | &[Shape::Uniform(a), Shape::Linear(b)])
+                if agreed.is_some() =>
+            {
+                Shape::Uniform(scalar(&[a, b]))
+            }
             ("llvm.store", &[_, address]) => {
                 let element = operands[0].ty();
                 builder.store_lanes(addresses(builder, address, element), self.vector(builder, operands[0]), mask);
@@ -162,6 +176,13 @@ impl Lanes {
         condition: Value,
         mask: Option<Value>,
     ) -> Result<(), Unsupported> {
+        if let Some(truth) = condition.constant_int() {
+            let Some(side) = op.branch(truth != 0) else { return Ok(()) };
+            self.block(builder, side, mask)?;
+            let shapes: Vec<_> = side.yielded().into_iter().map(|value| self.shape(value)).collect();
+            self.shapes.extend(op.results().into_iter().zip(shapes));
+            return Ok(());
+        }
         let sides: Vec<_> = op.blocks().map(|side| (side, builder.new_block(&[]))).collect();
         // The blocks are finished whatever happens, so that they have an owner.
         let outcome = sides.iter().try_for_each(|&(side, inner)| self.block(inner, side, mask));

@@ -4,25 +4,33 @@
 //! scf.for %k = %lo to %hi {                scf.for %k = round_down(%lo) to %hi step 8 {
 //!   %x = llvm.load %row[%k]          =>      %mask = %lo <= %k + [0, ..., 7] < %hi
 //!   ...                                      %x = llvm.intr.masked.load %row[%k], %mask : vector<8xf64>
-//! } {vector = 8}                             ...
+//! } {vector}                                 ...
 //! ```
 //!
 //! The iterations are independent by construction, so there is nothing to prove. Vectors start at multiples of
-//! their length, and so are aligned if rows are. A loop of whole vectors needs no mask.
+//! their length, and so are aligned if rows are.
+//!
+//! Where masks are free, that one body is all. Elsewhere it runs only for the vectors that an end of the loop or a
+//! boundary condition cuts through. The others run a second body without masks, in which such conditions are scalar.
 
 use stencil_dialects::prelude::*;
 
 use super::lanes::{Lanes, Unsupported};
-use crate::analysis::stage::{VECTOR, WHOLE};
+use crate::analysis::loops::{Cut, full_range};
+use crate::analysis::stage::VECTOR;
+use crate::analysis::symbolic::{Sum, Symbolic};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 
 pub fn vectorize(module: Op, options: &Options) {
-    let marked = |op: ops::For| Some((op, op.attr(VECTOR)?.as_int().filter(|lanes| (2..=64).contains(lanes))?));
-    for (op, lanes) in ops::For::among(module.descendants()).filter_map(marked).collect::<Vec<_>>() {
+    for op in ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
+        let lanes = options.vector_bits / widest_element(op);
+        if lanes < 2 {
+            continue;
+        }
         let staging = Builder::before(*op).new_block(&[]);
-        match emit_loop(staging, op, lanes) {
+        match (Loop { op, lanes: lanes as i64 }).emit(staging, options.masks) {
             Ok(()) => {
                 staging.block().ops().into_iter().for_each(|new| new.move_before(*op));
                 op.erase();
@@ -36,24 +44,109 @@ pub fn vectorize(module: Op, options: &Options) {
     }
 }
 
-fn emit_loop(builder: Builder, op: ops::For, lanes: i64) -> Result<(), Unsupported> {
-    let is_ragged =
-        |bound: Value| op.attr(WHOLE).is_none() && bound.constant_int().is_none_or(|bound| bound % lanes != 0);
-    let [start, stop] = [op.start(), op.stop()].map(|bound| is_ragged(bound).then_some(bound));
-    // Rounding an empty range down could give it a vector with no active lane.
-    let round = |start| builder.select(builder.less(start, op.stop()), builder.round_down(start, lanes), op.stop());
-    let mut outcome = Ok(());
-    let new = builder.for_loop(
-        [start.map_or(op.start(), round), op.stop(), builder.index(lanes)],
-        &[],
-        |inner, counter, _| {
-            let below = |bound: Value| Lanes::below(inner, inner.subi(bound, counter), lanes as usize);
-            let mask = inner.all(start.map(|start| inner.not(below(start))).into_iter().chain(stop.map(below)));
+/// In bits, and at least 32: narrower data is rare, and more lanes would only spill its indices.
+fn widest_element(op: ops::For) -> usize {
+    let bits = |inner: Op| match inner.name() {
+        "llvm.store" => Some(inner.operand(0).ty().bits()),
+        "llvm.load" => Some(inner.result(0).ty().bits()),
+        _ => inner.result_types().into_iter().find(|ty| ty.is_float()).map(Type::bits),
+    };
+    op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
+}
+
+struct Loop {
+    op: ops::For,
+    lanes: i64,
+}
+
+/// What holds for a vector that nothing cuts through.
+struct Plain {
+    /// It lies within these.
+    start: Value,
+    stop: Value,
+    /// None of these lies between its lanes.
+    cuts: Vec<Value>,
+    /// The conditions that all its lanes agree on, with their value if that is known too.
+    agreed: Vec<(Value, Option<bool>)>,
+}
+
+impl Loop {
+    fn is_aligned(&self, bound: Sum) -> bool {
+        bound.base.is_none() && bound.constant % self.lanes == 0
+    }
+
+    fn emit(&self, builder: Builder, masks_are_free: bool) -> Result<(), Unsupported> {
+        let (op, plain) = (self.op, self.plain(builder));
+        let is_always_plain = plain.cuts.is_empty()
+            && [(plain.start, op.start()), (plain.stop, op.stop())]
+                .into_iter()
+                .all(|(inner, outer)| inner == outer && self.is_aligned(outer.into()));
+        let mut outcome = Ok(());
+        let bounds = [builder.round_down(op.start(), self.lanes), op.stop(), builder.index(self.lanes)];
+        let new = builder.for_loop(bounds, &[], |inner, counter, _| {
             // Otherwise strength reduction gives each row a pointer of its own to advance, and they spill.
-            outcome = Lanes::new(lanes as usize, op.counter(), inner.opaque(counter)).block(inner, op.body(), mask);
-            Vec::new()
-        },
-    );
-    op.discardable_attrs().into_iter().for_each(|(name, attr)| new.set_attr(name, attr));
-    outcome
+            let first = inner.opaque(counter);
+            let mut body = |builder: Builder, is_plain: bool| {
+                let (agreed, mask) =
+                    if is_plain { (plain.agreed.as_slice(), None) } else { (&[][..], self.mask(builder, counter)) };
+                outcome = outcome.and(Lanes::new(self.lanes as usize, op.counter(), first, agreed).block(
+                    builder,
+                    op.body(),
+                    mask,
+                ));
+                Vec::new()
+            };
+            if is_always_plain || masks_are_free {
+                body(inner, is_always_plain)
+            } else {
+                inner.if_else(inner.likely(self.is_plain(inner, counter, &plain)), body)
+            }
+        });
+        op.discardable_attrs().into_iter().for_each(|(name, attr)| new.set_attr(name, attr));
+        outcome
+    }
+
+    /// The lanes that lie in the loop's range.
+    fn mask(&self, builder: Builder, first: Value) -> Option<Value> {
+        let [start, stop] =
+            [self.op.start(), self.op.stop()].map(|bound| Some(bound).filter(|&bound| !self.is_aligned(bound.into())));
+        let below = |bound: Value| Lanes::below(builder, builder.subi(bound, first), self.lanes as usize);
+        builder.all(start.map(|start| builder.not(below(start))).into_iter().chain(stop.map(below)))
+    }
+
+    fn plain(&self, builder: Builder) -> Plain {
+        let (op, mut symbolic) = (self.op, Symbolic::new(builder));
+        let (range, _) = full_range(op);
+        let mut plain = Plain { start: op.start(), stop: op.stop(), cuts: Vec::new(), agreed: Vec::new() };
+        for condition in op.descendants().into_iter().flat_map(Op::results) {
+            let Some(cut) = Cut::at_invariant(condition, op) else { continue };
+            let at = symbolic.value(cut.at);
+            let is_near = |end: Sum| cut.at.minus(end).is_some_and(|distance| distance.abs() <= self.lanes);
+            // A boundary layer is too thin for a plain vector, so those all lie on its other side.
+            let below = if is_near(range.stop.into()) {
+                plain.stop = symbolic.min(plain.stop, at);
+                Some(true)
+            } else if is_near(range.start.into())
+                || is_near(Sum { base: None, constant: 0 }) && range.start.constant().is_none()
+            {
+                plain.start = symbolic.max(plain.start, at);
+                Some(false)
+            } else {
+                if !self.is_aligned(cut.at) && !plain.cuts.contains(&at) {
+                    plain.cuts.push(at);
+                }
+                None
+            };
+            plain.agreed.push((condition, below.map(|below| below == cut.below)));
+        }
+        plain
+    }
+
+    fn is_plain(&self, builder: Builder, first: Value, plain: &Plain) -> Value {
+        let last = builder.addi(first, builder.index(self.lanes - 1));
+        let inside = builder.andi(builder.cmpi(IntPredicate::Sge, first, plain.start), builder.less(last, plain.stop));
+        let misses =
+            |&cut: &Value| builder.cmpi(IntPredicate::Uge, builder.subi(last, cut), builder.index(self.lanes - 1));
+        plain.cuts.iter().map(misses).fold(inside, |all, one| builder.andi(all, one))
+    }
 }

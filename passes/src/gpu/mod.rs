@@ -1,7 +1,9 @@
 //! The passes that only GPU code goes through.
 
 mod outline;
+mod split_interior;
 mod unroll;
 
 pub use outline::outline;
+pub use split_interior::split_interior;
 pub use unroll::unroll;

@@ -1,10 +1,10 @@
-//! Splits each innermost loop into an interior, where its boundary conditions are decided and whole vectors or
-//! unrolled groups fit, and the two ends, which share one general copy of the body.
+//! Splits each loop that is to be unrolled into an interior, where its boundary conditions are decided and whole
+//! groups fit, and the two ends, which share one general copy of the body.
 //!
 //! ```text
-//! scf.for %k = 0 to 81 {                       scf.for %end = 0 to 2 {
-//!   scf.if %k < 1 { TOP } else { REST }   =>     scf.for %k = (0 to 4, then 80 to 81) { scf.if %k < 1 ... }
-//! }                                              scf.for %k = (4 to 80, then nothing) { REST } {whole = 4}
+//! scf.for %k = 0 to 80 {                       scf.for %end = 0 to 2 {
+//!   scf.if %k < 1 { TOP } else { REST }   =>     scf.for %k = (0 to 1, then 77 to 80) { scf.if %k < 1 ... }
+//! } {unroll = 4}                                 scf.for %k = (1 to 77, then nothing) { REST } {whole = 4}
 //! ```
 //!
 //! Which side of a cut is the interior is a guess. A wrong one costs only time.
@@ -12,40 +12,20 @@
 use stencil_dialects::prelude::*;
 
 use crate::analysis::loops::{Cut, full_range, inside_out, is_innermost};
-use crate::analysis::machine::Machine;
-use crate::analysis::stage::{ALONG, UNROLL, VECTOR, WHOLE};
+
+use crate::analysis::stage::{ALONG, UNROLL, WHOLE};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
 use crate::llvm::LowLevel;
-use crate::options::Options;
+
 use crate::simplify::simplify;
 
-pub fn split_interior(program: ops::Program, options: &Options) {
-    let machine = Machine::new(program, options);
+pub fn split_interior(program: ops::Program) {
     for op in inside_out(program).into_iter().filter(|&op| is_innermost(op)).collect::<Vec<_>>() {
-        if op.attr(VECTOR).is_some() {
-            let lanes = (options.vector_bits / widest_element(op)).max(1) as i64;
-            op.set_attr(VECTOR, op.ctx().i64_attr(lanes));
-            // Where masks are free, one masked body is as fast and compiles in half the time.
-            if lanes > 1 && !options.masks {
-                split(op, lanes, true);
-            }
-        } else if let Some(group) =
-            op.attr(UNROLL).and_then(Attr::as_int).filter(|&group| group > 1 && machine.is_gpu())
-        {
-            split(op, group, false);
+        if let Some(group) = op.attr(UNROLL).and_then(Attr::as_int).filter(|group| (2..=64).contains(group)) {
+            split(op, group);
         }
     }
     simplify(program);
-}
-
-/// In bits, and at least 32: narrower data is rare, and more lanes would only spill its indices.
-fn widest_element(op: ops::For) -> usize {
-    let bits = |inner: Op| match inner.view() {
-        View::Write(write) => Some(write.value().ty().bits()),
-        View::Read(_) => Some(inner.result(0).ty().bits()),
-        _ => inner.result_types().into_iter().find(|ty| ty.is_float()).map(Type::bits),
-    };
-    op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
 }
 
 /// The conditions that the interior decides, with their values there and what that says of the counter.
@@ -71,7 +51,7 @@ fn decided_conditions(op: ops::For, range: Range) -> Vec<(Value, bool, Cut)> {
     cuts.into_iter().filter_map(decide).collect()
 }
 
-fn split(op: ops::For, group: i64, is_aligned: bool) {
+fn split(op: ops::For, group: i64) {
     let builder = Builder::before(*op);
     let (range, tile) = full_range(op);
     let decided = decided_conditions(op, range);
@@ -83,7 +63,7 @@ fn split(op: ops::For, group: i64, is_aligned: bool) {
     }
     let copies = Copies { op, group, decided };
 
-    if !is_aligned && tile == Some(group) {
+    if tile == Some(group) {
         // A thread's tile is interior or not as a whole.
         let is_always_whole = extent(range).is_some_and(|length| length % group == 0) && copies.decided.is_empty();
         let stop = builder.addi(op.start(), builder.index(group));
@@ -99,7 +79,6 @@ fn split(op: ops::For, group: i64, is_aligned: bool) {
         }));
     }
 
-    let low = if is_aligned { builder.round_down(builder.addi(low, builder.index(group - 1)), group) } else { low };
     let low = builder.minsi(low, op.stop());
     let high = builder.addi(low, builder.round_down(builder.length(low, high), group));
     let is_empty = |a: Value, b: Value| Sum::from(a) == Sum::from(b);
