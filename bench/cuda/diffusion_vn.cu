@@ -5,6 +5,9 @@
 //   POINTS, LEVELS                        the domain
 //   ROW, VERTEX_ROW, TABLE_ROW            the padded rows of edge fields, vertex fields and the table, in elements
 //   BLOCK_X, BLOCK_Y, LEVELS_PER_THREAD   the launch shape
+//   UNROLL                                the levels that one turn of the loop takes
+
+constexpr int UNROLLED = UNROLL;  // a pragma does not expand macros
 
 typedef const double* __restrict__ Input;
 
@@ -28,7 +31,7 @@ diffuse_vn(const int* __restrict__ e2c2v, Input u_vert, Input v_vert, Input norm
   const double along = inv_primal_edge_length[edge] * inv_primal_edge_length[edge];
   const double area = area_edge[edge];
 
-#pragma unroll 4
+#pragma unroll UNROLLED
   for (int step = 0; step < LEVELS_PER_THREAD; ++step) {
     const int k = first + step;
     if (LEVELS % LEVELS_PER_THREAD != 0 && k >= LEVELS) break;

@@ -7,6 +7,9 @@
 //   POINTS, LEVELS, DAMPED_LEVELS         the domain, and nrdmax
 //   ROW, TABLE_ROW                        the padded rows of fields and of the table, in elements
 //   BLOCK_X, BLOCK_Y, LEVELS_PER_THREAD   the launch shape
+//   UNROLL                                the levels that one turn of the loop takes
+
+constexpr int UNROLLED = UNROLL;  // a pragma does not expand macros
 
 typedef const double* __restrict__ Input;
 typedef double* __restrict__ Output;
@@ -22,9 +25,9 @@ typedef double* __restrict__ Output;
   const int first = (blockIdx.y * BLOCK_Y + threadIdx.y) * LEVELS_PER_THREAD; \
   if (cell >= POINTS || first >= LEVELS) return
 
-#define FOR_EACH_LEVEL(k)                                                                                           \
-  _Pragma("unroll 4") for (int step = 0, k = first;                                                                 \
-                           step < LEVELS_PER_THREAD && (LEVELS % LEVELS_PER_THREAD == 0 || k < LEVELS); ++step, ++k)
+#define FOR_EACH_LEVEL(k)    \
+  _Pragma("unroll UNROLLED") \
+  for (int step = 0, k = first; step < LEVELS_PER_THREAD && (LEVELS % LEVELS_PER_THREAD == 0 || k < LEVELS); ++step, ++k)
 
 struct Cells {
   int at[4];

@@ -17,7 +17,8 @@ from .frontend import Case
 
 _SOURCES = Path(__file__).parents[1] / "cuda"
 _BLOCKS = ((32, 8), (64, 4), (128, 1), (128, 2), (256, 1))
-_LEVELS_PER_THREAD = (1, 2, 4, 8, 16, 40)
+#: Levels per thread, and how many of them are unrolled.
+_LOOPS = ((1, 1), (2, 2), (4, 1), (4, 4), (8, 1), (8, 2), (16, 1), (16, 4), (40, 2))
 _TUNING_SAMPLES = 3
 
 
@@ -84,9 +85,9 @@ def tune(case: Case, arguments: Arguments) -> Contender:
     values["scratch"] = cupy.empty(macros["ROW"] * macros["LEVELS"], np.float64)
     args = tuple(values[name] for name in baseline.params.split())
 
-    def build(shape: tuple[tuple[int, int], int]) -> list[Contender]:
-        (width, height), levels = shape
-        chosen = macros | {"BLOCK_X": width, "BLOCK_Y": height, "LEVELS_PER_THREAD": levels}
+    def build(shape: tuple[tuple[int, int], tuple[int, int]]) -> list[Contender]:
+        (width, height), (levels, unroll) = shape
+        chosen = macros | {"BLOCK_X": width, "BLOCK_Y": height, "LEVELS_PER_THREAD": levels, "UNROLL": unroll}
         start = time.perf_counter()
         module = cupy.RawModule(code=source, options=tuple(f"-D{name}={value}" for name, value in chosen.items()))
         forms = {names: [module.get_function(name) for name in names] for names in baseline.forms}
@@ -96,7 +97,7 @@ def tune(case: Case, arguments: Arguments) -> Contender:
             Contender(
                 _launcher(kernels, blocks, (width, height), args),
                 seconds,
-                f"{' + '.join(names)}, block {width}x{height}, {levels} levels per thread",
+                f"{' + '.join(names)}, block {width}x{height}, {levels} levels per thread, {unroll} at a time",
             )
             for names, kernels in forms.items()
         ]
@@ -106,7 +107,7 @@ def tune(case: Case, arguments: Arguments) -> Contender:
         return min(clock.sample() for _ in range(_TUNING_SAMPLES))
 
     with ThreadPoolExecutor() as pool:
-        built = list(pool.map(build, itertools.product(_BLOCKS, _LEVELS_PER_THREAD)))
+        built = list(pool.map(build, itertools.product(_BLOCKS, _LOOPS)))
     return min(itertools.chain(*built), key=seconds)
 
 
