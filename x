@@ -159,7 +159,8 @@ need_development_package() {
 
 command_pytest() {
     need_development_package
-    local backend pytest=(env -C python "PYTHONPATH=$TARGET/python" "$VENV/bin/pytest" --quiet "$@")
+    local backend pytest
+    pytest=(env -C python "PYTHONPATH=$TARGET/python" "STENCIL_BIN=$TARGET/debug" "$VENV/bin/pytest" --quiet "$@")
     step "pytest: cpu"
     "${pytest[@]}"
     for backend in stencil_mlir.gt4py:gpu_staged device:gpu; do

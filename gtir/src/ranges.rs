@@ -170,6 +170,11 @@ impl Importer<'_> {
         let op = temp.def().expect("a temp is an op's result");
         let limit = match op.view() {
             View::Load(load) => Some(self.out.bounds(load.field(), dim)),
+            View::Select(select) => {
+                let [then, otherwise] =
+                    [1, 2].map(|side| self.limit(known, select.operand(side), dim, widest).or(widest));
+                Some(self.out.either(select.operand(0), then?, otherwise?))
+            }
             View::Piecewise(piecewise) if piecewise.dim() == dim => {
                 let [start, stop] = [i32::MIN, i32::MAX].map(|end| self.out.index(end.into()));
                 let mut parts = Vec::new();

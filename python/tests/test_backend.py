@@ -3,7 +3,9 @@
 import gc
 import inspect
 import os
+import pathlib
 import signal
+import subprocess
 import weakref
 
 import gt4py.next as gtx
@@ -122,6 +124,23 @@ def test_merged_operations_keep_both_positions():
     text = to_mlir(op, locations=True)
     assert text.count("arith.mulf") == 1 and "fused[" in text
     assert f'test_backend.py":{line + 4}:' in text and f'test_backend.py":{line + 5}:' in text
+
+
+@pytest.mark.skipif("STENCIL_BIN" not in os.environ, reason="STENCIL_BIN does not name the folder of the tools")
+def test_the_tools_accept_printed_programs(tmp_path):
+    @gtx.field_operator
+    def func(dθ: EdgeKField, arg0: tuple[CellKField, float], c0: float) -> CellKField:
+        return neighbor_sum(dθ(C2E), axis=C2EDim) * arg0[0] + arg0[1] * c0
+
+    @gtx.program
+    def módulo(dθ: EdgeKField, arg0: tuple[CellKField, float], c0: float, index: CellKField):
+        func(dθ, arg0, c0, out=index, domain={Cell: (0, 4), K: (0, 3)})
+
+    source = tmp_path / "program.mlir"
+    source.write_text(to_mlir(módulo, offset_provider=offsets(None), locations=True))
+    tools = pathlib.Path(os.environ["STENCIL_BIN"])
+    subprocess.run([tools / "stencil-opt", source, "--stencil-cpu-pipeline", "-o", os.devnull], check=True)
+    subprocess.run([tools / "stencil-run", source, "--verify", "--set", "c0=2", "--set", "arg0.1=3"], check=True)
 
 
 def test_dump_folder(tmp_path, monkeypatch):

@@ -105,6 +105,22 @@ def test_dynamic_offset_outside_its_operand_reads_zero(backend):
     check(out, [[a[0, 4] - a[0, 2], 7.0, 0.0, 0.0, 0.0]])
 
 
+def test_dynamic_offset_ignores_the_branch_not_taken(backend):
+    @gtx.field_operator
+    def op(a: IKField, dummy: IKField, jump: Jumps, real: bool) -> IKField:
+        chosen = a if real else dummy
+        return chosen(as_offset(Koff, jump))
+
+    a, dummy, out = (
+        field(backend, [I, K], [[1.0, 2.0, 3.0]]),
+        unset(backend, [I, K], 1, 1),
+        unset(backend, [I, K], 1, 3),
+    )
+    jump = field(backend, [I, K], np.array([[2, 0, -2]], dtype=np.int32))
+    op.with_backend(backend)(a, dummy, jump, True, out=out, offset_provider={})
+    check(out, [[3.0, 2.0, 1.0]])
+
+
 def test_conditions_on_two_dimensions(backend):
     @gtx.field_operator
     def op(a: IKField, b: KField) -> IKField:

@@ -1,6 +1,7 @@
 """Bad programs name their line; bad calls name their argument and write nothing."""
 
 import inspect
+import json
 
 import gt4py.next as gtx
 import numpy as np
@@ -32,7 +33,7 @@ from mesh import (
     unset,
     wrap,
 )
-from stencil_mlir import ArgumentError, CompileError
+from stencil_mlir import ArgumentError, CompileError, _native
 
 
 @gtx.field_operator
@@ -92,6 +93,8 @@ def test_bad_tables(backend, refuses):
 
 
 def test_read_only_output(backend, refuses):
+    if backend is stencil_mlir.gt4py.gpu:
+        pytest.skip("CuPy has no read-only arrays")
     frozen = np.full((4, 3), UNSET)
     output = wrap(array(backend, frozen), Cell, K)
     frozen.flags.writeable = False
@@ -99,7 +102,7 @@ def test_read_only_output(backend, refuses):
 
 
 def test_host_array_on_the_gpu(backend, refuses):
-    if backend is not device.gpu:
+    if backend not in (device.gpu, stencil_mlir.gt4py.gpu):
         pytest.skip("needs device arrays")
     refuses("`flux` is in host memory", flux=wrap(random(0, 9, 3), Edge, K))
 
@@ -129,6 +132,29 @@ def test_program_errors_name_the_line(backend):
         fourth_edge.with_backend(backend).compile(offset_provider=offsets(backend))
     with pytest.raises(CompileError, match=rf"test_refusals.py:{line + 8}:\d+: error: .* no table `Koff`"):
         below.with_backend(backend).compile(offset_provider={})
+
+
+def tree(*nodes):
+    return dict(files=[], nodes=[(node, None) for node in nodes])
+
+
+CALL_F = {"call": (2, [])}, {"ref": "f"}
+
+
+@pytest.mark.parametrize(
+    "changes, message",
+    [
+        (dict(version=0), "malformed GTIR: it has version 0"),
+        (dict(body=tree({"block": [0]})), "malformed GTIR: an index is out of range"),
+        (dict(body=tree({"block": [1]}, {"unsupported": "Temporary"})), "`Temporary` is not supported"),
+        (dict(functions=[("f", tree({"lambda": ([], 1)}, *CALL_F))]), "nested more than 20000 deep"),
+    ],
+)
+def test_bad_gtir(changes, message):
+    body = tree({"block": [1]}, *CALL_F)
+    program = dict(version=1, name="p", params=[], tables=[], column_axis=None, functions=[], body=body)
+    with pytest.raises(CompileError, match=message):
+        _native.Program(json.dumps(program | changes), "cpu", "auto", "", None, None)
 
 
 @pytest.mark.parametrize("option", [dict(target="tpu"), dict(fusion="all"), dict(threads=0)])
