@@ -16,6 +16,7 @@ _GRAVITY = 9.80665
 
 def _patches(count: int, length: int, seed: int) -> np.ndarray:
     """Values in [0, 1] that vary smoothly over about `length` points, as weather and terrain do."""
+    length = min(length, max(count // 40, 1))  # a small grid has every kind of weather too
     knots = np.random.default_rng(seed).uniform(size=count // length + 2)
     return np.interp(np.arange(count) / length, np.arange(knots.size), knots)
 
