@@ -6,6 +6,7 @@ import pathlib
 
 import numpy as np
 import pytest
+
 from stencil_bench import backends, frontend, grid, plausible, programs, report
 from stencil_bench.__main__ import main
 from stencil_bench.fields import Layout, Layouts

@@ -133,8 +133,8 @@ def test_the_tools_accept_printed_programs(tmp_path):
         return neighbor_sum(dθ(C2E), axis=C2EDim) * arg0[0] + arg0[1] * c0
 
     @gtx.program
-    def módulo(dθ: EdgeKField, arg0: tuple[CellKField, float], c0: float, index: CellKField):
-        func(dθ, arg0, c0, out=index, domain={Cell: (0, 4), K: (0, 3)})
+    def módulo(dθ: EdgeKField, arg0: tuple[CellKField, float], c0: float, cst: CellKField):
+        func(dθ, arg0, c0, out=cst, domain={Cell: (0, 4), K: (0, 3)})
 
     source = tmp_path / "program.mlir"
     source.write_text(to_mlir(módulo, offset_provider=offsets(None), locations=True))
