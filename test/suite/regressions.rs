@@ -48,3 +48,29 @@ fn inactive_lanes_do_not_divide_by_zero() {
         stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
     check(body, &[2, 0, 3, 0, 4], &[30, 60, 20, 60, 15]);
 }
+
+#[test]
+fn a_huge_cut_does_not_move_a_loop() {
+    let (data, all) = (Vec::from_iter(1..=20), Vec::from_iter((1..=20).map(|x| 2 * x)));
+    for (cut, is_above) in [(i64::MAX, true), (i64::MAX - 2, true), (i64::MIN, false), (i64::MIN + 2, false)] {
+        for (predicate, holds) in [("sge", !is_above), ("sgt", !is_above), ("slt", is_above), ("sle", is_above)] {
+            let body = format!(
+                "%huge = arith.constant {cut} : index
+                 %cut = arith.xori %huge, %start : index
+                 %t = stencil.apply (%k: @K) -> i64 {{
+                   %x = stencil.access %in[%k] : <@K, i64>
+                   %i = stencil.index %k : <@K>
+                   %test = arith.cmpi {predicate}, %i, %cut : index
+                   %zero = arith.constant 0 : i64
+                   %positive = arith.cmpi sgt, %x, %zero : i64
+                   %both = arith.andi %test, %positive : i1
+                   %twice = arith.addi %x, %x : i64
+                   %y = arith.select %both, %twice, %x : i64
+                   stencil.yield %y : i64
+                 }}
+                 stencil.store %t into %f [@K = %start to %stop] : <@K, i64>"
+            );
+            check(&body, &data, if holds { &all } else { &data });
+        }
+    }
+}

@@ -4,7 +4,7 @@ use stencil_dialects::prelude::*;
 
 use super::comparison::{Inequality, is_uniform};
 use super::stage::ALONG;
-use super::symbolic::Sum;
+use super::symbolic::{Sum, is_limited};
 
 /// The loops along dimensions, each after the loops in it.
 pub fn inside_out(program: ops::Program) -> Vec<ops::For> {
@@ -30,7 +30,7 @@ pub struct Cut {
 impl Cut {
     /// For a bound that domain inference has limited in size, so that `at` is exact.
     pub fn of(condition: Value, op: ops::For) -> Option<Self> {
-        Self::at_bound(condition, op, is_uniform)
+        Self::at_bound(condition, op, |bound| is_uniform(bound) && is_limited(bound))
     }
 
     /// For any bound that does not change in the loop. `at` may have wrapped around.
