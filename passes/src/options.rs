@@ -23,8 +23,6 @@ pub struct Options {
     pub vector_bits: usize,
     /// Whether masked loads and stores cost no more than plain ones.
     pub masks: bool,
-    /// The size from which an output is large. Less may still be in the last-level cache when it is next read.
-    pub large_bytes: i64,
     /// The oldest GPU that the PTX runs on.
     pub chip: String,
     /// Whether each decision is reported as a remark.
@@ -53,7 +51,6 @@ impl Default for Options {
             fusion: Fusion::Auto,
             vector_bits: 256,
             masks: false,
-            large_bytes: 8_000_000,
             chip: "sm_70".to_owned(),
             explain: false,
             tile: None,
@@ -92,7 +89,6 @@ impl Options {
             }
             "vector-bits" => self.vector_bits = choose(value, &[("0", 0), ("128", 128), ("256", 256), ("512", 512)])?,
             "masks" => self.masks = choose(value, &[("true", true), ("false", false)])?,
-            "large-bytes" => self.large_bytes = count(value, 1 << 40)?,
             "chip" => {
                 let chips = ["sm_70", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90"];
                 self.chip = choose(value, &chips.map(|chip| (chip, chip)))?.to_owned();

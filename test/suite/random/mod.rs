@@ -69,7 +69,7 @@ fn gpu(fusion: Fusion) -> Options {
 fn retuned(mut options: Options, seed: u64) -> Options {
     let choices: [(&str, &[&str]); 6] = [
         ("tile", &["1", "2", "3", "8", "13", "32"]),
-        ("large-bytes", &["1"]),
+        ("prefetch", &["0", "64"]),
         ("levels", &["1", "2", "3", "8"]),
         ("block", &["1", "3x2", "32x4"]),
         ("unroll", &["1", "2", "3"]),
