@@ -1,0 +1,39 @@
+// RUN: stencil-opt %s --stencil-skip-unchanged | FileCheck %s
+
+stencil.dim @K vertical
+!field = !stencil.field<@K, f64>
+
+// CHECK-LABEL: @the_old_value_is_not_written_back
+// CHECK-NOT: stencil.read
+// CHECK: scf.if %wanted
+// CHECK-NEXT: stencil.write %new into %a
+stencil.program @the_old_value_is_not_written_back(%a: !field, %wanted: i1, %new: f64, %k: index) {
+  stencil.kernel [] tile [] {
+    %old = stencil.read %a[%k] : !field
+    %v = arith.select %wanted, %new, %old : f64
+    stencil.write %v into %a[%k] : !field
+  }
+}
+
+// CHECK-LABEL: @another_element_is_written
+// CHECK: arith.select
+// CHECK-NEXT: stencil.write
+stencil.program @another_element_is_written(%a: !field, %wanted: i1, %new: f64, %j: index, %k: index) {
+  stencil.kernel [] tile [] {
+    %other = stencil.read %a[%j] : !field
+    %v = arith.select %wanted, %new, %other : f64
+    stencil.write %v into %a[%k] : !field
+  }
+}
+
+// CHECK-LABEL: @an_earlier_write_is_undone
+// CHECK: %[[OLD:.*]] = stencil.read
+// CHECK-NEXT: stencil.write %new
+// CHECK-NEXT: stencil.write %[[OLD]]
+stencil.program @an_earlier_write_is_undone(%a: !field, %new: f64, %k: index) {
+  stencil.kernel [] tile [] {
+    %old = stencil.read %a[%k] : !field
+    stencil.write %new into %a[%k] : !field
+    stencil.write %old into %a[%k] : !field
+  }
+}

@@ -1,0 +1,46 @@
+// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=256 masks=false' | FileCheck %s -D#LANES=4
+// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=512 masks=true' | FileCheck %s -D#LANES=8
+// RUN: stencil-opt %s --stencil-cpu-pipeline=vector-bits=0 | FileCheck %s --check-prefix=SCALAR
+// SCALAR-NOT: vector<
+
+stencil.dim @Cell horizontal
+stencil.dim @K vertical
+stencil.dim @N local
+!field = !stencil.field<@Cell x @K, f64>
+!table = !neighbor.table<@Cell x @N -> @Cell, 2>
+
+// A neighbour's levels lie together, so nothing is gathered.
+// CHECK-LABEL: @stencil0_levels_0(
+// CHECK-NOT: gather
+// CHECK: llvm.intr.masked.load {{.*}} -> vector<[[#LANES]]xf64>
+// CHECK: llvm.fmul {{.*}} : vector<[[#LANES]]xf64>
+// CHECK: llvm.intr.masked.store
+// CHECK-NOT: gather
+stencil.program @levels(%table: !table, %a: !field {unit = @K}, %b: !field {unit = @K}, %lo: index, %hi: index) {
+  %in = stencil.load %a : !field
+  %t = stencil.apply (%c: @Cell, %k: @K) -> f64 {
+    %slot = stencil.at 0 : <@N>
+    %n = neighbor.lookup %table[%c, %slot] : !table
+    %v = stencil.access %in[%n, %k] : <@Cell x @K, f64>
+    %r = arith.mulf %v, %v : f64
+    stencil.yield %r : f64
+  }
+  stencil.store %t into %b [@Cell = %lo to %hi, @K = %lo to %hi] : !field
+}
+
+// CHECK-LABEL: @stencil1_columns_0(
+// CHECK: llvm.intr.masked.load {{.*}} -> vector<[[#LANES]]xi32>
+// CHECK: llvm.intr.masked.gather {{.*}} -> vector<[[#LANES]]xf64>
+// CHECK: llvm.fmul {{.*}} : vector<[[#LANES]]xf64>
+// CHECK-NOT: scatter
+stencil.program @columns(%table: !table, %a: !field {unit = @Cell}, %b: !field {unit = @Cell}, %lo: index, %hi: index) {
+  %in = stencil.load %a : !field
+  %t = stencil.apply (%c: @Cell, %k: @K) -> f64 {
+    %slot = stencil.at 0 : <@N>
+    %n = neighbor.lookup %table[%c, %slot] : !table
+    %v = stencil.access %in[%n, %k] : <@Cell x @K, f64>
+    %r = arith.mulf %v, %v : f64
+    stencil.yield %r : f64
+  }
+  stencil.store %t into %b [@Cell = %lo to %hi, @K = %lo to %hi] : !field
+}
