@@ -44,6 +44,7 @@ pub fn register(passes: &'static [Pass], pipelines: &'static [Pipeline]) {
         mlirRegisterConversionSCFToControlFlowPass();
         mlirRegisterConversionConvertGpuOpsToNVVMOps();
         mlirRegisterConversionReconcileUnrealizedCastsPass();
+        mlirRegisterLLVMDIScopeForLLVMFuncOpPass();
         mlirRegisterGPUGpuNVVMAttachTarget();
         mlirRegisterGPUGpuModuleToBinaryPass();
     }

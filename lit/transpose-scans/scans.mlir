@@ -15,7 +15,7 @@
 
 // Scalar code gains nothing.
 // RUN: stencil-opt %t --stencil-transpose-scans=vector-bits=0 | FileCheck %s --check-prefix=SCALAR
-// SCALAR-NOT: stencil.apply
+// SCALAR-NOT: transpose}
 
 stencil.dim @Cell horizontal
 stencil.dim @K vertical

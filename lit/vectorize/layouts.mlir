@@ -3,6 +3,15 @@
 // RUN: stencil-opt %s --stencil-cpu-pipeline=vector-bits=0 | FileCheck %s --check-prefix=SCALAR
 // SCALAR-NOT: vector<
 
+// Where masks cost time, whole vectors run a body without them.
+// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=256 masks=false' | FileCheck %s --check-prefix=PLAIN
+// PLAIN: llvm.load {{.*}} -> vector<4xf64>
+
+// RUN: stencil-opt %s --stencil-cpu-pipeline=prefetch=2 | FileCheck %s --check-prefix=AHEAD
+// RUN: stencil-opt %s --stencil-cpu-pipeline=prefetch=0 | FileCheck %s --check-prefix=NOT-AHEAD
+// AHEAD: llvm.intr.prefetch
+// NOT-AHEAD-NOT: llvm.intr.prefetch
+
 stencil.dim @Cell horizontal
 stencil.dim @K vertical
 stencil.dim @N local

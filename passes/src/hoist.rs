@@ -8,8 +8,8 @@
 //!     %x = stencil.read %field[%n, %k]                  %x = stencil.read %field[%n, %k]
 //! ```
 //!
-//! Arithmetic is total, so it may leave any branch. A read may be out of bounds where its branch is not taken, so
-//! it leaves only with a test of whether some iteration takes that branch.
+//! Most arithmetic is total, so it may leave any branch. A read or a division may fail where its branch is not taken,
+//! so it leaves only with a test of whether some iteration takes that branch.
 
 use stencil_dialects::prelude::*;
 
@@ -18,6 +18,7 @@ use crate::analysis::loops::{Cut, inside_out, written_by};
 use crate::analysis::machine::Machine;
 use crate::analysis::symbolic::Symbolic;
 use crate::analysis::weights::op_weight;
+use crate::legalize::may_trap;
 use crate::options::Options;
 use crate::simplify::simplify;
 
@@ -70,7 +71,7 @@ impl Hoister<'_> {
             }
             let is_stable =
                 |read: ops::Read| !self.written.iter().any(|&one| self.machine.may_share_memory(one, read.memory()));
-            let is_free = op.is_effect_free() && op_weight(op) <= SPECULATION_LIMIT;
+            let is_free = op.is_effect_free() && !may_trap(op) && op_weight(op) <= SPECULATION_LIMIT;
             if is_free && operands.iter().all(|operand| operand.block() != waiting.block()) {
                 op.move_before(*self.op);
             } else if reach.is_some() && (op.is_effect_free() || ops::Read::of(op).is_some_and(is_stable)) {
@@ -125,7 +126,7 @@ impl Hoister<'_> {
             if self.is_invariant(part) {
                 reach.conditions.push(if taken { part } else { self.symbolic.not(part) });
             } else if let Some(cut) = Cut::of(part, self.op).map(|cut| cut.when(taken)) {
-                let at = self.symbolic.value(cut.at);
+                let at = cut.place(self.op, &mut self.symbolic);
                 if cut.below {
                     reach.stop = self.symbolic.min(reach.stop, at);
                 } else {

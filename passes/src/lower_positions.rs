@@ -94,6 +94,8 @@ impl Lowering {
         for (number, block) in (0..op.region_count()).filter_map(|number| Some((number, op.region(number)?))) {
             let inner = builder.new_block(&block.args().iter().map(|argument| argument.ty()).collect::<Vec<_>>());
             copy.fill_region(number, inner.block());
+            // Later passes take a loop's attributes for promises, which hold only of the loops of a stage.
+            op.discardable_attrs().into_iter().for_each(|(name, _)| copy.remove_attr(name));
             self.mapping.bind(&block.args(), &inner.block().args());
             let outer = self.holding.len();
             if let Some(branch) = ops::If::of(copy).filter(|_| number == 0) {

@@ -10,21 +10,25 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use crate::analysis::machine::Machine;
 use crate::analysis::region::hull_of_domains;
 use crate::analysis::stage::{self, Producer, kernels};
 use crate::analysis::symbolic::{Symbolic, at_most};
 use crate::lower_positions::lower_positions;
 use crate::lower_reductions::lower_reductions;
-use crate::schedule::loops_of;
+use crate::options::Options;
+use crate::schedule::{check_tiles_are_independent, loops_of};
 use crate::simplify::erase_dead;
 
-pub fn lower_to_loops(program: ops::Program) -> Result<()> {
+pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
+    let machine = Machine::new(program, options);
     lower_reductions(program);
     let kernels = kernels(program)?;
     let allocs: Vec<_> = ops::Alloc::among(program.body().ops()).collect();
     let mut buffers = allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0)..;
     for stages in kernels {
         let kernel = new_kernel(program, &stages)?;
+        check_tiles_are_independent(&stages, &kernel.domain().dims(), &machine)?;
         let body = Builder::at_end(kernel.body(), kernel.loc());
         for alloc in allocs.iter().filter(|alloc| alloc.attr(stage::KERNEL) == stages[0].attr(stage::KERNEL)) {
             let domain = alloc.domain().iter().map(|&range| kernel.tile().along(range.dim).unwrap_or(range)).collect();

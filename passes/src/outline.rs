@@ -15,11 +15,16 @@ pub struct Site {
     pub symbol: String,
 }
 
+pub fn require_host_functions(module: Op) -> Result<()> {
+    match ops::Program::all_in(module).first() {
+        Some(program) => Err(program.error("this program has no host function yet; run --stencil-lower-fields first")),
+        None => Ok(()),
+    }
+}
+
 /// Names every kernel of a module, and lists them on their host functions.
 pub fn sites(module: Op) -> Result<Vec<Site>> {
-    if let Some(program) = ops::Program::all_in(module).first() {
-        return Err(program.error("this program has no host function yet; run --stencil-lower-fields first"));
-    }
+    require_host_functions(module)?;
     let ctx = module.ctx();
     let mut sites = Vec::new();
     for host in module.body().ops().into_iter().filter(|op| op.attr(KERNELS).is_some()) {

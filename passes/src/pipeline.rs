@@ -35,11 +35,17 @@ pub fn pipeline(options: &str) -> Result<String, String> {
         Target::Cpu => passes.extend(["lower-fields", "vectorize", "outline-cpu"].map(ours)),
         Target::Gpu => passes.extend(["split-interior", "unroll", "lower-fields", "outline-gpu"].map(ours)),
     }
-    passes.extend([ours("lower-math"), upstream("convert-scf-to-cf")]);
+    passes.push(ours("lower-math"));
+    if target == Target::Gpu {
+        passes.push(ours("flatten-locations"));
+    }
+    passes.push(upstream("convert-scf-to-cf"));
     if target == Target::Gpu {
         let library = libdevice().map(|path| format!(" l={{{}}}", path.display())).unwrap_or_default();
         passes.extend([
             upstream("gpu.module(convert-gpu-to-nvvm,reconcile-unrealized-casts)"),
+            // Gives the PTX `.loc` lines, and no other debug data, which would change how it is assembled.
+            upstream("ensure-debug-info-scope-on-llvm-func{emission-kind=DebugDirectivesOnly}"),
             format!("nvvm-attach-target{{chip={chip} features=+ptx78{library}}}"),
             upstream("gpu-module-to-binary{format=isa}"),
         ]);
@@ -101,7 +107,7 @@ const PASSES: &[Pass] = passes! {
     "layout", "Choose the strides of temporaries, shrink them to tiles and share their buffers":
         each |program, options| layout::lay_out(program, options);
     "lower-to-loops", "Turn stages into loop nests in kernels":
-        each |program, _| lower_to_loops::lower_to_loops(program);
+        each |program, options| lower_to_loops::lower_to_loops(program, options);
     "hoist", "Move level-independent reads and arithmetic out of loops":
         each |program, options| hoist::hoist(program, options);
     "skip-unchanged", "Leave a field alone where its old value would be written back":
@@ -122,6 +128,8 @@ const PASSES: &[Pass] = passes! {
         whole |module, _| gpu::outline(module);
     "lower-math", "Turn stencil.math into arithmetic and calls":
         whole |module, options| math::lower_math(module, options);
+    "flatten-locations", "Give each op one source position, for the PTX":
+        whole |module, _| gpu::flatten_locations(module);
     "erase-dims", "Erase the declarations of dimensions":
         whole |module, _| ops::DimDecl::among(module.body().ops()).for_each(|dim| dim.erase());
 };

@@ -9,6 +9,7 @@
 use stencil_dialects::prelude::*;
 
 use crate::analysis::machine::Machine;
+use crate::analysis::paths::{Distance, Paths};
 use crate::analysis::stage::{ORDER, Producer, REGISTERS, THREADS, TILE, UNROLL, VECTOR, WARP, kernels};
 use crate::options::Options;
 
@@ -125,8 +126,41 @@ pub fn loops_of(stage: Producer) -> Result<Vec<(Dim, i64)>> {
         return Err(stage.error("`order` and `tile` must have an entry for each of the stage's dimensions"));
     }
     let loops: Vec<_> = order.into_iter().zip(tile).collect();
-    match loops.iter().find(|&&(dim, size)| size < 0 || (size > 0 && Some(dim) == scan_dim(stage))) {
+    if stage.attr(UNROLL).is_some_and(|unroll| !unroll.as_int().is_some_and(|count| (1..=16).contains(&count))) {
+        return Err(stage.error("`unroll` must be 1 to 16"));
+    }
+    let allowed = |dim: Dim| match dim {
+        _ if Some(dim) == scan_dim(stage) => 0..=0,
+        _ if stage.attr(WARP) == Some(dim.attr()) => 1..=1,
+        _ => 0..=1 << 20,
+    };
+    match loops.iter().find(|&&(dim, size)| !allowed(dim).contains(&size)) {
         Some((dim, size)) => Err(stage.error(format!("this stage cannot have tiles of {size} along {dim}"))),
         None => Ok(loops),
     }
+}
+
+/// Refuses a kernel in which one tile would depend on another. Only attributes that a user has set can give one.
+pub fn check_tiles_are_independent(stages: &[Producer], tiled: &[Dim], machine: &Machine) -> Result<()> {
+    if stages.len() == 1 {
+        return Ok(());
+    }
+    let stores: Vec<_> = stages.iter().flat_map(|stage| stage.stores()).collect();
+    let refuse = |op: Op| Err(op.error("this depends on what another tile writes; change `kernel` or `tile`"));
+    let mut paths = Paths::default();
+    for stage in stages {
+        let reads = stage.accesses().into_iter().filter_map(|access| {
+            let field = ops::Load::of(access.temp().def()?)?.field();
+            Some((*access, field))
+        });
+        for (op, field) in reads.chain(stage.stores().into_iter().map(|store| (*store, store.field()))) {
+            for store in stores.iter().filter(|store| machine.may_share_memory(store.field(), field)) {
+                let is_far = |access| paths.distance(access, &stage.dims(), tiled) == Distance::Far;
+                if !machine.is_same_view(store.field(), field) || ops::Access::of(op).is_some_and(is_far) {
+                    return refuse(op);
+                }
+            }
+        }
+    }
+    Ok(())
 }

@@ -12,6 +12,7 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::comparison::{Comparison, Inequality, implied_by};
 use crate::analysis::stage::Producer;
+use crate::legalize::may_trap;
 
 pub fn simplify(program: ops::Program) {
     let top = program.body();
@@ -180,9 +181,9 @@ impl Simplifier {
         if op.block() == self.top {
             return;
         }
-        let is_arithmetic = op.name().starts_with("arith.") || op.name().contains("math");
+        let is_total = (op.name().starts_with("arith.") || op.name().contains("math")) && !may_trap(op);
         match op.ancestor_in(self.top) {
-            Some(outer) if is_arithmetic && operands.iter().all(|operand| operand.block() == self.top) => {
+            Some(outer) if is_total && operands.iter().all(|operand| operand.block() == self.top) => {
                 op.move_before(outer);
             }
             _ => self.scoped.push(key),

@@ -2,7 +2,7 @@
 
 use stencil_dialects::prelude::*;
 
-use super::symbolic::Sum;
+use super::symbolic::{LIMIT, Sum};
 
 /// Whether a value is the same at every point of a program.
 pub fn is_uniform(value: Value) -> bool {
@@ -67,7 +67,7 @@ fn shifted_axis(position: Value) -> Option<(Value, i64)> {
     let Some(op) = position.def() else { return Some((position, 0)) };
     let shift = ops::Shift::of(op)?;
     let (axis, offset) = shifted_axis(shift.position())?;
-    Some((axis, offset.checked_add(shift.offset().constant()?)?))
+    Some((axis, offset + shift.offset().constant().filter(|more| (-LIMIT..=LIMIT).contains(more))?))
 }
 
 /// The conditions that are all `taken` if this one is, itself included.

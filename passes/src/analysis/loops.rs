@@ -4,7 +4,10 @@ use stencil_dialects::prelude::*;
 
 use super::comparison::{Inequality, is_uniform};
 use super::stage::ALONG;
-use super::symbolic::{Sum, is_limited};
+use super::symbolic::{Sum, Symbolic};
+
+/// Beyond every index, and yet small enough to compute with. A program may compare an index with any number.
+const FAR: i64 = 1 << 56;
 
 /// The loops along dimensions, each after the loops in it.
 pub fn inside_out(program: ops::Program) -> Vec<ops::For> {
@@ -25,12 +28,14 @@ pub fn written_by(op: Op) -> Vec<Value> {
 pub struct Cut {
     pub at: Sum,
     pub below: bool,
+    /// What the counter is compared with.
+    bound: Value,
 }
 
 impl Cut {
-    /// For a bound that domain inference has limited in size, so that `at` is exact.
+    /// For a uniform bound. Computing `at` may wrap around, which [`Cut::place`] avoids.
     pub fn of(condition: Value, op: ops::For) -> Option<Self> {
-        Self::at_bound(condition, op, |bound| is_uniform(bound) && is_limited(bound))
+        Self::at_bound(condition, op, is_uniform)
     }
 
     /// For any bound that does not change in the loop. `at` may have wrapped around.
@@ -42,20 +47,36 @@ impl Cut {
         Inequality::of(condition)?.both_ways().into_iter().find_map(|one| {
             let (index, bound) = (Sum::from(one.left), Sum::from(one.right));
             is_bound(one.right).then_some(())?;
+            let bound = Sum { constant: bound.constant.clamp(-FAR, FAR), ..bound };
             let at = bound.plus(one.slack).plus(-index.constant);
             if index.base? == op.counter() {
-                return Some(Self { at, below: one.below });
+                return Some(Self { at, below: one.below, bound: one.right });
             }
             // A backward scan's index is a constant less the counter.
             let mirror =
                 index.base?.def().filter(|def| def.name() == "arith.subi" && def.operand(1) == op.counter())?;
-            let constant = mirror.operand(0).constant_int()?.checked_sub(at.base.is_none().then_some(at.constant)?)?;
-            Some(Self { at: Sum { base: None, constant: constant + 1 }, below: !one.below })
+            let sum = mirror.operand(0).constant_int().filter(|sum| (-FAR / 2..FAR / 2).contains(sum))?;
+            let constant = sum - at.base.is_none().then_some(at.constant)?;
+            Some(Self { at: Sum { base: None, constant: constant + 1 }, below: !one.below, bound: one.right })
         })
     }
 
     pub fn when(self, taken: bool) -> Self {
         Self { below: self.below == taken, ..self }
+    }
+
+    /// Where it cuts the loop `op`, as a value that sums cannot overflow with.
+    pub fn place(self, op: ops::For, symbolic: &mut Symbolic) -> Value {
+        let (range, _) = full_range(op);
+        // Domain inference has limited the size of the loop's own bounds.
+        let is_limited = [range.start, range.stop].into_iter().any(|end| Sum::from(end).base == self.at.base);
+        let Some(offset) = self.at.minus(self.bound.into()).filter(|_| self.at.base.is_some() && !is_limited) else {
+            return symbolic.value(self.at);
+        };
+        let [least, most] = [-FAR, FAR].map(|end| symbolic.constant(end));
+        let bound = symbolic.max(self.bound, least);
+        let bound = symbolic.min(bound, most);
+        symbolic.plus(bound, offset)
     }
 }
 

@@ -128,6 +128,9 @@ pub fn kernels(program: ops::Program) -> Result<Vec<Vec<Producer>>> {
     if let Some(op) = program.body().ops().into_iter().find(is_stray) {
         return Err(op.error("this is not part of a fused stage; run --stencil-fuse first"));
     }
+    if let Some(pair) = stages.windows(2).find(|pair| pair[1].kernel() < pair[0].kernel()) {
+        return Err(pair[1].error("`kernel` may not be less than that of the stage before"));
+    }
     Ok(stages.chunk_by(|a, b| a.kernel() == b.kernel()).map(<[_]>::to_vec).collect())
 }
 

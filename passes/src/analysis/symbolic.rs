@@ -2,7 +2,7 @@
 //!
 //! Domain inference checks that every bound lies within [`LIMIT`], so none of this overflows.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 /// The greatest size of a bound, a cut or an offset.
@@ -76,44 +76,6 @@ impl Sum {
 
 pub fn at_most(left: Value, right: Value) -> bool {
     Sum::from(left).at_most(right.into())
-}
-
-/// Whether an index is made only of numbers that are known to lie within [`LIMIT`], so that sums with it are exact.
-pub fn is_limited(index: Value) -> bool {
-    let (mut pending, mut seen) = (vec![index], FxHashSet::default());
-    while let Some(value) = pending.pop() {
-        let Sum { base, constant } = value.into();
-        if !(-LIMIT..=LIMIT).contains(&constant) {
-            return false;
-        }
-        let Some(base) = base.filter(|&base| seen.insert(base) && !is_checked(base)) else { continue };
-        let Some(op) = base.def() else { return false };
-        match op.name() {
-            "arith.addi" | "arith.subi" | "arith.minsi" | "arith.maxsi" => pending.extend(op.operands()),
-            "arith.select" => pending.extend(op.operands_from(1)),
-            "arith.index_cast" if op.operand(0).ty().bits() <= 32 => {}
-            ops::TableRange::NAME => {}
-            _ => return false,
-        }
-    }
-    true
-}
-
-/// Whether domain inference refuses a call in which this index, or it plus a constant, is beyond [`LIMIT`].
-fn is_checked(index: Value) -> bool {
-    let is_limit = |test: Value, limit| {
-        test.def().is_some_and(|test| test.name() == "arith.cmpi" && test.operand(1).constant_int() == Some(limit))
-    };
-    let is_check = |both: Op| {
-        both.name() == "arith.andi"
-            && is_limit(both.operand(0), -LIMIT)
-            && is_limit(both.operand(1), LIMIT + 1)
-            && ops::Check::among(both.result(0).users()).next().is_some()
-    };
-    index.users().filter(|user| user.result_count() == 1).any(|user| match user.name() {
-        "arith.cmpi" => user.result(0).users().any(is_check),
-        _ => Sum::from(user.result(0)).base == Sum::from(index).base && is_checked(user.result(0)),
-    })
 }
 
 /// The length of a range, if it is a constant.

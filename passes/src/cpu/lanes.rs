@@ -35,7 +35,7 @@ pub struct Lanes {
     shapes: FxHashMap<Value, Shape>,
     /// The conditions on which all lanes agree, with their value if that is known too.
     agreed: FxHashMap<Value, Option<bool>>,
-    /// Counts the scalar reads, which no mask guards: they are safe only if some lane is active.
+    /// Counts the scalar reads and divisions, which no mask guards: they are safe only if some lane is active.
     scalar_reads: usize,
 }
 
@@ -102,7 +102,7 @@ impl Lanes {
     fn op(&mut self, builder: Builder, op: Op, mask: Option<Value>) {
         let operands = op.operands();
         if let Some(uniform) = operands.iter().map(|&operand| self.uniform(operand)).collect::<Option<Vec<_>>>() {
-            self.scalar_reads += usize::from(op.name() == "llvm.load");
+            self.scalar_reads += usize::from(op.name() == "llvm.load" || may_trap(op));
             return self.define(&op.results(), &builder.copy_shell(op, &uniform).results());
         }
         let shapes: Vec<_> = operands.iter().map(|&operand| self.shape(operand)).collect();

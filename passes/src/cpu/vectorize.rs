@@ -21,8 +21,10 @@ use crate::analysis::stage::VECTOR;
 use crate::analysis::symbolic::{Sum, Symbolic};
 use crate::llvm::LowLevel;
 use crate::options::Options;
+use crate::outline::require_host_functions;
 
-pub fn vectorize(module: Op, options: &Options) {
+pub fn vectorize(module: Op, options: &Options) -> Result<()> {
+    require_host_functions(module)?;
     for op in ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
         let lanes = options.vector_bits / widest_element(op);
@@ -42,6 +44,7 @@ pub fn vectorize(module: Op, options: &Options) {
         }
         staging.block().discard();
     }
+    Ok(())
 }
 
 /// In bits, and at least 32: narrower data is rare, and more lanes would only spill its indices.

@@ -1,9 +1,11 @@
 //! The passes that only GPU code goes through.
 
+mod locations;
 mod outline;
 mod split_interior;
 mod unroll;
 
+pub use locations::flatten_locations;
 pub use outline::outline;
 pub use split_interior::split_interior;
 pub use unroll::unroll;

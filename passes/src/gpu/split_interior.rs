@@ -46,7 +46,7 @@ fn decided_conditions(op: ops::For, range: Range) -> Vec<(Value, bool, Cut)> {
             _ if condition.users().any(|user| user.name() == "arith.andi") => cut.below,
             _ => return None,
         };
-        Some((condition, below == cut.below, Cut { below, ..cut }))
+        Some((condition, below == cut.below, cut.when(below == cut.below)))
     };
     cuts.into_iter().filter_map(decide).collect()
 }
@@ -58,14 +58,16 @@ fn split(op: ops::For, group: i64) {
     let mut symbolic = Symbolic::new(builder);
     let (mut low, mut high) = (op.start(), op.stop());
     for (_, _, cut) in &decided {
-        let at = symbolic.value(cut.at);
+        let at = cut.place(op, &mut symbolic);
         if cut.below { high = symbolic.min(high, at) } else { low = symbolic.max(low, at) }
     }
     let copies = Copies { op, group, decided };
 
     if tile == Some(group) {
         // A thread's tile is interior or not as a whole.
-        let is_always_whole = extent(range).is_some_and(|length| length % group == 0) && copies.decided.is_empty();
+        let covers_tile = [op.start(), op.stop()].iter().all(|bound| bound.def().is_none());
+        let is_always_whole =
+            covers_tile && extent(range).is_some_and(|length| length % group == 0) && copies.decided.is_empty();
         let stop = builder.addi(op.start(), builder.index(group));
         let fits = [(low, op.start()), (stop, high)].map(|(a, b)| builder.cmpi(IntPredicate::Sle, a, b));
         let is_interior = if is_always_whole { builder.bool(true) } else { builder.andi(fits[0], fits[1]) };

@@ -22,7 +22,7 @@ use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
 use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{Producer, TRANSPOSE};
+use crate::analysis::stage::TRANSPOSE;
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -30,7 +30,8 @@ use crate::simplify::erase_dead;
 
 pub fn lower_fields(module: Op, options: &Options) -> Result<()> {
     let programs = ops::Program::all_in(module);
-    if let Some(op) = programs.iter().flat_map(|program| Producer::all_in(*program)).next() {
+    let gives_temps = |op: &Op| op.results().iter().any(|result| result.ty().is_temp());
+    if let Some(op) = programs.iter().flat_map(|program| program.body().ops()).find(gives_temps) {
         return Err(op.error("this is not in a kernel; run --stencil-lower-to-loops first"));
     }
     for (number, program) in programs.into_iter().enumerate() {

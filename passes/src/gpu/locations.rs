@@ -1,0 +1,17 @@
+//! Gives each op one plain source position, which is all that a `.loc` line holds. Upstream's pass for debug scopes
+//! crashes on a call site of which a part is unknown.
+//!
+//! ```text
+//! loc(callsite("operator.py":12:5 at "model.py":30:9))   =>   loc("operator.py":12:5)
+//! ```
+
+use stencil_dialects::prelude::*;
+
+/// An op that has no position takes that of the op around it.
+pub fn flatten_locations(parent: Op) {
+    for op in parent.blocks().flat_map(Block::ops) {
+        let own = op.loc().position().map(|at| op.ctx().file_loc(&at.file, at.line, at.column));
+        op.set_loc(own.unwrap_or(parent.loc()));
+        flatten_locations(op);
+    }
+}
