@@ -109,6 +109,13 @@ pub trait LowLevel: Copy {
             .map_or_else(|| builder.cast("vector.broadcast", number, ty), |attr| builder.constant(ty, attr))
     }
 
+    fn vector_of(self, lanes: &[Value]) -> Value {
+        let (builder, ty) = (self.builder(), lanes[0].ty().vector_of(lanes.len()));
+        let insert =
+            |vector, (number, &lane)| builder.value("llvm.insertelement", &[vector, lane, self.i64(number)], ty, &[]);
+        (0..).zip(lanes).fold(builder.zero(ty), insert)
+    }
+
     /// The vector 0, 1, 2, ...
     fn lane_numbers(self, element: Type, lanes: usize) -> Value {
         let (ty, numbers) = (element.vector_of(lanes), (0..lanes as i64).map(|lane| element.int_attr(lane)));

@@ -35,6 +35,8 @@ pub struct Lanes {
     shapes: FxHashMap<Value, Shape>,
     /// The conditions on which all lanes agree, with their value if that is known too.
     agreed: FxHashMap<Value, Option<bool>>,
+    /// For vectors of table entries: the same, read one by one. Plain loads at those beat a gather instruction.
+    apart: FxHashMap<Value, Vec<Value>>,
     /// Counts the scalar reads and divisions, which no mask guards: they are safe only if some lane is active.
     scalar_reads: usize,
 }
@@ -46,6 +48,7 @@ impl Lanes {
             count,
             shapes: [(counter, Shape::Linear(first))].into_iter().collect(),
             agreed: agreed.iter().copied().collect(),
+            apart: FxHashMap::default(),
             scalar_reads: 0,
         }
     }
@@ -128,11 +131,7 @@ impl Lanes {
             }
             ("llvm.load", &[address]) => {
                 let element = op.result(0).ty();
-                Shape::Vector(builder.load_lanes(
-                    addresses(builder, address, element),
-                    element.vector_of(self.count),
-                    mask,
-                ))
+                Shape::Vector(self.load(builder, address, element, mask))
             }
             ("llvm.getelementptr", &[base, offset]) => match (base, offset) {
                 (Shape::Uniform(a), Shape::Linear(b)) | (Shape::Linear(a), Shape::Uniform(b)) => {
@@ -154,10 +153,40 @@ impl Lanes {
                 }
                 let vector = scalar(&vectors);
                 vector.set_type(vector.ty().vector_of(self.count));
+                if op.name() == "arith.index_cast"
+                    && let Some(lanes) = self.apart.get(&vectors[0])
+                {
+                    self.apart.insert(vector, lanes.iter().map(|&lane| scalar(&[lane])).collect());
+                }
                 Shape::Vector(vector)
             }
         };
         self.shapes.insert(op.result(0), shape);
+    }
+
+    fn load(&mut self, builder: Builder, address: Shape, element: Type, mask: Option<Value>) -> Value {
+        let each = |base: Value, offsets: &[Value]| -> Vec<Value> {
+            offsets.iter().map(|&offset| builder.load_from(builder.gep(base, element, offset), element)).collect()
+        };
+        let (ty, may_be_index) = (element.vector_of(self.count), element.is_int() && mask.is_none());
+        let (vector, lanes) = match address {
+            Shape::Scattered { base, offsets }
+                if mask.is_none()
+                    && let Some(offsets) = self.apart.get(&offsets) =>
+            {
+                let lanes = each(base, offsets);
+                (builder.vector_of(&lanes), lanes)
+            }
+            Shape::Linear(first) if may_be_index => {
+                let offsets: Vec<_> = (0..self.count as i64).map(|lane| builder.i64(lane)).collect();
+                (builder.load_from(first, ty), each(first, &offsets))
+            }
+            _ => return builder.load_lanes(addresses(builder, address, element), ty, mask),
+        };
+        if may_be_index {
+            self.apart.insert(vector, lanes);
+        }
+        vector
     }
 
     fn scatter(&self, builder: Builder, base: Shape, more: Value) -> Shape {

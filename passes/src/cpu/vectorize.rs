@@ -27,7 +27,7 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
     require_host_functions(module)?;
     for op in ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
-        let lanes = options.vector_bits / widest_element(op);
+        let lanes = options.vector_bits / widest_element(op) * registers_per_value(op, options);
         if lanes < 2 {
             continue;
         }
@@ -55,6 +55,11 @@ fn widest_element(op: ops::For) -> usize {
         _ => inner.result_types().into_iter().find(|ty| ty.is_float()).map(Type::bits),
     };
     op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
+}
+
+/// A maths function is a long chain of dependent ops, so narrow registers go through it two at a time.
+fn registers_per_value(op: ops::For, options: &Options) -> usize {
+    if options.vector_bits < 512 && ops::Math::among(op.descendants()).next().is_some() { 2 } else { 1 }
 }
 
 struct Loop {
