@@ -62,6 +62,7 @@ fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
         storage: param.storage,
         view: param.view,
         has_skips: param.has_skips,
+        is_clustered: param.is_clustered,
     });
     ParamFacts::attach(program, &facts.collect::<Vec<_>>());
     Ok(())

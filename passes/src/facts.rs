@@ -13,6 +13,8 @@ pub struct ParamFacts {
     pub view: usize,
     /// Whether a table holds a skip value, whatever its type says. Attribute: `skips = false`.
     pub has_skips: bool,
+    /// Whether most of a table's entries lie in their row's tile. Attribute: `clustered = true`.
+    pub is_clustered: bool,
 }
 
 impl ParamFacts {
@@ -28,6 +30,7 @@ impl ParamFacts {
                 entries.push(("view", ctx.i64_attr(facts.view as i64)));
             } else if param.ty().as_table().is_some() {
                 entries.push(("skips", ctx.bool_attr(facts.has_skips)));
+                entries.push(("clustered", ctx.bool_attr(facts.is_clustered)));
             }
             dicts.push(ctx.dict_attr(&entries));
         }
@@ -44,6 +47,7 @@ impl ParamFacts {
                 unit_axis: table.map(|_| 0).or(param.ty().dims().into_iter().position(|dim| Some(dim) == unit)),
                 storage: class("storage"),
                 view: class("view"),
+                is_clustered: dict.get("clustered").and_then(Attr::as_bool).unwrap_or(false),
                 has_skips: table.is_some_and(|table| dict.get("skips").and_then(Attr::as_bool).unwrap_or(table.skip)),
             }
         };

@@ -31,7 +31,11 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
         check_tiles_are_independent(&stages, &kernel.domain().dims(), &machine)?;
         let body = Builder::at_end(kernel.body(), kernel.loc());
         for alloc in allocs.iter().filter(|alloc| alloc.attr(stage::KERNEL) == stages[0].attr(stage::KERNEL)) {
-            let domain = alloc.domain().iter().map(|&range| kernel.tile().along(range.dim).unwrap_or(range)).collect();
+            let domain: Domain =
+                alloc.domain().iter().map(|&range| kernel.tile().along(range.dim).unwrap_or(range)).collect();
+            for bounds in ops::Bounds::among(alloc.result(0).users()) {
+                bounds.replace(&domain.reordered(&[bounds.dim()]).bounds());
+            }
             alloc.result(0).replace_uses(body.alloc(alloc.result(0).ty(), &domain, alloc.buffer()));
         }
         for stage in stages {

@@ -10,11 +10,15 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Paths};
-use crate::analysis::stage::{ORDER, Producer, REGISTERS, THREADS, TILE, UNROLL, VECTOR, WARP, kernels};
+use crate::analysis::stage::{
+    KERNEL, ORDER, Producer, REGISTERS, THREADS, TILE, UNROLL, VECTOR, WARP, is_read_where_held, kernels,
+};
 use crate::options::Options;
 
 /// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
 const COLUMNS: i64 = 16;
+/// The columns in a tile that should hold most of their own neighbours.
+const PATCH: i64 = 256;
 /// The columns in a tile when they are contiguous: long enough for the prefetcher, short enough for the cache.
 const ROW_ALONE: i64 = 1024;
 const ROW_WITH_TEMPORARIES: i64 = 256;
@@ -62,6 +66,7 @@ fn schedule_for_cpu(stage: Producer, kernel: &[Producer], machine: &Machine) {
     let has_deep_columns =
         |stage: &Producer| machine.contiguous_dim(&stage.dims()).is_some_and(|dim| !is_horizontal(dim));
     let length = machine.options.tile.unwrap_or(match kernel {
+        _ if kernel.iter().flat_map(|stage| stage.stores()).any(|store| is_read_where_held(store.field())) => PATCH,
         _ if kernel.iter().any(has_deep_columns) => COLUMNS,
         [_] => ROW_ALONE,
         _ => ROW_WITH_TEMPORARIES,
@@ -151,7 +156,8 @@ pub fn check_tiles_are_independent(stages: &[Producer], tiled: &[Dim], machine: 
     for stage in stages {
         let reads = stage.accesses().into_iter().filter_map(|access| {
             let field = ops::Load::of(access.temp().def()?)?.field();
-            Some((*access, field))
+            let is_own = is_read_where_held(field) && field.def().is_some_and(|alloc| alloc.attr(KERNEL).is_some());
+            (!is_own).then_some((*access, field))
         });
         for (op, field) in reads.chain(stage.stores().into_iter().map(|store| (*store, store.field()))) {
             for store in stores.iter().filter(|store| machine.may_share_memory(store.field(), field)) {

@@ -84,26 +84,31 @@ impl Program {
         self.compiled.program().to_mlir(locations).map_err(raise)
     }
 
-    /// Checks and copies the tables that the program uses. Tells for each parameter whether it has skip values.
-    fn bind_tables(&self, tables: &Bound<PyAny>) -> PyResult<Vec<bool>> {
-        let has_skips = |input: &Input| match input {
-            Input::Table { name, dims } => Ok(arguments::table(tables, name, dims)?.get().table.has_skips()),
-            _ => Ok(false),
+    /// Checks and copies the tables that the program uses. Tells for each parameter whether it has skip values, and
+    /// whether it is clustered.
+    fn bind_tables(&self, tables: &Bound<PyAny>) -> PyResult<Vec<(bool, bool)>> {
+        let facts = |input: &Input| match input {
+            Input::Table { name, dims } => {
+                let bound = arguments::table(tables, name, dims)?;
+                Ok((bound.get().table.has_skips(), bound.get().table.is_clustered()))
+            }
+            _ => Ok((false, false)),
         };
-        self.for_each_param(tables.py(), &self.inputs, has_skips)
+        self.for_each_param(tables.py(), &self.inputs, facts)
     }
 
     /// Generates the code for distinct fields from the backend's own allocator.
-    fn prepare(&self, py: Python, has_skips: Vec<bool>) -> PyResult<()> {
+    fn prepare(&self, py: Python, table_facts: Vec<(bool, bool)>) -> PyResult<()> {
         if self.mode == Mode::Interpreter {
             return Ok(());
         }
-        let params = self.compiled.program().signature().params.iter().zip(has_skips).enumerate();
-        let params = params.map(|(number, (param, has_skips))| ParamVariant {
+        let params = self.compiled.program().signature().params.iter().zip(table_facts).enumerate();
+        let params = params.map(|(number, (param, (has_skips, is_clustered)))| ParamVariant {
             unit_dim: self.unit_dim(&param.kind),
             storage: number,
             view: number,
             has_skips,
+            is_clustered,
         });
         let variant = Variant { params: params.collect() };
         py.detach(|| self.compiled.prepare_variant(&variant)).map(drop).map_err(raise)

@@ -22,11 +22,14 @@ struct Shared {
     pitch: usize,
     entries: Field,
     has_skips: bool,
+    is_clustered: bool,
     /// For each slot, the bounds of each whole block of rows.
     blocks: Vec<Bounds>,
     answers: Mutex<Vec<(Query, Bounds)>>,
     copies: PerDevice<DeviceBuffer>,
 }
+
+const CLUSTER: usize = 256;
 
 type Query = (Range<usize>, Range<usize>);
 
@@ -66,18 +69,20 @@ impl Table {
         let pitch = (rows.div_ceil(16) | 1) * 16;
         let mut entries = Field::zeros(DType::I32, &[0..pitch as i64, 0..width as i64], &[1, 0])?;
         let data = entries.as_slice_mut::<i32>().unwrap_or_default();
-        let mut has_skips = false;
+        let (mut has_skips, mut far) = (false, 0);
         for row in 0..rows {
             for slot in 0..width {
                 let entry = entry(row, slot);
                 let valid = i32::try_from(entry).ok().filter(|&entry| entry >= Self::SKIP);
                 data[slot * pitch + row] = valid.ok_or(Error::TableEntry { row, slot, entry })?;
                 has_skips |= entry < 0;
+                far += usize::from(entry >= 0 && entry as usize / CLUSTER != row / CLUSTER);
             }
         }
         let blocks = data.chunks(pitch).flat_map(|slot| slot[..rows].chunks_exact(BLOCK).map(Bounds::of)).collect();
         let (answers, copies) = Default::default();
-        Ok(Self(Arc::new(Shared { rows, width, pitch, entries, has_skips, blocks, answers, copies })))
+        let is_clustered = far <= rows * width / 8;
+        Ok(Self(Arc::new(Shared { rows, width, pitch, entries, has_skips, is_clustered, blocks, answers, copies })))
     }
 
     /// A table from consecutive rows of `width` entries.
@@ -124,6 +129,12 @@ impl Table {
     #[inline]
     pub fn has_skips(&self) -> bool {
         self.0.has_skips
+    }
+
+    /// Whether seven in eight entries lie in the same run of 256 positions as their row.
+    #[inline]
+    pub fn is_clustered(&self) -> bool {
+        self.0.is_clustered
     }
 
     /// An entry, which may be [`SKIP`](Self::SKIP); `None` outside the table.

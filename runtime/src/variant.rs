@@ -29,6 +29,8 @@ pub struct ParamVariant {
     pub view: usize,
     /// Whether a table holds a skip value, whatever its type says.
     pub has_skips: bool,
+    /// [`Table::is_clustered`](crate::Table::is_clustered). It steers fusion, and no result depends on it.
+    pub is_clustered: bool,
 }
 
 impl Hash for Variant {
@@ -53,10 +55,14 @@ impl Variant {
         // One bit per hash of an origin, so that few fields need a search for their twin.
         let mut origins = [0u64; 64];
         for (number, arg) in args.iter().enumerate() {
-            let mut param = ParamVariant { unit_dim: None, storage: number, view: number, has_skips: false };
+            let mut param =
+                ParamVariant { unit_dim: None, storage: number, view: number, has_skips: false, is_clustered: false };
             match arg {
                 Arg::Scalar(_) => {}
-                Arg::Table(table) => (param.unit_dim, param.has_skips) = (Some(0), table.has_skips()),
+                Arg::Table(table) => {
+                    (param.unit_dim, param.has_skips, param.is_clustered) =
+                        (Some(0), table.has_skips(), table.is_clustered())
+                }
                 Arg::Field(view) => {
                     let span = view.span();
                     let hash = (view.origin().wrapping_mul(GOLDEN_RATIO) >> 52) as usize;

@@ -116,6 +116,10 @@ impl<'a> Machine<'a> {
         }
     }
 
+    pub fn is_clustered(&self, table: Value) -> bool {
+        self.facts(table).is_some_and(|facts| facts.is_clustered)
+    }
+
     pub fn may_share_memory(&self, a: Value, b: Value) -> bool {
         a == b || self.facts(a).zip(self.facts(b)).is_some_and(|(a, b)| a.storage == b.storage)
     }

@@ -100,6 +100,22 @@ impl Paths {
         }
     }
 
+    /// Whether the position is reached from the point by small shifts and by tables that stay near.
+    pub fn is_near(&self, path: Path, stays_near: &impl Fn(Value) -> bool) -> bool {
+        match self.steps[path.0] {
+            Step::Axis(_) => true,
+            Step::Shift(from, offset, _) => {
+                offset.constant().is_some_and(|by| (-8..=8).contains(&by)) && self.is_near(from, stays_near)
+            }
+            Step::Lookup(table, source, _) => {
+                table.ty().as_table().is_some_and(|ty| ty.source == ty.target)
+                    && stays_near(table)
+                    && self.is_near(source, stays_near)
+            }
+            Step::At(..) | Step::Computed(_) => false,
+        }
+    }
+
     /// Whether the position may change along one of the point's dimensions.
     pub fn follows(&self, path: Path, dim: Dim) -> bool {
         match self.steps[path.0] {

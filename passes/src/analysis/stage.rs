@@ -140,3 +140,8 @@ pub fn used_part(field: Value) -> Option<Domain> {
     let domain = alloc.or_else(|| ops::Require::among(field.users()).next().map(ops::Require::domain))?;
     Some(domain.reordered(&field.ty().dims()))
 }
+
+/// Whether a temporary is read only where a test of its bounds has found it to hold the position.
+pub fn is_read_where_held(field: Value) -> bool {
+    field.def().is_some() && ops::Bounds::among(field.users()).next().is_some()
+}

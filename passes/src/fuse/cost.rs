@@ -1,4 +1,4 @@
-//! Inline or materialize: whichever costs less in work repeated and bytes moved.
+//! Inline, tile or materialize: whichever costs less in work repeated and bytes moved.
 
 use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
@@ -6,14 +6,18 @@ use stencil_dialects::prelude::*;
 use super::Fuser;
 use super::cone::Effort;
 use super::homes::Home;
+use super::tiling::is_a_miss;
 use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
 use crate::analysis::stage::Producer;
 use crate::analysis::symbolic::extent;
 use crate::analysis::weights::Prices;
 use crate::options::Fusion;
 
-/// On an apply: `"inline"` or `"materialize"`, in place of the cost model's choice.
+/// On an apply: `"inline"`, `"tile"` or `"materialize"`, in place of the cost model's choice.
 const PLACEMENT: &str = "placement";
+
+/// The share of neighbours that lie outside a tile, in ICON's numbering.
+const MISSES: f64 = 0.1;
 
 /// The most ops that the copies of one apply may have, by default and when inlining is asked for.
 const SIZE_LIMIT: f64 = 3_000.0;
@@ -22,7 +26,18 @@ const FORCED_SIZE_LIMIT: f64 = 30_000.0;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Choice {
     Inline,
+    Tile,
     Materialize,
+}
+
+impl Choice {
+    fn verb(self) -> &'static str {
+        match self {
+            Choice::Inline => "inlined",
+            Choice::Tile => "tiled",
+            Choice::Materialize => "materialized",
+        }
+    }
 }
 
 impl Fuser<'_> {
@@ -32,7 +47,15 @@ impl Fuser<'_> {
             None => self.machine.options.fusion,
             Some(Some("inline")) => Fusion::Inline,
             Some(Some("materialize")) => return Ok((Choice::Materialize, Some("materialized, as asked".to_owned()))),
-            Some(_) => return Err(producer.error(r#"a placement is "inline" or "materialize""#)),
+            Some(Some("tile")) if self.can_tile(producer, homes) => {
+                return Ok((Choice::Tile, Some("tiled, as asked".to_owned())));
+            }
+            Some(Some("tile")) => {
+                return Err(
+                    producer.error("only a CPU kernel over the same contiguous columns can keep a temp in tiles")
+                );
+            }
+            Some(_) => return Err(producer.error(r#"a placement is "inline", "tile" or "materialize""#)),
         };
         let points = self.points(&producer.domain());
         let executions: Vec<_> = homes.iter().map(|home| self.executions(home)).collect();
@@ -49,16 +72,18 @@ impl Fuser<'_> {
         let (choice, why) = if growth > if wish == Fusion::Inline { FORCED_SIZE_LIMIT } else { SIZE_LIMIT } {
             (Choice::Materialize, format!("its copies would add {growth:.0} ops"))
         } else if wish == Fusion::Auto {
-            let [inline, materialize] = self.costs(producer, homes, &executions, effort).map(|cost| cost / points);
-            let choice = if inline <= materialize { Choice::Inline } else { Choice::Materialize };
-            (choice, format!("a point costs {inline:.0} inlined and {materialize:.0} materialized"))
+            let costs = self.costs(producer, homes, &executions, effort);
+            let cheapest = costs.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Choice::Inline, |cost| cost.0);
+            let costs: Vec<_> =
+                costs.iter().map(|(choice, cost)| format!("{:.0} {}", cost / points, choice.verb())).collect();
+            (cheapest, format!("a point costs {}", costs.join(", ")))
         } else if wish == Fusion::Materialize && homes.len() > 1 && repeats > 1.01 {
             (Choice::Materialize, "as asked".to_owned())
         } else {
             (Choice::Inline, "as asked".to_owned())
         };
-        let verb = if choice == Choice::Inline { "inlined at" } else { "materialized for" };
-        Ok((choice, Some(format!("{verb} {} positions: {why}", homes.len()))))
+        let preposition = if choice == Choice::Inline { "at" } else { "for" };
+        Ok((choice, Some(format!("{} {preposition} {} positions: {why}", choice.verb(), homes.len()))))
     }
 
     /// Such a scan must transpose each operand, so it should have few, and none behind a table.
@@ -74,8 +99,8 @@ impl Fuser<'_> {
         homes.iter().any(across) && !self.cones.reads_one_column_at_most(*producer)
     }
 
-    /// Of inlining and of materializing.
-    fn costs(&mut self, producer: Producer, homes: &[Home], executions: &[f64], effort: Effort) -> [f64; 2] {
+    /// Of each choice that there is.
+    fn costs(&mut self, producer: Producer, homes: &[Home], executions: &[f64], effort: Effort) -> Vec<(Choice, f64)> {
         let prices = Prices::of(&self.machine);
         let price = |effort: Effort| effort.price(&prices);
         let one_read = Effort::one_read(self.machine.is_bulk(producer.result(0)));
@@ -100,7 +125,9 @@ impl Fuser<'_> {
         let is_own = |&stage: &usize| joined == Some(stage) || self.would_share_a_kernel(&work, level, stage);
         let own = (0..self.stages.len()).find(is_own);
         let others = kernels.iter().filter(|stage| !is_own(stage)).count() as f64;
-        inline += kernels.iter().map(|&stage| self.new_bytes(producer, Some(stage))).sum::<f64>() * prices.byte;
+        let traffic = kernels.iter().map(|&stage| self.new_bytes(producer, Some(stage))).sum::<f64>() * prices.byte;
+        let tile = materialize + MISSES * inline + points * prices.tile_buffer + traffic;
+        inline += traffic;
         materialize += self.new_bytes(producer, own) * prices.byte;
         materialize += if others > 0.0 {
             bytes * (prices.write_factor + others) * prices.byte
@@ -108,7 +135,10 @@ impl Fuser<'_> {
             points * prices.tile_buffer
         };
         materialize += if own.is_none() { prices.launch } else { 0.0 };
-        [inline, materialize]
+        let mut costs = vec![(Choice::Inline, inline), (Choice::Materialize, materialize)];
+        let is_worth_tiling = others > 0.0 && self.can_tile(producer, homes) && self.reads_stay_near(producer, homes);
+        costs.extend(is_worth_tiling.then_some((Choice::Tile, tile)));
+        costs
     }
 
     /// The bytes that computing a producer in a stage's kernel, or in a new one, would add to what that reads.
@@ -147,7 +177,7 @@ impl Fuser<'_> {
                 .flat_map(|upper| here().filter(|cut| !cut.below).filter_map(|lower| upper.cut.minus(lower.cut)));
             self.extent(dim, lengths.min())
         };
-        stage.dims.iter().enumerate().map(count).product()
+        stage.dims.iter().enumerate().map(count).product::<f64>() * if is_a_miss(home.block) { MISSES } else { 1.0 }
     }
 
     fn points(&self, domain: &Domain) -> f64 {

@@ -18,6 +18,7 @@ mod cost;
 mod homes;
 mod placement;
 mod stage;
+mod tiling;
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
@@ -169,8 +170,12 @@ impl Fuser<'_> {
             if let Some(reason) = reason {
                 self.explain(producer.loc(), || reason);
             }
-            if choice == Choice::Materialize {
-                self.materialize(*producer, &producer.domain());
+            match choice {
+                Choice::Inline => {}
+                Choice::Tile => self.tile(producer),
+                Choice::Materialize => _ = self.materialize(*producer, &producer.domain()),
+            }
+            if choice != Choice::Inline {
                 homes = self.homes(producer);
             }
             for home in homes {
@@ -194,19 +199,25 @@ impl Fuser<'_> {
             if elsewhere.is_empty() {
                 continue;
             }
-            let ty = temp.ty().element().field_over(&domain.dims());
-            let field = self.symbolic.builder.alloc(ty, domain, self.buffers);
-            self.buffers += 1;
-            let load = ops::Load(Builder::after(op).load(field).def().expect("a load is an op"));
-            self.cones.add(*load, &self.machine, &mut self.paths);
+            let load = self.temporary(temp, stage, domain);
             for (access, reader) in elsewhere {
                 access.set_operand(0, load.temp());
                 self.stages[reader].frontier.insert(*load);
             }
-            self.loads.push(load);
-            self.add_output(stage, temp, field, domain, op.loc());
         }
         stage
+    }
+
+    /// Has a stage store a temp into a new temporary, and loads that.
+    fn temporary(&mut self, temp: Value, stage: usize, domain: &Domain) -> ops::Load {
+        let op = temp.def().expect("a temp is a result");
+        let field = self.symbolic.builder.alloc(temp.ty().element().field_over(&domain.dims()), domain, self.buffers);
+        self.buffers += 1;
+        let load = ops::Load(Builder::after(op).load(field).def().expect("a load is an op"));
+        self.cones.add(*load, &self.machine, &mut self.paths);
+        self.loads.push(load);
+        self.add_output(stage, temp, field, domain, op.loc());
+        load
     }
 
     /// The accesses of a temp whose users are all done, each with its stage.

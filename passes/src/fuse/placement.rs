@@ -53,6 +53,15 @@ impl Fuser<'_> {
         self.place(work)
     }
 
+    /// A stage ahead of all the op's readers, in their kernel if nothing else forbids it.
+    pub(super) fn place_in_column(&mut self, op: Op) -> usize {
+        let mut work = self.work(op.result(0).ty().dims(), None);
+        let readers = op.results().into_iter().flat_map(|temp| self.accesses(temp));
+        work.before = readers.map(|(_, stage)| (stage, Distance::Column)).collect();
+        self.precede_overwriters(op, &mut work);
+        self.place(work)
+    }
+
     /// What it takes to compute a load or a producer once, for all its readers.
     pub(super) fn work_of(&mut self, op: Op) -> Work {
         let sweep = ops::Scan::of(op).map(|scan| Sweep { dim: scan.range().dim, forward: scan.is_forward() });
