@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use stencil_mlir::runtime::Scalar;
-
-use super::arithmetic::{self, ELEMENTS, Functions, Ty, dtype};
+use super::arithmetic::{self, ELEMENTS, Functions, Ty};
 use super::body::Scope;
-use super::case::{Case, Dim, Input, Param, Storage, TableRecipe};
+use super::case::{Case, Dim};
 use crate::support::Random;
 
 pub type Shape = &'static [Dim];
@@ -68,17 +66,17 @@ pub struct Generator {
     pub odd_ops: usize,
     pub edginess: usize,
     odd_types: usize,
-    odd_layouts: usize,
+    pub odd_layouts: usize,
     usual_type: Ty,
     /// Many small statements read and overwrite the same few fields.
     pub is_tangled: bool,
     /// The dimensions, from the contiguous one on.
-    layout: Vec<Dim>,
-    fields: Vec<Shaped>,
+    pub layout: Vec<Dim>,
+    pub fields: Vec<Shaped>,
     name_count: usize,
     /// Past this many values, whatever is open is finished in the simplest way.
     name_limit: usize,
-    case: Case,
+    pub case: Case,
 }
 
 pub fn program(seed: u64, functions: Functions) -> Case {
@@ -183,146 +181,6 @@ impl Generator {
         } else {
             self.random.pick(self.shapes)
         }
-    }
-
-    fn top(&mut self, op: String) -> String {
-        let name = self.name();
-        self.case.lines.push(format!("{name} = {op}"));
-        name
-    }
-
-    fn param(&mut self, prefix: &str, ty: String, input: Input) -> String {
-        let name = format!("%{prefix}{}", self.case.params.len());
-        self.case.params.push(Param { name: name.clone(), ty, input });
-        name
-    }
-
-    fn scalar(&mut self, ty: Ty, word: u64) -> String {
-        if self.random.percent(40) {
-            return self.top(arithmetic::constant(ty, word));
-        }
-        self.param("s", ty.to_owned(), Input::Scalar(Scalar::from_bits(dtype(ty), word)))
-    }
-
-    /// A top-level value of any size.
-    pub fn uniform(&mut self, ty: Ty) -> String {
-        if self.random.percent(25) {
-            let operation = self.operation(ty);
-            if !operation.exposes_nan() {
-                let operands: Vec<_> = operation.operands.iter().map(|ty| self.uniform(ty)).collect();
-                return self.top(operation.on(&operands));
-            }
-        }
-        let word = arithmetic::number(&mut self.random, ty, self.edginess);
-        self.scalar(ty, word)
-    }
-
-    /// A top-level index with a known value. Equal ones often share a name, as the bounds of real programs do.
-    pub fn index(&mut self, value: i64) -> String {
-        let is_it =
-            |param: &&Param| param.ty == "index" && matches!(param.input, Input::Scalar(x) if x == value.into());
-        match (self.random.below(10), self.case.params.iter().find(is_it)) {
-            (0..6, Some(param)) => param.name.clone(),
-            (8.., _) => {
-                let addend = self.random.int(-2..3);
-                let (base, addend) =
-                    (self.index(value - addend), self.top(arithmetic::constant("index", addend as u64)));
-                self.top(format!("arith.addi {base}, {addend} : index"))
-            }
-            _ => self.scalar("index", value as u64),
-        }
-    }
-
-    /// A huge index, such as stands for no bound at all.
-    pub fn far_index(&mut self) -> String {
-        let far = self.random.pick(&[i64::MIN, i64::MAX, i64::MAX - 2, 1 << 33, -1 << 33]);
-        self.param("s", "index".to_owned(), Input::Scalar(far.into()))
-    }
-
-    /// An index in or near the core, most often at an end.
-    pub fn cut(&mut self, dim: Dim) -> String {
-        let Range { start, end } = self.core[dim];
-        let anywhere = self.random.int(start - 1..end + 2);
-        let value = self.random.pick(&[start + 1, end - 1, anywhere, anywhere]);
-        self.index(value)
-    }
-
-    /// The start and stop of the core, or of a part of it that may be empty.
-    pub fn range(&mut self, dim: Dim, whole_percent: usize) -> [String; 2] {
-        let core = self.core[dim].clone();
-        [core.start, core.end].map(|end| {
-            let inner = self.random.int(core.start..core.end + 1);
-            let value = if self.random.percent(whole_percent) { end } else { inner };
-            self.index(value)
-        })
-    }
-
-    pub fn bounds(&mut self, field: &Shaped, dim: Dim) -> [String; 2] {
-        let [start, stop] = [self.name(), self.name()];
-        let op = format!("stencil.bounds {}[@{dim}] : !stencil.field{}", field.name, field.spelling());
-        self.case.lines.push(format!("{start}, {stop} = {op}"));
-        [start, stop]
-    }
-
-    /// The name and type of the table with these slots.
-    pub fn table(&mut self, [source, local, target]: [Dim; 3]) -> (String, String) {
-        let name = format!("%{local}");
-        if self.case.params.iter().all(|param| param.name != name) {
-            let (rows, width) = (self.core[source].end as usize, self.core[local].end as usize);
-            let skip_percent = self.random.pick(&[0, 0, 3, 30]);
-            let skip = if self.random.percent(if skip_percent > 0 { 90 } else { 30 }) { ", skip" } else { "" };
-            let recipe =
-                TableRecipe { rows, width, targets: self.core[target].end, skip_percent, seed: self.random.bits() };
-            let ty = format!("!neighbor.table<@{source} x @{local} -> @{target}, {width}{skip}>");
-            self.case.params.push(Param { name: name.clone(), ty, input: Input::Table(recipe) });
-        }
-        let param = self.case.params.iter().find(|param| param.name == name).unwrap();
-        (name, param.ty["!neighbor.table".len()..].to_owned())
-    }
-
-    pub fn new_field(&mut self, shape: Shape, ty: Ty, is_written: bool) -> Shaped {
-        let is_odd = self.random.percent(self.odd_layouts);
-        let mut order = self.random.shuffled((0..shape.len()).collect());
-        if !is_odd || self.random.percent(50) {
-            order.sort_by_key(|&axis| self.layout.iter().position(|&dim| dim == shape[axis]));
-        }
-        let steps: &[i64] = if is_odd { &[1, 1, -1, 2, -3, i64::from(is_written)] } else { &[1] };
-        let steps = shape.iter().map(|_| self.random.pick(steps)).collect();
-        // Fields grow when a call asks for more; a small one ends up with no slack.
-        let is_small = self.random.percent(30);
-        let range = |dim| {
-            let Range { start, end } = self.core[dim];
-            if is_small && end - start > 3 { (start + end) / 2 - 1..(start + end) / 2 + 1 } else { start..end }
-        };
-        let (ranges, padding) = (shape.iter().map(range).collect(), self.random.pick(&[0, 0, 1, 5]));
-        let (is_aligned, edginess, seed) = (self.random.percent(30), self.edginess, self.random.bits());
-        self.case.storages.push(Storage { ty, ranges, order, steps, padding, is_aligned, edginess, seed });
-        self.view(shape, ty, self.case.storages.len() - 1, vec![0; shape.len()])
-    }
-
-    fn view(&mut self, shape: Shape, ty: Ty, storage: usize, offsets: Vec<i64>) -> Shaped {
-        let mut field = Shaped { name: String::new(), shape, ty };
-        field.name = self.param("f", format!("!stencil.field{}", field.spelling()), Input::Field { storage, offsets });
-        self.fields.push(field.clone());
-        field
-    }
-
-    /// A new field, a known one, or another view of a known one's memory.
-    fn field(&mut self, shape: Shape, ty: Ty, is_written: bool) -> Shaped {
-        let known = self.random.pick_from(self.fields.iter().filter(|field| (field.shape, field.ty) == (shape, ty)));
-        let Some(known) = known.filter(|_| self.random.percent(if self.is_tangled { 85 } else { 45 })).cloned() else {
-            return self.new_field(shape, ty, is_written);
-        };
-        let param = self.case.params.iter().find(|param| param.name == known.name).unwrap();
-        let Input::Field { storage, .. } = param.input else { unreachable!() };
-        if is_written {
-            self.case.storages[storage].steps.iter_mut().filter(|step| **step == 0).for_each(|step| *step = 1);
-        }
-        if self.random.percent(70) {
-            return known;
-        }
-        let offsets = shape.iter().map(|_| self.random.pick(&[0, 0, 0, 0, 1, -2])).collect();
-        self.view(shape, ty, storage, offsets)
     }
 
     fn define(&mut self, shape: Shape, ty: Ty, op: impl FnOnce(&str) -> String) -> Shaped {

@@ -9,6 +9,7 @@ mod case;
 mod compare;
 mod generate;
 mod memory;
+mod params;
 mod shrink;
 
 use std::ops::Range;
@@ -67,9 +68,10 @@ fn gpu(fusion: Fusion) -> Options {
 
 /// The same, with some of the schedule's numbers changed.
 fn retuned(mut options: Options, seed: u64) -> Options {
-    let choices: [(&str, &[&str]); 6] = [
+    let choices: [(&str, &[&str]); 7] = [
         ("tile", &["1", "2", "3", "8", "13", "32"]),
         ("prefetch", &["0", "64"]),
+        ("narrow", &["true"]),
         ("levels", &["1", "2", "3", "8"]),
         ("block", &["1", "3x2", "32x4"]),
         ("unroll", &["1", "2", "3"]),
