@@ -40,7 +40,7 @@ stencil.program @materialized_for_one_reader(%b: !stencil.field<@K, f64>, %x: f6
 // -----
 
 stencil.program @misspelt(%b: !stencil.field<f64>, %x: f64) {
-  // expected-error @+1 {{a placement is "inline" or "materialize"}}
+  // expected-error @+1 {{a placement is "inline", "tile" or "materialize"}}
   %t = stencil.apply () -> f64 attributes {placement = "cache"} { stencil.yield %x : f64 }
   stencil.store %t into %b [] : <f64>
 }

@@ -19,7 +19,7 @@
 
 // RUN: stencil-opt %examples/diffusion_w.mlir --stencil-cpu-pipeline=explain=true 2>&1 -o %t \
 // RUN:   | FileCheck %s --check-prefix=WHY
-// WHY: diffusion_w.mlir:{{.*}}: remark: {{.*}} positions: a point costs {{[0-9]+}} inlined and {{[0-9]+}} materialized
+// WHY: diffusion_w.mlir:{{.*}}: remark: {{.*}} positions: a point costs {{[0-9]+}} inlined, {{[0-9]+}} materialized
 
 // Every float operation names its rounding, so that no assembler may contract it.
 // RUN: stencil-opt %examples/diffusion_w.mlir --stencil-gpu-pipeline=chip=sm_80 | FileCheck %s --check-prefix=GPU \
