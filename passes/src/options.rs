@@ -39,7 +39,6 @@ pub struct Options {
     /// The most registers that a GPU's thread may use.
     pub registers: Option<i64>,
 
-    pub narrow: bool,
     /// How many columns ahead a CPU prefetches; 0 for not at all.
     pub prefetch: i64,
 }
@@ -59,7 +58,7 @@ impl Default for Options {
             scan_unroll: None,
             unroll: None,
             registers: None,
-            narrow: false,
+
             prefetch: 3,
         }
     }
@@ -101,7 +100,7 @@ impl Options {
             "registers" => self.registers = Some(count(value, 255)?),
 
             "prefetch" => self.prefetch = if value == "0" { 0 } else { count(value, 1 << 20)? },
-            "narrow" => self.narrow = choose(value, &[("true", true), ("false", false)])?,
+
             "block" => {
                 let (x, y) = value.split_once('x').unwrap_or((value, "1"));
                 let x = count(x, 1024)?;

@@ -12,8 +12,7 @@ pub struct Storage {
     /// In elements, per axis. None is known to be 1.
     pub strides: Vec<Option<Value>>,
     pub bounds: Domain,
-    /// Whether every element is less than 2^31 elements from the origin.
-    pub is_narrow: bool,
+
     /// By which the runtime knows a table.
     pub handle: Option<Value>,
 }
@@ -25,14 +24,6 @@ impl Storage {
         let loop_depth =
             |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter_map(ops::For::of).count();
         terms.sort_by_key(|&(index, stride)| (loop_depth(index), stride.is_none()));
-        if self.is_narrow {
-            let narrow = |number| builder.resize(number, builder.ctx().int(32));
-            let term = |(index, stride): (Value, &Option<Value>)| {
-                stride.map_or_else(|| narrow(index), |stride| builder.muli(narrow(index), narrow(stride)))
-            };
-            let offset = terms.into_iter().map(term).reduce(|a, b| builder.addi(a, b));
-            return offset.map_or(self.origin, |offset| builder.gep(self.origin, memory_type(self.element), offset));
-        }
         terms.into_iter().fold(self.origin, |address, (index, stride)| {
             builder.gep(address, memory_type(self.element), stride.map_or(index, |stride| builder.muli(index, stride)))
         })
@@ -66,6 +57,6 @@ impl Arguments {
             strides.push((machine.unit_dim(param) != Some(dim)).then_some(stride));
         }
         let handle = param.ty().as_table().map(|_| self.scalar(ctx.int(64)));
-        Storage { origin, element: param.ty().element(), strides, bounds, is_narrow: machine.options.narrow, handle }
+        Storage { origin, element: param.ty().element(), strides, bounds, handle }
     }
 }

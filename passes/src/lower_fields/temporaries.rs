@@ -68,7 +68,7 @@ impl Arena {
             let stride = |dim| domain.iter().position(|range| range.dim == dim).and_then(|axis| strides[axis]);
             let strides = field.ty().dims().into_iter().map(stride).collect();
             let origin = builder.gep(start, memory_type(element), first);
-            (field, Storage { origin, element, strides, bounds: domain, is_narrow: false, handle: None })
+            (field, Storage { origin, element, strides, bounds: domain, handle: None })
         };
         self.temporaries.iter().map(place).collect()
     }

@@ -71,7 +71,6 @@ fn retuned(mut options: Options, seed: u64) -> Options {
     let choices: [(&str, &[&str]); 7] = [
         ("tile", &["1", "2", "3", "8", "13", "32"]),
         ("prefetch", &["0", "64"]),
-        ("narrow", &["true"]),
         ("levels", &["1", "2", "3", "8"]),
         ("block", &["1", "3x2", "32x4"]),
         ("unroll", &["1", "2", "3"]),
