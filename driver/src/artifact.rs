@@ -4,7 +4,7 @@ use stencil_dialects::prelude::ops;
 use stencil_passes::{Lowered, ParamFacts};
 use stencil_runtime::{Executable, KernelInfo, Signature, Variant};
 
-use crate::{Error, Fusion, Options, Program, Result, Target, jit};
+use crate::{Diagnostic, Error, Fusion, Options, Program, Result, Target, jit};
 
 /// All that is needed to run a variant, with no tie to this process.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -36,6 +36,17 @@ impl Artifact {
         // owns it. `Compiled` picks an executable by the variant of the arguments.
         Ok(unsafe { Executable::new(signature.clone(), entry, self.kernels, self.ptx, Box::new(code)) })
     }
+}
+
+/// The remarks that the passes make when they are asked to.
+pub(crate) fn explain(program: &Program, options: &Options, variant: &Variant) -> Result<Vec<Diagnostic>> {
+    let passes =
+        stencil_passes::pipeline(&format!("{} explain=true", pass_options(options))).map_err(Error::Codegen)?;
+    program.with_ir(|context, module, op| {
+        annotate(op, variant)?;
+        module.run_passes(&passes, false).map_err(|diagnostics| program.source().error(diagnostics))?;
+        Ok(program.source().quote(context.take_diagnostics()))
+    })
 }
 
 fn pass_options(options: &Options) -> String {

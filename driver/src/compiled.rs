@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 use stencil_runtime::{Arg, Executable, RunOptions, RunReport, Variant};
 
-use crate::{Options, Program, Result, cache};
+use crate::{Diagnostic, Options, Program, Result, artifact, cache};
 
 /// Filled by the first thread that needs it, while others wait.
 type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
@@ -36,6 +36,11 @@ impl Compiled {
     /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time.
     pub fn prepare(&self, args: &[Arg]) -> Result<Arc<Executable>> {
         self.prepare_variant(&Variant::of(self.program.signature(), args)?)
+    }
+
+    /// What the compiler makes of the program for such arguments, and why: a remark per choice and per kernel.
+    pub fn explain(&self, args: &[Arg]) -> Result<Vec<Diagnostic>> {
+        artifact::explain(&self.program, &self.options, &Variant::of(self.program.signature(), args)?)
     }
 
     /// Like [`Compiled::prepare`], before there are arguments.

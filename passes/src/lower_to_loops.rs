@@ -29,6 +29,9 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
     for stages in kernels {
         let kernel = new_kernel(program, &stages)?;
         check_tiles_are_independent(&stages, &kernel.domain().dims(), &machine)?;
+        if options.explain {
+            explain(program, &stages);
+        }
         let body = Builder::at_end(kernel.body(), kernel.loc());
         for alloc in allocs.iter().filter(|alloc| alloc.attr(stage::KERNEL) == stages[0].attr(stage::KERNEL)) {
             let domain: Domain =
@@ -75,6 +78,20 @@ fn new_kernel(program: ops::Program, stages: &[Producer]) -> Result<ops::Kernel>
     }
     kernel.set_attr(stage::DESCRIPTION, ctx.string_attr(&describe(program, stages)));
     Ok(kernel)
+}
+
+fn explain(program: ops::Program, stages: &[Producer]) {
+    let stores = stages.iter().flat_map(|stage| stage.stores());
+    let (local, global): (Vec<_>, Vec<_>) =
+        stores.filter_map(|store| store.field().def()).partition(|alloc| alloc.attr(stage::KERNEL).is_some());
+    stages[0].loc().remark(&format!(
+        "kernel {} writes {}; stages: {}, tile buffers: {}, full-size temporaries: {}",
+        stages[0].kernel().unwrap_or(0),
+        describe(program, stages),
+        stages.len(),
+        local.len(),
+        global.len()
+    ));
 }
 
 /// Names the arguments that the stages write.

@@ -59,7 +59,7 @@ impl Default for Options {
             unroll: None,
             registers: None,
 
-            prefetch: 3,
+            prefetch: 2,
         }
     }
 }

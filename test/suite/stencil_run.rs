@@ -156,3 +156,13 @@ fn the_emulated_gpu_verifies_and_reports_no_time() {
     assert!((bytes..=bytes + 8 * 7).contains(&report["time"]["compulsory_bytes"].as_u64().unwrap()), "{report}");
     assert!(report["time"]["seconds"].is_null());
 }
+
+#[test]
+fn explain_gives_each_choice_and_kernel_with_its_source_line() {
+    let outcome = Folder::new().run("w.mlir --grid R1B0 --levels 3 --fusion materialize --explain");
+    let remarks = outcome.stderr.clone();
+    outcome.passed();
+    assert!(remarks.contains("remark: materialized for 5 positions: as asked\n  %nabla2 = stencil.apply"), "{remarks}");
+    assert!(remarks.contains("kernel 0 writes temporaries; stages: 1, tile buffers: 0, full-size temporaries: 1"));
+    assert!(remarks.contains("kernel 1 writes w, dwdx, dwdy;"), "{remarks}");
+}

@@ -177,6 +177,18 @@ impl Lanes {
                 let lanes = each(base, offsets);
                 (builder.vector_of(&lanes), lanes)
             }
+            // Levels that data has chosen mostly follow one another.
+            Shape::Scattered { base, offsets } if is_displaced_counter(offsets) => {
+                let first =
+                    builder.value("llvm.extractelement", &[offsets, builder.i64(0)], offsets.ty().element(), &[]);
+                let in_a_row =
+                    builder.addi(builder.broadcast(first, self.count), builder.lane_numbers(first.ty(), self.count));
+                let strays = builder.all(mask.into_iter().chain([builder.cmpi(IntPredicate::Ne, offsets, in_a_row)]));
+                let load = |side: Builder, jumps| {
+                    vec![side.load_lanes(side.gep(base, element, if jumps { offsets } else { first }), ty, mask)]
+                };
+                return builder.if_else(builder.any_lane(strays.expect("there is a condition")), load)[0];
+            }
             Shape::Linear(first) if may_be_index => {
                 let offsets: Vec<_> = (0..self.count as i64).map(|lane| builder.i64(lane)).collect();
                 (builder.load_from(first, ty), each(first, &offsets))
@@ -282,5 +294,14 @@ fn addresses(builder: Builder, shape: Shape, element: Type) -> Value {
         Shape::Linear(first) => first,
         Shape::Scattered { base, offsets } => builder.gep(base, element, offsets),
         Shape::Uniform(_) | Shape::Vector(_) => unreachable!("each lane writes an element of its own"),
+    }
+}
+
+/// Whether a vector of indices is a sum, as an index plus an offset from data is. Strided indices are products, and
+/// table entries are loads.
+fn is_displaced_counter(indices: Value) -> bool {
+    match indices.def().map(|op| (op, op.name())) {
+        Some((op, "arith.index_cast" | "arith.extsi")) => is_displaced_counter(op.operand(0)),
+        other => other.is_some_and(|(_, name)| name == "arith.addi"),
     }
 }

@@ -34,7 +34,15 @@ impl Fuser<'_> {
     }
 
     pub(super) fn place_store(&mut self, field: Value, temp: Value) -> usize {
-        let mut work = self.work(field.ty().dims(), None);
+        // If a scan is only stored, its stage can do that itself.
+        let is_only_stored = |scan: &ops::Scan| {
+            let in_a_scan =
+                |temp| self.accesses(temp).iter().filter(|&&(_, stage)| self.stages[stage].sweep.is_some()).count();
+            let stored = |temp: Value| ops::Store::among(temp.users()).count();
+            scan.results().into_iter().all(|temp| stored(temp) + in_a_scan(temp) == temp.uses().len())
+        };
+        let sweep = temp.def().and_then(ops::Scan::of).filter(is_only_stored).map(Sweep::of);
+        let mut work = self.work(field.ty().dims(), sweep);
         for load in self.loads.clone() {
             if self.machine.may_share_memory(load.field(), field) {
                 let least = self.distance_between(load.field(), field);
@@ -64,7 +72,7 @@ impl Fuser<'_> {
 
     /// What it takes to compute a load or a producer once, for all its readers.
     pub(super) fn work_of(&mut self, op: Op) -> Work {
-        let sweep = ops::Scan::of(op).map(|scan| Sweep { dim: scan.range().dim, forward: scan.is_forward() });
+        let sweep = ops::Scan::of(op).map(Sweep::of);
         let mut work = self.work(op.result(0).ty().dims(), sweep);
         work.before = op.results().into_iter().flat_map(|temp| self.readers(temp)).collect();
         self.precede_overwriters(op, &mut work);

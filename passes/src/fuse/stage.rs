@@ -15,6 +15,12 @@ pub struct Sweep {
     pub forward: bool,
 }
 
+impl Sweep {
+    pub fn of(scan: ops::Scan) -> Self {
+        Self { dim: scan.range().dim, forward: scan.is_forward() }
+    }
+}
+
 pub struct Stage {
     pub dims: Vec<Dim>,
     /// The dimensions that tell one column from another.

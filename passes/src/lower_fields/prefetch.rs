@@ -27,8 +27,31 @@ pub fn prefetch_rows(kernel: ops::Kernel, storages: &FxHashMap<Value, Storage>, 
         };
         // A row of columns is as long as several columns.
         let distance = if machine.kind(dim) == DimKind::Horizontal { machine.options.prefetch } else { 1 };
-        let future = futures.entry(outer).or_insert_with(|| Future::new(outer, kernel, distance));
+        let future = futures.entry(outer).or_insert_with(|| {
+            let mut future = Future::new(outer, kernel, distance);
+            prefetch_coefficients(&mut future, storages);
+            future
+        });
         Prefetcher { op, future, storages, machine, done: Vec::new() }.block(op.body());
+    }
+}
+
+/// Of the reads that were hoisted out of the vector loop: one for each field and neighbour.
+fn prefetch_coefficients(future: &mut Future, storages: &FxHashMap<Value, Storage>) {
+    let mut done = Vec::new();
+    for read in ops::Read::among(future.op.body().ops()).filter(|read| read.memory().ty().is_field()) {
+        let indices = read.indices();
+        let Some(&neighbor) = indices.iter().find(|index| index.def().is_some() && index.is_defined_inside(*future.op))
+        else {
+            continue;
+        };
+        if !done.contains(&(read.memory(), neighbor))
+            && let Some(later) = indices.iter().map(|&index| future.of(index)).collect::<Option<Vec<_>>>()
+        {
+            done.push((read.memory(), neighbor));
+            let builder = Builder::before(*read);
+            builder.prefetch(storages[&read.memory()].address(builder, &later));
+        }
     }
 }
 
@@ -110,8 +133,11 @@ impl Prefetcher<'_> {
         let is_in_a_column =
             self.machine.kind(field.ty().dims()[unit]) == DimKind::Vertical && self.machine.has_contiguous_columns();
         (is_along_the_loop || is_in_a_column).then_some(())?;
-        indices[unit] = self.op.counter();
+        let level = std::mem::replace(&mut indices[unit], self.op.counter());
         let row = (field, indices.clone());
+        if is_along_the_loop {
+            indices[unit] = level;
+        }
         (!self.done.contains(&row)).then_some(())?;
         let later = |(axis, &index): (usize, &Value)| if axis == unit { Some(index) } else { self.future.of(index) };
         let later: Vec<_> = indices.iter().enumerate().map(later).collect::<Option<_>>()?;

@@ -78,6 +78,9 @@ pub struct Cli {
     /// Write the program's PTX, which needs no GPU; if no other result is asked for, nothing is run
     #[arg(long, value_name = "FILE", help_heading = "Results")]
     pub emit_ptx: Option<PathBuf>,
+    /// Say on standard error what the compiler fused, and why
+    #[arg(long, help_heading = "Results")]
+    pub explain: bool,
     /// Print the report as JSON
     #[arg(long, help_heading = "Results")]
     pub json: bool,

@@ -38,6 +38,9 @@ pub fn run(cli: &Cli) -> Result<Report> {
         Err(Error::Program(_) | Error::Codegen(_)) if cli.target == Runner::Interpreter && cli.runs() => {}
         prepared => prepared.map_err(BindError::from).and_then(|_| arguments.fit(&compiled))?,
     }
+    if cli.explain {
+        compiled.explain(&arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
+    }
     let ptx = cli.emit_ptx.as_ref().map(|_| emit_ptx(cli, &compiled, &mut arguments)).transpose()?;
     let stored = cli.expect.as_ref().map(|path| load::expected(path, &arguments)).transpose()?;
 
