@@ -20,11 +20,14 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const LEVELS: usize = 80;
 const VN: &str = include_str!("../examples/diffusion_vn.mlir");
 const W: &str = include_str!("../examples/diffusion_w.mlir");
-const PROGRAMS: [(&str, &str, Fusion); 4] = [
-    ("vn", VN, Fusion::Auto),
-    ("w", W, Fusion::Auto),
-    ("w_inline", W, Fusion::Inline),
-    ("w_materialize", W, Fusion::Materialize),
+/// With `true`, the integer and bool scalars are static, as they are in ICON4Py.
+const PROGRAMS: [(&str, &str, Fusion, bool); 6] = [
+    ("vn", VN, Fusion::Auto, false),
+    ("vn_static", VN, Fusion::Auto, true),
+    ("w", W, Fusion::Auto, false),
+    ("w_static", W, Fusion::Auto, true),
+    ("w_inline", W, Fusion::Inline, false),
+    ("w_materialize", W, Fusion::Materialize, false),
 ];
 const LAYOUTS: [(&str, Layout); 2] = [("k", Layout::K), ("horizontal", Layout::Horizontal)];
 
@@ -39,7 +42,7 @@ struct Case {
 }
 
 impl Case {
-    fn new(source: &str, fusion: Fusion, layout: Layout, mesh: &Mesh) -> Result<Self> {
+    fn new(source: &str, fusion: Fusion, is_static: bool, layout: Layout, mesh: &Mesh) -> Result<Self> {
         reset_peak_memory()?;
         let mut setup = Setup::default();
         (setup.levels, setup.layout) = (LEVELS, layout);
@@ -51,6 +54,7 @@ impl Case {
         let parse_time = parsing.elapsed();
         let mut arguments = Arguments::new(&program, mesh, &setup)?;
         let compiling = Instant::now();
+        let program = if is_static { arguments.static_program()? } else { program };
         let executable = program.compile(&options).prepare(&arguments.args())?;
         let compile_time = parse_time + compiling.elapsed();
 
@@ -123,8 +127,8 @@ fn main() -> Result<()> {
     let mut criterion = Criterion::default().sample_size(20).warm_up_time(Duration::from_secs(1)).configure_from_args();
     let mut rows = Vec::new();
     for (layout_name, layout) in LAYOUTS {
-        for (name, source, fusion) in PROGRAMS {
-            let case = Case::new(source, fusion, layout, &mesh)?;
+        for (name, source, fusion, is_static) in PROGRAMS {
+            let case = Case::new(source, fusion, is_static, layout, &mesh)?;
             rows.extend(measure(&mut criterion, &format!("{name}/{layout_name}"), case)?);
         }
     }

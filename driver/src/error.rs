@@ -52,7 +52,7 @@ impl fmt::Display for Diagnostic {
 }
 
 /// The text that a program was parsed from, for quoting.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Source {
     pub file: String,
     pub text: String,

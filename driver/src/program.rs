@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stencil_dialects::ir::{self, Context, Module};
 use stencil_dialects::prelude::{Attr, Type, TypeKind, ops};
-use stencil_runtime::{DType, Param, ParamKind, Signature};
+use stencil_runtime::{DType, Param, ParamKind, Scalar, Signature};
 
 use crate::error::Source;
 use crate::{Compiled, Options, Result};
@@ -42,7 +42,7 @@ pub enum DefaultValue {
 #[derive(Clone, Debug)]
 pub struct Program(Arc<Parts>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Parts {
     /// A module that holds this program and no other.
     bytecode: Vec<u8>,
@@ -99,6 +99,28 @@ impl Program {
     /// The program as text that [`Program::parse`] and the tools accept.
     pub fn to_mlir(&self, with_locations: bool) -> Result<String> {
         self.with_ir(|_, module, _| Ok(module.to_text(with_locations)))
+    }
+
+    /// The same program with some integer or bool parameters fixed, which lets the compiler fold conditions and
+    /// bounds. Calls still pass them, and compiled code refuses other values.
+    pub fn with_static(&self, values: &[(&str, Scalar)]) -> Result<Self> {
+        let params = &self.signature().params;
+        let bytecode = self.with_ir(|_, module, program| {
+            for &(name, value) in values {
+                let kind = ParamKind::Scalar { dtype: value.dtype() };
+                let number = params.iter().position(|param| param.name == name && param.kind == kind);
+                let Some((number, integer)) = number.zip(value.to_i64()) else {
+                    let problem = format!(
+                        "cannot fix `{name}`: the program has no such integer or bool of type {}",
+                        value.dtype()
+                    );
+                    return Err(self.source().error(vec![program.error(problem).into()]));
+                };
+                program.set_param_attr(number, "static", program.params()[number].ty().int_attr(integer));
+            }
+            Ok(module.to_bytecode())
+        })?;
+        Ok(Self(Arc::new(Parts { bytecode, ..Parts::clone(&self.0) })))
     }
 
     /// Readies the program for calls. Code is generated for each variant of the arguments, when it is first met.

@@ -23,6 +23,7 @@ impl ParamFacts {
         let mut dicts = Vec::new();
         for (number, (param, facts)) in program.params().into_iter().zip(facts).enumerate() {
             let mut entries = vec![("name", ctx.string_attr(program.param_name(number)))];
+            entries.extend(program.param_attr(number, "static").map(|value| ("static", value)));
             if param.ty().is_field() {
                 let unit = facts.unit_axis.and_then(|axis| param.ty().dims().get(axis).copied());
                 entries.extend(unit.map(|dim| ("unit", dim.attr())));

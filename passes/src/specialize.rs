@@ -1,8 +1,10 @@
-//! Gives each table the type that its contents allow, so that a table without skip values costs no tests.
+//! Makes static scalars constants, behind a check, and gives each table the type that its contents allow, so that a
+//! table without skip values costs no tests.
 //!
 //! ```text
-//! %c2e: !neighbor.table<@Cell x @C2E -> @Edge, 3, skip> {skips = false}
-//!     =>  %c2e: !neighbor.table<@Cell x @C2E -> @Edge, 3> {skips = false}
+//! %order: i32 {static = 4 : i32}                    stencil.check %order == 4; every use takes the constant
+//! %c2e: !neighbor.table<..., 3, skip>         =>    %c2e: !neighbor.table<..., 3>
+//!     {skips = false}
 //! ```
 //!
 //! The other [facts](ParamFacts) stay attributes, for the passes that use them.
@@ -12,9 +14,16 @@ use stencil_dialects::prelude::*;
 use crate::ParamFacts;
 
 pub fn specialize(program: ops::Program) {
-    for (param, facts) in program.params().into_iter().zip(ParamFacts::of(program)) {
+    let dicts = program.param_dicts();
+    for ((param, facts), dict) in program.params().into_iter().zip(ParamFacts::of(program)).zip(dicts) {
         if let Some(table) = param.ty().as_table() {
             param.set_type(TableType { skip: facts.has_skips, ..table }.ty());
+        } else if let Some((value, number)) = dict.get("static").and_then(|value| Some((value, value.as_int()?))) {
+            let (builder, name) = (Builder::at_start(program.body(), param.loc()), program.param_name(param.number()));
+            let constant = builder.constant(param.ty(), value);
+            param.replace_uses(constant);
+            let problem = format!("argument `{name}` is static, and the program was compiled for {number}");
+            builder.check(builder.cmpi(IntPredicate::Eq, param, constant), &problem);
         }
     }
 }

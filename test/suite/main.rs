@@ -11,5 +11,6 @@ mod math;
 mod random;
 mod reference;
 mod regressions;
+mod static_scalars;
 mod stencil_run;
 mod support;

@@ -17,6 +17,14 @@ pub fn verify(program: ops::Program) -> Result<()> {
         let is_scalar = ty.is_int_or_index() || ty.is_float();
         let is_passed = is_scalar || ty.is_field() || ty.as_table().is_some();
         ensure!(is_passed, param.loc(), "parameter `{name}` must be a field, a table or a scalar, not {ty}");
+        if let Some(value) = dict.get("static") {
+            let suits = value.as_int().is_some() && value.ty() == ty;
+            ensure!(
+                suits,
+                param.loc(),
+                "`{name}` can only be static with an integer or bool of its own type, not {value}"
+            );
+        }
         if let Some(default) = dict.get("default") {
             ensure!(is_scalar, param.loc(), "parameter `{name}` is no scalar, so it can have no default");
             let (suits, expected) = judge_default(program, default, ty);

@@ -125,6 +125,15 @@ impl Arguments {
         Ok(Self { program: self.program.clone(), values, extents: self.extents.clone(), layout, seed: self.seed })
     }
 
+    /// The program, with every integer and bool fixed at its value here.
+    pub fn static_program(&self) -> crate::Result<Program> {
+        let integers = self.params().filter_map(|(param, value)| match value {
+            Value::Scalar(value) if !value.dtype().is_float() => Some((param.name.as_str(), *value)),
+            _ => None,
+        });
+        self.program.with_static(&Vec::from_iter(integers))
+    }
+
     /// What a call takes.
     pub fn args(&mut self) -> Vec<Arg<'_>> {
         let args = self.values.iter_mut().map(|value| match value {

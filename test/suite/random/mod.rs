@@ -68,7 +68,7 @@ fn gpu(fusion: Fusion) -> Options {
 
 /// The same, with some of the schedule's numbers changed.
 fn retuned(mut options: Options, seed: u64) -> Options {
-    let choices: [(&str, &[&str]); 7] = [
+    let choices: [(&str, &[&str]); 6] = [
         ("tile", &["1", "2", "3", "8", "13", "32"]),
         ("prefetch", &["0", "64"]),
         ("levels", &["1", "2", "3", "8"]),

@@ -50,6 +50,9 @@ pub struct Cli {
     /// What becomes of a temp that is read at several positions
     #[arg(long, default_value = "auto", help_heading = "Running")]
     fusion: FusionName,
+    /// Compile for the values that the integer and bool scalars have, as GT4Py's static arguments do
+    #[arg(long = "static", help_heading = "Running")]
+    pub is_static: bool,
     /// Options for the passes, as in stencil-opt's pipelines: `key=value`, separated by spaces
     #[arg(long, value_name = "OPTIONS", help_heading = "Running")]
     pass_options: Option<String>,

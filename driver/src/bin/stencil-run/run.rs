@@ -29,6 +29,7 @@ pub fn run(cli: &Cli) -> Result<Report> {
     let mut arguments = Arguments::new(&program, &mesh, &setup)?;
 
     progress.start("compiling");
+    let program = if cli.is_static { arguments.static_program()? } else { program };
     let compiled = program.compile(&cli.options(cli.compile_target()));
     let compiling = Instant::now();
     let prepared = compiled.prepare(&arguments.args());
