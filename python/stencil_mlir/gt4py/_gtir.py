@@ -1,6 +1,7 @@
 """Writes GTIR as the JSON that `gtir/src/syntax.rs` reads."""
 
 import json
+from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
 from gt4py.next import common
@@ -15,20 +16,15 @@ def to_json(compilable: CompilableProgramDef) -> str:
     program, args = compilable.data, compilable.args
     types = [*args.args, *args.kwargs.values()]
     tables = sorted(args.offset_provider_type.items())
-    return json.dumps(
-        {
-            "version": VERSION,
-            "name": program.id,
-            "params": [(param.id, _type(kind)) for param, kind in zip(program.params, types, strict=True)],
-            "tables": [
-                _table(name, table) for name, table in tables if isinstance(table, common.NeighborConnectivityType)
-            ],
-            "column_axis": args.column_axis and _dimension(args.column_axis),
-            "functions": [(function.id, _tree(function)) for function in program.function_definitions],
-            "body": _tree(program),
-        },
-        check_circular=False,
-    )
+    header = {
+        "version": VERSION,
+        "name": program.id,
+        "params": [(param.id, _type(kind)) for param, kind in zip(program.params, types, strict=True)],
+        "tables": [_table(name, table) for name, table in tables if isinstance(table, common.NeighborConnectivityType)],
+        "column_axis": args.column_axis and _dimension(args.column_axis),
+    }
+    functions = ",".join(f"[{_quote(function.id)},{_tree(function)}]" for function in program.function_definitions)
+    return f'{json.dumps(header).removesuffix("}")},"functions":[{functions}],"body":{_tree(program)}}}'
 
 
 def _dimension(dim: common.Dimension | ir.AxisLiteral) -> tuple[str, str]:
@@ -57,49 +53,56 @@ def _table(name: str, table: common.NeighborConnectivityType) -> dict[str, Any]:
     }
 
 
-def _tree(root: ir.Node) -> dict[str, Any]:
-    """Lists the nodes breadth first, as lets can nest deeper than Python recurses."""
+def _tree(root: ir.Node) -> str:
+    """Lists the nodes breadth first, as lets can nest deeper than Python recurses.
+
+    This runs even when the code is in the cache. So the common nodes are written straight to text: a container for
+    each would set off Python's garbage collector, and `isinstance` is slow for these classes.
+    """
     queue: list[Any] = [root]
     files: dict[str, int] = {}
-    nodes: list[tuple[Any, Any]] = []
+    nodes = []
 
-    def number(child: Any) -> int:
-        queue.append(child)
-        return len(queue) - 1
+    def numbers(*children: Any) -> list[int]:
+        queue.extend(children)
+        return list(range(len(queue) - len(children), len(queue)))
 
     for node in queue:
-        encoded: Any
-        # `isinstance` is slow for these classes, and the tree is walked even when its code is in the cache.
         match type(node):
             case ir.SymRef:
-                nodes.append(({"ref": node.id}, None))
+                nodes.append(f'[{{"ref":{_quote(node.id)}}},null]')
                 continue
             case ir.FunCall:
-                encoded = {"call": (number(node.fun), [number(arg) for arg in node.args])}
+                queue.append(node.fun)
+                text = f'{{"call":[{len(queue) - 1},{numbers(*node.args)}]}}'
             case ir.Lambda | ir.FunctionDefinition:
-                encoded = {"lambda": ([param.id for param in node.params], number(node.expr))}
+                text = f'{{"lambda":[[{",".join([_quote(param.id) for param in node.params])}],{len(queue)}]}}'
+                queue.append(node.expr)
             case ir.Literal if "scalar" in (kind := _type(node.type)):
-                encoded = {"literal": (node.value, kind["scalar"])}
-            case ir.AxisLiteral:
-                encoded = {"axis": _dimension(node)}
-            case ir.CartesianOffset:
-                encoded = {"cartesian_offset": (_dimension(node.domain), _dimension(node.codomain))}
-            case ir.OffsetLiteral:
-                encoded = {"named_offset": node.value} if isinstance(node.value, str) else {"distance": int(node.value)}
-            case ir.InfinityLiteral:
-                encoded = "infinity"
+                text = f'{{"literal":[{_quote(node.value)},"{kind["scalar"]}"]}}'
             case ir.SetAt:
-                encoded = {"set_at": (number(node.expr), number(node.domain), number(node.target))}
+                text = json.dumps({"set_at": numbers(node.expr, node.domain, node.target)})
             case ir.IfStmt:
-                encoded = {"if": (number(node.cond), number(node.true_branch), number(node.false_branch))}
+                text = json.dumps({"if": numbers(node.cond, node.true_branch, node.false_branch)})
             case ir.Program:
-                encoded = {"block": [number(statement) for statement in (*node.declarations, *node.body)]}
-            case _ if isinstance(node, list):
-                encoded = {"block": [number(statement) for statement in node]}
-            case other:
-                encoded = {"unsupported": other.__name__}
-        place = getattr(node, "location", None)
-        nodes.append(
-            (encoded, place and (files.setdefault(place.filename or "", len(files)), place.line, place.column))
-        )
-    return {"files": list(files), "nodes": nodes}
+                text = json.dumps({"block": numbers(*node.declarations, *node.body)})
+            case _:
+                text = json.dumps({"block": numbers(*node)} if isinstance(node, list) else _leaf(node))
+        if place := getattr(node, "location", None):
+            nodes.append(f"[{text},[{files.setdefault(place.filename or '', len(files))},{place.line},{place.column}]]")
+        else:
+            nodes.append(f"[{text},null]")
+    return f'{{"files":{json.dumps(list(files))},"nodes":[{",".join(nodes)}]}}'
+
+
+def _leaf(node: Any) -> object:
+    match type(node):
+        case ir.AxisLiteral:
+            return {"axis": _dimension(node)}
+        case ir.CartesianOffset:
+            return {"cartesian_offset": (_dimension(node.domain), _dimension(node.codomain))}
+        case ir.OffsetLiteral:
+            return {"named_offset": node.value} if isinstance(node.value, str) else {"distance": int(node.value)}
+        case ir.InfinityLiteral:
+            return "infinity"
+    return {"unsupported": type(node).__name__}
