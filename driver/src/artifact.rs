@@ -30,11 +30,12 @@ impl Artifact {
         })
     }
 
-    pub fn load(self, signature: &Signature) -> Result<Executable> {
+    pub fn load(self, signature: &Signature, variant: &Variant) -> Result<Executable> {
         let (code, entry) = jit::Loaded::new(&self.object, &self.entry)?;
         // SAFETY: the passes emitted `entry` for this signature, by the runtime's calling convention, and `code`
-        // owns it. `Compiled` picks an executable by the variant of the arguments.
-        Ok(unsafe { Executable::new(signature.clone(), entry, self.kernels, self.ptx, Box::new(code)) })
+        // owns it. It is restricted to the variant that it was compiled for.
+        let executable = unsafe { Executable::new(signature.clone(), entry, self.kernels, self.ptx, Box::new(code)) };
+        Ok(executable.restricted_to(variant.clone()))
     }
 }
 

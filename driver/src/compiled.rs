@@ -49,7 +49,8 @@ impl Compiled {
         let slot = known.unwrap_or_else(|| {
             self.variants.write().unwrap_or_else(PoisonError::into_inner).entry(variant.clone()).or_default().clone()
         });
-        let build = || cache::load_or_build(&self.program, &self.options, variant)?.load(self.program.signature());
+        let build =
+            || cache::load_or_build(&self.program, &self.options, variant)?.load(self.program.signature(), variant);
         slot.get_or_init(|| build().map(Arc::new)).clone()
     }
 }

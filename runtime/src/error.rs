@@ -54,6 +54,8 @@ pub enum ArgError {
     SelfOverlap { strides: Vec<i64> },
     #[error("is not aligned to the {alignment} bytes of its elements")]
     Misaligned { alignment: usize },
+    #[error("differs in layout, aliasing or skip values from the one that this code was compiled for")]
+    Variant,
     #[error("is in host memory, but the program runs on the GPU")]
     OnHost,
     #[error("is in device memory, but the program runs on the CPU")]

@@ -2,7 +2,7 @@
 
 use crate::call::{Call, Mode, word_count};
 use crate::gpu::{GpuCall, Ptx};
-use crate::{Arg, ArgError, Entry, Memory, Result, Signature, Stream};
+use crate::{Arg, ArgError, Entry, Memory, Result, Signature, Stream, Variant};
 use serde::{Deserialize, Serialize};
 use std::{any::Any, fmt, ops::Range};
 
@@ -48,6 +48,7 @@ pub struct Executable {
     entry: Entry,
     kernels: Vec<KernelInfo>,
     ptx: Option<Ptx>,
+    variant: Option<Variant>,
     _keep_alive: Box<dyn Any + Send + Sync>,
 }
 
@@ -57,7 +58,7 @@ impl Executable {
     /// # Safety
     /// `entry` must follow the calling convention for `signature`, from any thread, while `keep_alive` lives: it
     /// touches only the positions that it has required, and writes only the fields marked as written.
-    /// If the code is specialised, the executable must only be run on arguments of its [`Variant`](crate::Variant).
+    /// If the code is specialised, the executable must be [restricted](Self::restricted_to) to its variant.
     pub unsafe fn new(
         signature: Signature,
         entry: Entry,
@@ -66,7 +67,12 @@ impl Executable {
         keep_alive: Box<dyn Any + Send + Sync>,
     ) -> Self {
         let word_count = word_count(&signature);
-        Self { signature, word_count, entry, kernels, ptx: ptx.map(Ptx::new), _keep_alive: keep_alive }
+        Self { signature, word_count, entry, kernels, ptx: ptx.map(Ptx::new), variant: None, _keep_alive: keep_alive }
+    }
+
+    /// Makes [`run`](Self::run) refuse arguments of any other variant.
+    pub fn restricted_to(self, variant: Variant) -> Self {
+        Self { variant: Some(variant), ..self }
     }
 
     /// Its name and parameters.
@@ -88,7 +94,7 @@ impl Executable {
     ///
     /// A GPU program whose fields are all on the device returns once its kernels are queued.
     pub fn run(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<RunReport> {
-        self.signature.check(args)?;
+        self.check(args)?;
         let mode = match &self.ptx {
             None => {
                 self.refuse(args, Memory::Device, ArgError::OnDevice)?;
@@ -120,6 +126,15 @@ impl Executable {
         unsafe { call.enter(self.entry) }?;
         call.finish()?;
         Ok(needed)
+    }
+
+    fn check(&self, args: &[Arg<'_>]) -> Result<()> {
+        let Some(expected) = &self.variant else { return self.signature.check(args) };
+        let found = Variant::of(&self.signature, args)?;
+        match found.params.iter().zip(&expected.params).position(|(found, expected)| found != expected) {
+            Some(number) => Err(self.signature.params[number].error(ArgError::Variant)),
+            None => Ok(()),
+        }
     }
 
     fn refuse(&self, args: &[Arg<'_>], memory: Memory, problem: ArgError) -> Result<()> {

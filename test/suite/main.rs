@@ -11,6 +11,6 @@ mod math;
 mod random;
 mod reference;
 mod regressions;
-mod static_scalars;
+mod specialization;
 mod stencil_run;
 mod support;

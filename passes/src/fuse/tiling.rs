@@ -23,7 +23,12 @@ impl Fuser<'_> {
         let columns = self.machine.horizontal(&producer.dims());
         let suits = |home: &Home| {
             let stage = &self.stages[home.stage];
-            stage.column_dims == columns && stage.sweep.is_none() && self.share_a_kernel(home.stage, homes[0].stage)
+            // A test of a fixed column against the bounds would be taken for the same in every tile.
+            let moves = |&dim: &Dim| home.paths.iter().any(|&path| self.paths.follows(path, dim));
+            columns.iter().all(moves)
+                && stage.column_dims == columns
+                && stage.sweep.is_none()
+                && self.share_a_kernel(home.stage, homes[0].stage)
         };
         self.machine.fuses_columns()
             && self.machine.has_contiguous_columns()

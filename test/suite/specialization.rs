@@ -1,6 +1,6 @@
-//! Programs whose integers and bools are fixed at compile time.
+//! Code that is compiled for particular scalars or layouts.
 
-use stencil_mlir::runtime::{Axis, FieldView, RunOptions, Scalar};
+use stencil_mlir::runtime::{Arg, Axis, FieldView, RunOptions, Scalar};
 use stencil_mlir::{Options, Program};
 
 use crate::command::Folder;
@@ -49,4 +49,20 @@ fn the_examples_keep_their_bits() {
         let report = folder.run(&format!("{program}.mlir --grid grid.nc --levels 7 --static --verify")).passed();
         assert!(report.contains("compared with the interpreter: passed"), "{report}");
     }
+}
+
+#[test]
+fn code_for_one_layout_refuses_another() {
+    fn args(out: &mut [i32], stride: i64) -> [Arg<'_>; 5] {
+        let view = FieldView::from_slice_mut(out, &[Axis::new(0..3, stride)]).unwrap();
+        [view.into(), 7i32.into(), false.into(), 3i64.into(), 0.5.into()]
+    }
+    let mut out = [1; 5];
+    let compiled = Program::parse(FILL, "fill.mlir").unwrap().compile(&Options::default());
+    let contiguous = compiled.prepare(&args(&mut out, 1)).unwrap();
+    let problem = contiguous.run(&args(&mut out, 2), &RunOptions::default()).unwrap_err().to_string();
+    assert!(problem.starts_with("argument `out` differs in layout"), "{problem}");
+    assert_eq!(out, [1; 5]);
+    compiled.call(&args(&mut out, 2), &RunOptions::default()).unwrap();
+    assert_eq!(out, [7, 1, 7, 1, 7]);
 }
