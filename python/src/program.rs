@@ -1,11 +1,12 @@
 //! An imported program, and its calls.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyString, PyTuple};
 use stencil_gtir::Input;
 use stencil_mlir::runtime::{self, Arg, Device, ParamKind, ParamVariant, RunOptions, Stream, Variant};
 use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target, harness};
@@ -28,6 +29,8 @@ pub struct Program {
     argument_count: usize,
     mode: Mode,
     threads: Option<usize>,
+    /// The ordinal of the chosen GPU, and that device once a call has opened it.
+    device: Option<(usize, OnceLock<Device>)>,
 }
 
 /// Lets views pass into `Python::detach`, which asks for `Send` to keep Python objects out.
@@ -49,12 +52,12 @@ type KernelProfile = (String, Option<f64>);
 impl Program {
     #[new]
     fn new(
-        py: Python,
-        gtir: &str,
+        gtir: &Bound<PyString>,
         target: &str,
         fusion: &str,
         pass_options: String,
         threads: Option<usize>,
+        device: Option<usize>,
         cache: Option<PathBuf>,
     ) -> PyResult<Self> {
         let mode = match target {
@@ -73,10 +76,19 @@ impl Program {
             _ => return Err(PyValueError::new_err(format!("unknown fusion '{fusion}'"))),
         };
         (options.pass_options, options.cache) = (pass_options, cache);
+        let (py, gtir) = (gtir.py(), gtir.to_str()?);
+        let device = device.map(|ordinal| (ordinal, OnceLock::new()));
         py.detach(|| {
             let imported = stencil_gtir::import(gtir).map_err(|error| CompileError::new_err(error.to_string()))?;
             let compiled = stencil_mlir::Program::parse(&imported.bytecode, "GTIR").map_err(raise)?.compile(&options);
-            Ok(Self { compiled, inputs: imported.inputs, argument_count: imported.argument_count, mode, threads })
+            Ok(Self {
+                compiled,
+                inputs: imported.inputs,
+                argument_count: imported.argument_count,
+                mode,
+                threads,
+                device,
+            })
         })
     }
 
@@ -163,10 +175,17 @@ impl Program {
         let args = self.for_each_param(py, &held, Held::as_arg)?;
         let mut options = RunOptions::default();
         (options.threads, options.staged) = (self.threads, self.mode == Mode::GpuStaged);
+        options.device = self.chosen_device().map_err(raise)?;
         // SAFETY: the package passes 0, or the handle of CuPy's current stream.
         options.stream = unsafe { Stream::from_raw(stream) };
         let args = SameThread(&args);
         py.detach(move || work(args.into_inner(), options)).map_err(raise)
+    }
+
+    fn chosen_device(&self) -> runtime::Result<Option<Device>> {
+        let Some((ordinal, opened)) = &self.device else { return Ok(None) };
+        let device = opened.get().copied().map_or_else(|| Device::open(*ordinal), Ok)?;
+        Ok(Some(*opened.get_or_init(|| device)))
     }
 
     fn for_each_param<'a, T, U>(
@@ -184,7 +203,8 @@ impl Program {
 
     fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
         let executable = (self.mode != Mode::Interpreter).then(|| self.compiled.prepare(args)).transpose()?;
-        let settle = || if timed && self.mode == Mode::Gpu { Device::current()?.synchronize() } else { Ok(()) };
+        let device = || options.device.map_or_else(Device::current, Ok);
+        let settle = || if timed && self.mode == Mode::Gpu { device()?.synchronize() } else { Ok(()) };
         settle()?;
         let start = Instant::now();
         match executable {

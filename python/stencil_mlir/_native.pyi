@@ -31,7 +31,14 @@ class HostMemory:
 @final
 class Program:
     def __init__(
-        self, gtir: str, target: str, fusion: str, pass_options: str, threads: int | None, cache: PathLike[str] | None
+        self,
+        gtir: str,
+        target: str,
+        fusion: str,
+        pass_options: str,
+        threads: int | None,
+        device: int | None,
+        cache: PathLike[str] | None,
     ) -> None: ...
     def mlir(self, locations: bool) -> str: ...
     def bind_tables(self, tables: Mapping[str, object]) -> list[tuple[bool, bool]]: ...

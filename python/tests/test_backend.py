@@ -163,6 +163,16 @@ def test_nested_calls_stay_linear():
     check(out, [2.0**60, 3.0 * 2.0**60])
 
 
+def test_a_chosen_device(backend):
+    if backend is not stencil_mlir.gt4py.gpu_staged:
+        pytest.skip("needs a GPU, and fields that NumPy can fill")
+    a, out = field(backend, [I, K], random(0, 5, 4)), unset(backend, [I, K], 5, 4)
+    scaled.with_backend(make_backend("gpu_staged", device=0))(a, 2.0, out=out, offset_provider={})
+    check(out, 2.0 * a.asnumpy())
+    with pytest.raises(RuntimeError, match="device 99 was asked for"):
+        scaled.with_backend(make_backend("gpu_staged", device=99))(a, 2.0, out=out, offset_provider={})
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_fork_after_use_and_during_compilation():
     backend = make_backend(threads=2, cache=False)

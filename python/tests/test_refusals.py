@@ -154,10 +154,12 @@ def test_bad_gtir(changes, message):
     body = tree({"block": [1]}, *CALL_F)
     program = dict(version=1, name="p", params=[], tables=[], column_axis=None, functions=[], body=body)
     with pytest.raises(CompileError, match=message):
-        _native.Program(json.dumps(program | changes), "cpu", "auto", "", None, None)
+        _native.Program(json.dumps(program | changes), "cpu", "auto", "", None, None, None)
 
 
-@pytest.mark.parametrize("option", [dict(target="tpu"), dict(fusion="all"), dict(threads=0)])
+@pytest.mark.parametrize(
+    "option", [dict(target="tpu"), dict(fusion="all"), dict(threads=0), dict(device=0), dict(device=-1, target="gpu")]
+)
 def test_bad_options(option):
     with pytest.raises(ValueError, match=f"{next(iter(option))} must be"):
         stencil_mlir.gt4py.make_backend(**option)

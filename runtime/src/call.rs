@@ -110,7 +110,7 @@ impl<'a> Call<'a> {
         }
         match (self.error, self.mode) {
             (Some(error), _) => return Err(error),
-            (None, Mode::Gpu(gpu)) => gpu.finish(&self.executable.signature().params, &mut self.report)?,
+            (None, Mode::Gpu(mut gpu)) => gpu.finish(&self.executable.signature().params, &mut self.report)?,
             (None, _) => {}
         }
         Ok(self.report)

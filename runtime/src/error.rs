@@ -25,12 +25,14 @@ pub enum Error {
     Check(String),
     #[error("out of host memory: cannot allocate {bytes} bytes")]
     OutOfMemory { bytes: usize },
-    #[error("out of device memory: cannot allocate {bytes} bytes")]
-    OutOfDeviceMemory { bytes: usize },
+    #[error("out of device memory: cannot allocate {bytes} bytes on device {device}, where {free} of {total} are free")]
+    OutOfDeviceMemory { bytes: usize, device: usize, free: usize, total: usize },
     #[error("no GPU is available: {0}")]
     NoGpu(String),
     #[error("the CUDA driver (CUDA {driver}) is too old for this program's PTX (version {ptx}); update the driver")]
     DriverTooOld { driver: String, ptx: String },
+    #[error("a call on a stream that is being captured cannot {0}, which waits for the device")]
+    Captured(&'static str),
     #[error("CUDA failed to {action}: {reason}")]
     Cuda { action: &'static str, reason: String },
 }
@@ -60,6 +62,8 @@ pub enum ArgError {
     OnHost,
     #[error("is in device memory, but the program runs on the CPU")]
     OnDevice,
+    #[error("is in the memory of device {found}, but the program runs on device {expected}")]
+    OnOtherDevice { expected: usize, found: usize },
     #[error(
         "is too small along {dim}: the program needs {needed:?}, but it has {available:?}{}",
         cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()

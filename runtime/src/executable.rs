@@ -2,7 +2,7 @@
 
 use crate::call::{Call, Mode, word_count};
 use crate::gpu::{GpuCall, Ptx};
-use crate::{Arg, ArgError, Entry, Memory, Result, Signature, Stream, Variant};
+use crate::{Arg, ArgError, Device, Entry, FieldView, Memory, Result, Signature, Stream, Variant};
 use serde::{Deserialize, Serialize};
 use std::{any::Any, fmt, ops::Range};
 
@@ -23,11 +23,16 @@ pub struct RunOptions {
     pub threads: Option<usize>,
     /// Whether to time each kernel. On a GPU the call then waits for its kernels.
     pub time_kernels: bool,
+    /// Where a GPU program runs; the [current](Device::current) device if `None`.
+    pub device: Option<Device>,
     /// The CUDA stream on which a GPU program queues its work.
     pub stream: Stream,
     /// Whether a GPU program accepts fields in host memory. It copies them to the device, waits for its
     /// kernels, and copies the outputs back.
     pub staged: bool,
+    /// Whether a GPU program of several kernels queues a repeated call as one CUDA graph. If `None` it does, unless
+    /// the variable `STENCIL_CUDA_GRAPHS` is 0.
+    pub graphs: Option<bool>,
 }
 
 /// What a call did.
@@ -39,6 +44,8 @@ pub struct RunReport {
     pub kernel_seconds: Vec<f64>,
     /// The size of the program's temporaries.
     pub workspace_bytes: usize,
+    /// Whether the kernels were queued as one CUDA graph.
+    pub as_graph: bool,
 }
 
 /// One variant of a program, compiled for the CPU or for a GPU.
@@ -95,22 +102,29 @@ impl Executable {
     /// A GPU program whose fields are all on the device returns once its kernels are queued.
     pub fn run(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<RunReport> {
         self.check(args)?;
-        let mode = match &self.ptx {
-            None => {
-                self.refuse(args, Memory::Device, ArgError::OnDevice)?;
-                Mode::Cpu
-            }
-            Some(ptx) => {
-                if !options.staged {
-                    self.refuse(args, Memory::Host, ArgError::OnHost)?;
-                }
-                Mode::Gpu(Box::new(GpuCall::new(ptx, &self.kernels, args, options)?))
-            }
+        let run = |mode| {
+            let mut call = Call::new(self, args, options, mode);
+            // SAFETY: the arguments were checked, and `new`'s caller vouches for the entry.
+            unsafe { call.enter(self.entry) }?;
+            call.finish()
         };
-        let mut call = Call::new(self, args, options, mode);
-        // SAFETY: the arguments were checked, and `new`'s caller vouches for the entry.
-        unsafe { call.enter(self.entry) }?;
-        call.finish()
+        let Some(ptx) = &self.ptx else {
+            self.refuse(args, |view| (view.memory() == Memory::Device).then_some(ArgError::OnDevice))?;
+            return run(Mode::Cpu);
+        };
+        self.refuse(args, |view| (view.memory() == Memory::Host && !options.staged).then_some(ArgError::OnHost))?;
+        let run_on = |device: Device| {
+            self.refuse(args, |view| {
+                let is_there = view.memory() == Memory::Device && !view.is_empty();
+                let found = is_there.then(|| device.other_owner(view.as_ptr() as u64))??;
+                Some(ArgError::OnOtherDevice { expected: device.ordinal(), found })
+            })?;
+            run(Mode::Gpu(Box::new(GpuCall::new(device, ptx, &self.kernels, args, options)?)))
+        };
+        match options.device {
+            Some(device) => device.scope(|| run_on(device)),
+            None => run_on(Device::current()?),
+        }
     }
 
     /// The positions that a run on `args` would need, per parameter and axis; `0..0` where it would need none.
@@ -137,11 +151,11 @@ impl Executable {
         }
     }
 
-    fn refuse(&self, args: &[Arg<'_>], memory: Memory, problem: ArgError) -> Result<()> {
-        match args.iter().position(|arg| matches!(arg, Arg::Field(view) if view.memory() == memory)) {
-            Some(number) => Err(self.signature.params[number].error(problem)),
-            None => Ok(()),
-        }
+    fn refuse(&self, args: &[Arg<'_>], problem: impl Fn(&FieldView<'_>) -> Option<ArgError>) -> Result<()> {
+        args.iter().zip(&self.signature.params).try_for_each(|(arg, param)| match arg {
+            Arg::Field(view) => problem(view).map_or(Ok(()), |problem| Err(param.error(problem))),
+            _ => Ok(()),
+        })
     }
 }
 

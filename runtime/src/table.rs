@@ -1,7 +1,7 @@
 //! Neighbour tables.
 
 use crate::gpu::{DeviceBuffer, PerDevice};
-use crate::{Axis, DType, Device, Error, Field, FieldView, Memory, Result, Stream};
+use crate::{Axis, DType, Device, Error, Field, FieldView, Memory, Result};
 use std::sync::{Arc, Mutex};
 use std::{fmt, ops::Range};
 
@@ -160,8 +160,8 @@ impl Table {
     }
 
     /// The address of the copy on `device`, which the first call makes and waits for.
-    pub(crate) fn device_address(&self, device: Device, stream: Stream) -> Result<u64> {
-        let copy = self.0.copies.get(device, || DeviceBuffer::upload(device, self.0.entries.as_bytes(), stream))?;
+    pub(crate) fn device_address(&self, device: Device) -> Result<u64> {
+        let copy = self.0.copies.get(device, || DeviceBuffer::upload(device, self.0.entries.as_bytes()))?;
         Ok(copy.address())
     }
 

@@ -27,6 +27,11 @@ pub fn launcher() -> Option<Command> {
     Some(Command::new(emulator))
 }
 
+/// Runs `test` on the GPU, or under the emulator if there is none.
+pub fn run_unless_gpu(test: impl FnOnce()) {
+    if stencil_mlir::runtime::Device::current().is_ok() { test() } else { run("forward", test) }
+}
+
 /// Runs the current test again under the emulator, with threads in `order`, and `test` in it.
 pub fn run(order: &str, test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {

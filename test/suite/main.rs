@@ -6,6 +6,7 @@ mod diffusion_compiled;
 mod diffusion_formulas;
 mod emulator;
 mod files;
+mod gpu_math;
 mod interpreter;
 mod math;
 mod random;

@@ -34,12 +34,12 @@ fn evaluate(function: &str, dtype: DType, inputs: &[[f64; 2]]) -> Vec<f64> {
     all.map(|at| x.view().get(&[at]).unwrap().to_f64()).collect()
 }
 
-fn ulp(dtype: DType, x: f64) -> f64 {
+pub fn ulp(dtype: DType, x: f64) -> f64 {
     let (double, single) = (x.abs(), x.abs() as f32);
     if dtype == DType::F32 { (single.next_up() - single).into() } else { double.next_up() - double }
 }
 
-fn narrow(dtype: DType, x: f64) -> f64 {
+pub fn narrow(dtype: DType, x: f64) -> f64 {
     if dtype == DType::F32 { (x as f32).into() } else { x }
 }
 

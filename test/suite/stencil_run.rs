@@ -148,13 +148,22 @@ fn ptx_needs_no_driver_and_is_the_same_for_either_target() {
 #[test]
 fn the_emulated_gpu_verifies_and_reports_no_time() {
     let Some(launcher) = emulator::launcher() else { return };
-    let command = "w.mlir --grid R2B1 --levels 7 --target gpu --verify --time --json";
+    let command = "w.mlir --grid R2B1 --levels 7 --target gpu --device 0 --verify --time --json";
     let report = Folder::new().run_under(launcher, command).json();
     assert_eq!([&report["verify"]["passed"], &report["layout"]], [&json!(true), &json!("horizontal")]);
     // Four fields of levels, as `dwdx` and `dwdy` are not read; three of weights, the areas, the table and a column.
     let bytes = 320 * (8 * (4 * 7 + 3 * 4 + 1) + 4 * 4);
     assert!((bytes..=bytes + 8 * 7).contains(&report["time"]["compulsory_bytes"].as_u64().unwrap()), "{report}");
     assert!(report["time"]["seconds"].is_null());
+}
+
+#[test]
+fn a_device_that_is_not_there_is_refused() {
+    assert!(Folder::new().run("w.mlir --device 0").stderr.contains("--device chooses a GPU, so it needs --target gpu"));
+    let Some(launcher) = emulator::launcher() else { return };
+    let outcome = Folder::new().run_under(launcher, "w.mlir --target gpu --device 1");
+    assert_eq!(outcome.stderr, "error: no GPU is available: device 1 was asked for, but there is 1\n");
+    assert_eq!(outcome.status, Some(2));
 }
 
 #[test]

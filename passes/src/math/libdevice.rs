@@ -17,16 +17,18 @@ pub fn libdevice() -> Option<PathBuf> {
     let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(variable);
     let search_path = env::var_os("PATH").unwrap_or_default();
     let on_path = env::split_paths(&search_path).filter_map(|bin| Some(bin.parent()?.to_owned()));
-    let prefixes = variable("VIRTUAL_ENV").into_iter().chain(on_path);
-    let roots = toolkits.chain(prefixes.flat_map(|prefix| roots_under(&prefix))).chain(["/usr/local/cuda".into()]);
+    let installed_in = env::current_exe().ok().and_then(|tool| Some(tool.parent()?.parent()?.to_owned()));
+    let prefixes = variable("VIRTUAL_ENV").into_iter().chain(installed_in).chain(on_path);
+    let roots = toolkits.chain(prefixes).flat_map(|prefix| roots_under(&prefix)).chain(["/usr/local/cuda".into()]);
     roots.map(|root| root.join("nvvm/libdevice/libdevice.10.bc")).find(|file| file.is_file())
 }
 
-/// The prefix itself, and NVIDIA's packages in each Python that it holds.
+/// The prefix itself, and NVIDIA's packages for CUDA 12 and 13 in each Python that it holds.
 fn roots_under(prefix: &Path) -> Vec<PathBuf> {
     let entries = prefix.join("lib").read_dir().into_iter().flatten().flatten();
     let pythons = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python"));
-    let packages = pythons.map(|python| python.path().join("site-packages/nvidia/cuda_nvcc"));
+    let folders = pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.path().join(name)));
+    let packages = folders.flat_map(|folder| ["nvidia/cuda_nvcc", "nvidia/cu13"].map(|name| folder.join(name)));
     std::iter::once(prefix.to_owned()).chain(packages).collect()
 }
 

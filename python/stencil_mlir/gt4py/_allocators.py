@@ -1,6 +1,8 @@
 """The layouts in which each target runs fastest."""
 
+import contextlib
 import dataclasses
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,3 +51,19 @@ LEVELS_ON_HOST = layouts.BaseFieldBufferAllocator(
 )
 # GT4Py's own has the layout that we want. Without CuPy it explains what is missing when it is used.
 LEVELS_ON_DEVICE = layouts.StandardGPUFieldBufferAllocator()
+
+
+@dataclasses.dataclass(frozen=True)
+class OnDevice:
+    """`LEVELS_ON_DEVICE`, on one GPU whichever is current."""
+
+    number: int
+
+    @property
+    def __gt_device_type__(self) -> DeviceType:
+        return LEVELS_ON_DEVICE.__gt_device_type__
+
+    def __gt_allocate__(self, *args: Any, **kwargs: Any) -> allocators.TensorBuffer[Any, Any]:
+        cupy = sys.modules.get("cupy")
+        with cupy.cuda.Device(self.number) if cupy else contextlib.nullcontext():
+            return LEVELS_ON_DEVICE.__gt_allocate__(*args, **kwargs)

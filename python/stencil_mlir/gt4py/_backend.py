@@ -50,10 +50,11 @@ _import = functools.lru_cache(maxsize=512)(_native.Program)
 class _Executable:
     """What GT4Py calls. It is its own compilation artifact."""
 
-    __slots__ = ("_job", "_on_device", "program")
+    __slots__ = ("_device", "_job", "_on_device", "program")
 
-    def __init__(self, program: _native.Program, on_device: bool, job: object) -> None:
+    def __init__(self, program: _native.Program, on_device: bool, job: object, device: int | None = None) -> None:
         self.program, self._on_device, self._job = program, on_device, job
+        self._device = -1 if device is None else device  # CuPy's number for the current one
 
     def load(self) -> "_Executable":
         return self
@@ -62,7 +63,7 @@ class _Executable:
         if out is not None:
             args = (*args, out)
         cupy = sys.modules.get("cupy") if self._on_device else None
-        stream = cupy.cuda.get_current_stream().ptr if cupy else 0
+        stream = cupy.cuda.get_current_stream(self._device).ptr if cupy else 0
         timed = metrics.is_level_enabled(metrics.PERFORMANCE)
         seconds = self.program.run(args, offset_provider, stream, timed)
         if timed:
@@ -76,18 +77,21 @@ class _Compiler:
     pass_options: str = ""
     threads: int | None = None
     cache: Path | bool = False
+    device: int | None = None
 
     def import_program(self, compilable: CompilableProgramDef) -> _native.Program:
         pass_options = f"{self.pass_options} {os.environ.get('STENCIL_MLIR_PASS_OPTIONS', '')}".strip()
         cache = _default_cache() if self.cache is True else self.cache or None
-        return _import(_gtir.to_json(compilable), self.target, self.fusion, pass_options, self.threads, cache)
+        gtir = _gtir.to_json(compilable)
+        return _import(gtir, self.target, self.fusion, pass_options, self.threads, self.device, cache)
 
     def __call__(self, compilable: CompilableProgramDef) -> _Executable:
         name, program = compilable.data.id, self.import_program(compilable)
         if folder := os.environ.get("STENCIL_MLIR_DUMP_DIR"):
             _dump(Path(folder), name, program)
         prepare = functools.partial(program.prepare, program.bind_tables(compilable.args.offset_provider))
-        return _Executable(program, self.target == "gpu", _jobs.start(prepare, f"{name} (stencil_mlir.{self.target})"))
+        job = _jobs.start(prepare, f"{name} (stencil_mlir.{self.target})")
+        return _Executable(program, self.target == "gpu", job, self.device)
 
 
 class _Backend(backend.Backend[Any]):
@@ -115,6 +119,7 @@ def make_backend(
     fusion: Fusion = "auto",
     pass_options: str = "",
     threads: int | None = None,
+    device: int | None = None,
     cache: str | os.PathLike[str] | bool = True,
 ) -> backend.Backend[Any]:
     """A GT4Py backend, which is also an allocator. No option changes a result.
@@ -124,6 +129,7 @@ def make_backend(
         fusion: Whether a field that is read at several positions is computed again, or stored.
         pass_options: More options for the passes, as `stencil-opt` takes them.
         threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
+        device: The number of the GPU to use. By default the current one, as CuPy sets it, or else the first.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
     """
     for option, value, choices in (
@@ -134,9 +140,14 @@ def make_backend(
             raise ValueError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
+    if device is not None and target not in ("gpu", "gpu_staged"):
+        raise ValueError(f"device must be None for the target {target!r}, as it chooses a GPU")
+    if device is not None and device < 0:
+        raise ValueError(f"device must be at least 0, not {device}")
+    allocator = _ALLOCATORS[target] if device is None or target != "gpu" else _allocators.OnDevice(device)
     folder = cache if isinstance(cache, bool) else Path(cache).absolute()
-    compiler = _Compiler(target, fusion, pass_options, threads, folder)
-    return _Backend(f"stencil_mlir.{target}", compiler, _ALLOCATORS[target], _FRONTEND)
+    compiler = _Compiler(target, fusion, pass_options, threads, folder, device)
+    return _Backend(f"stencil_mlir.{target}", compiler, allocator, _FRONTEND)
 
 
 def to_mlir(

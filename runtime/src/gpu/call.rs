@@ -1,10 +1,12 @@
 //! The GPU's side of one call.
 
+use super::capture::Capture;
+use super::launches::{KernelLaunch, Launches};
 use super::module::Module;
 use super::staging::Staging;
 use super::workspace::Workspace;
-use super::{Device, Ptx, Stopwatch, Stream};
-use crate::{Arg, FieldView, KernelInfo, Param, Result, RunOptions, RunReport, Table};
+use super::{Device, Ptx, Stopwatch, Stream, graph};
+use crate::{Arg, Error, FieldView, KernelInfo, Param, Result, RunOptions, RunReport, Table};
 use std::sync::Arc;
 
 pub(crate) struct GpuCall<'a> {
@@ -15,13 +17,40 @@ pub(crate) struct GpuCall<'a> {
     staging: Staging,
     begun: bool,
     workspace: Option<Workspace>,
-    /// Each launch and its kernel's number, if kernels are timed.
-    timings: Option<Vec<(usize, Stopwatch)>>,
+    queue: Queue,
+    capture: Option<Capture>,
+}
+
+/// What becomes of a launch.
+enum Queue {
+    /// It is queued at once.
+    Direct,
+    /// It is queued between two events, which are kept with its kernel's number.
+    Timed(Vec<(usize, Stopwatch)>),
+    /// It waits for the others, with which it may make a graph.
+    Deferred(Launches),
 }
 
 impl<'a> GpuCall<'a> {
-    pub fn new(ptx: &Ptx, kernels: &[KernelInfo], args: &'a [Arg<'a>], options: &RunOptions) -> Result<Self> {
-        let device = Device::current()?;
+    /// The context of `device` must be current until the call is dropped.
+    pub fn new(
+        device: Device,
+        ptx: &Ptx,
+        kernels: &[KernelInfo],
+        args: &'a [Arg<'a>],
+        options: &RunOptions,
+    ) -> Result<Self> {
+        let capture = Capture::of(options.stream)?;
+        let is_staged = Staging::is_needed(args);
+        let queue = match (&capture, options.time_kernels, is_staged) {
+            (Some(_), true, _) => return Err(Error::Captured("time its kernels")),
+            (Some(_), _, true) => return Err(Error::Captured("copy fields from the host")),
+            (None, true, _) => Queue::Timed(Vec::new()),
+            (None, _, false) if options.graphs.unwrap_or_else(graph::by_default) => {
+                Queue::Deferred(Launches::default())
+            }
+            _ => Queue::Direct,
+        };
         Ok(Self {
             device,
             stream: options.stream,
@@ -30,7 +59,8 @@ impl<'a> GpuCall<'a> {
             staging: Staging::new(device, args)?,
             begun: false,
             workspace: None,
-            timings: options.time_kernels.then(Vec::new),
+            queue,
+            capture,
         })
     }
 
@@ -39,18 +69,26 @@ impl<'a> GpuCall<'a> {
     }
 
     pub fn table_address(&self, table: &Table) -> Result<u64> {
-        table.device_address(self.device, self.stream)
+        table.device_address(self.device)
     }
 
     /// Queues the staged copies, and returns the address of a workspace unless `bytes` is zero.
     pub fn begin(&mut self, bytes: usize) -> Result<Option<u64>> {
-        if bytes > 0 {
-            self.workspace = Some(self.device.workspaces().take(self.device, bytes, self.stream)?);
-        }
+        let address = (bytes > 0).then(|| self.take_workspace(bytes)).transpose()?;
         // SAFETY: the staging is dropped with this call, which borrows the arguments.
         unsafe { self.staging.upload(self.stream) }?;
         self.begun = true;
-        Ok(self.workspace.as_ref().map(Workspace::address))
+        Ok(address)
+    }
+
+    fn take_workspace(&mut self, bytes: usize) -> Result<u64> {
+        let Some(capture) = &self.capture else {
+            let workspace = self.device.workspaces().take(self.device, bytes, self.stream)?;
+            return Ok(self.workspace.insert(workspace).address());
+        };
+        let workspace = capture.workspace(self.device, bytes)?;
+        self.module.keep(Arc::clone(&workspace));
+        Ok(workspace.address())
     }
 
     /// # Safety
@@ -58,16 +96,32 @@ impl<'a> GpuCall<'a> {
     pub unsafe fn launch(&mut self, kernel: usize, grid: [i64; 3], block: [i64; 3], params: &[u64]) -> Result<()> {
         // SAFETY: the caller vouches for the kernel and its parameters.
         let queue = || unsafe { self.module.launch(kernel, grid, block, params, self.stream) };
-        match &mut self.timings {
-            Some(timings) => timings.push((kernel, Stopwatch::around(self.stream, queue)?)),
-            None => queue()?,
+        match &mut self.queue {
+            Queue::Direct => queue()?,
+            Queue::Timed(timings) => timings.push((kernel, Stopwatch::around(self.stream, queue)?)),
+            Queue::Deferred(launches) => launches.push(KernelLaunch { kernel, grid, block, params }),
         }
         Ok(())
     }
 
-    /// Ends a call that had no error: reads the timings and copies staged outputs back.
-    pub fn finish(&self, params: &[Param], report: &mut RunReport) -> Result<()> {
-        for (kernel, stopwatch) in self.timings.iter().flatten() {
+    /// Queues the launches that are still waiting, and tells whether they went as a graph.
+    pub fn flush(&mut self) -> Result<bool> {
+        let Queue::Deferred(launches) = &mut self.queue else { return Ok(false) };
+        let launches = std::mem::take(launches);
+        // SAFETY: the callers of `launch` vouched for each, and the call's memory is still borrowed.
+        unsafe {
+            if self.module.replay(&launches, self.stream)? {
+                return Ok(true);
+            }
+            launches.iter().try_for_each(|launch| self.module.queue(launch, self.stream)).map(|()| false)
+        }
+    }
+
+    /// Ends a call that had no error: queues what is left, reads the timings and copies staged outputs back.
+    pub fn finish(&mut self, params: &[Param], report: &mut RunReport) -> Result<()> {
+        report.as_graph = self.flush()?;
+        let timings = if let Queue::Timed(timings) = &self.queue { &timings[..] } else { &[] };
+        for (kernel, stopwatch) in timings {
             let Some(seconds) = stopwatch.seconds()? else {
                 report.kernel_seconds.clear();
                 self.stream.synchronize()?;

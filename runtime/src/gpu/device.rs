@@ -1,35 +1,11 @@
-//! Finding the driver, and devices, contexts and streams.
+//! Devices and their contexts.
 
 use super::workspace::Workspaces;
-use super::{check, describe, lock};
+use super::{check, driver, lock};
 use crate::{Error, Result};
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUresult, CUstream};
-use std::sync::{Arc, Mutex, OnceLock};
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUpointer_attribute, CUresult};
+use std::sync::{Arc, Mutex};
 use std::{ffi::CStr, fmt, ptr};
-
-/// A CUDA stream. The default is the legacy default stream.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stream(usize);
-
-impl Stream {
-    /// The stream with this `CUstream` or `cudaStream_t` handle.
-    ///
-    /// # Safety
-    /// Whenever the stream is used, the handle must be a live stream of the current context, or one of CUDA's
-    /// constants for the default streams.
-    pub const unsafe fn from_raw(handle: usize) -> Self {
-        Self(handle)
-    }
-
-    pub(super) fn raw(self) -> CUstream {
-        self.0 as CUstream
-    }
-
-    pub(super) fn synchronize(self) -> Result<()> {
-        // SAFETY: the handle is valid, by `from_raw`; streams are only used once a device is open.
-        check(unsafe { sys::cuStreamSynchronize(self.raw()) }, "finish the work on a stream")
-    }
-}
 
 /// A GPU, through one CUDA context. The context must not be destroyed or reset while this library is in use.
 #[derive(Clone, Copy)]
@@ -37,6 +13,8 @@ pub struct Device(&'static Context);
 
 struct Context {
     handle: usize,
+    ordinal: usize,
+    is_alone: bool,
     name: String,
     compute_capability: (u32, u32),
     multiprocessors: u32,
@@ -44,49 +22,47 @@ struct Context {
     workspaces: Workspaces,
 }
 
-/// Loads and starts the driver. No other driver call may come first: cudarc panics if the library is missing.
-fn start_driver() -> Result<()> {
-    static STARTED: OnceLock<Result<(), String>> = OnceLock::new();
-    let started = STARTED.get_or_init(|| {
-        // SAFETY: this only opens NVIDIA's library.
-        if !unsafe { sys::is_culib_present() } {
-            return Err("the NVIDIA driver (libcuda.so.1) was not found".to_owned());
-        }
-        // SAFETY: the library is there.
-        match unsafe { sys::cuInit(0) } {
-            CUresult::CUDA_SUCCESS => Ok(()),
-            status => Err(format!("the NVIDIA driver did not start: {}", describe(status))),
-        }
-    });
-    started.clone().map_err(Error::NoGpu)
-}
-
 impl Device {
     /// The device of this thread's current context, which CuPy or the CUDA runtime may have set. If there is
     /// none, this selects device 0.
     pub fn current() -> Result<Self> {
-        start_driver()?;
+        driver::version()?;
         let mut handle = ptr::null_mut();
         // SAFETY: the driver is started, and writes one handle.
         check(unsafe { sys::cuCtxGetCurrent(&mut handle) }, "find the current context")?;
         if handle.is_null() { Self::select(0) } else { Self::of_current(handle) }
     }
 
-    /// Makes the primary context of device number `ordinal` current on this thread, as `cudaSetDevice` does.
-    pub fn select(ordinal: usize) -> Result<Self> {
-        start_driver()?;
-        let (mut count, mut device, mut handle) = (0, 0, ptr::null_mut());
+    /// The number of devices that the driver shows.
+    pub fn count() -> Result<usize> {
+        driver::version()?;
+        let mut count = 0;
+        // SAFETY: the driver is started, and writes one integer.
+        check(unsafe { sys::cuDeviceGetCount(&mut count) }, "count the devices").map(|()| count as usize)
+    }
+
+    /// The primary context of device number `ordinal`, for [`RunOptions::device`](crate::RunOptions::device). The
+    /// thread's current context stays as it is.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let count = Self::count()?;
+        if ordinal >= count {
+            let verb = if count == 1 { "is" } else { "are" };
+            return Err(Error::NoGpu(format!("device {ordinal} was asked for, but there {verb} {count}")));
+        }
+        let (mut device, mut handle) = (0, ptr::null_mut());
         // SAFETY: the driver is started, and each call writes one value. The context is retained for good.
         unsafe {
-            check(sys::cuDeviceGetCount(&mut count), "count the devices")?;
-            if ordinal >= count as usize {
-                return Err(Error::NoGpu(format!("device {ordinal} was asked for, but there are {count}")));
-            }
             check(sys::cuDeviceGet(&mut device, ordinal as i32), "find the device")?;
             check(sys::cuDevicePrimaryCtxRetain(&mut handle, device), "open the device")?;
-            check(sys::cuCtxSetCurrent(handle), "select the device")?;
         }
-        Self::of_current(handle)
+        within(handle, || Self::of_current(handle))
+    }
+
+    /// Makes the primary context of device number `ordinal` current on this thread, as `cudaSetDevice` does.
+    pub fn select(ordinal: usize) -> Result<Self> {
+        let device = Self::open(ordinal)?;
+        // SAFETY: the context is alive.
+        check(unsafe { sys::cuCtxSetCurrent(device.0.handle as CUcontext) }, "select the device").map(|()| device)
     }
 
     fn of_current(handle: CUcontext) -> Result<Self> {
@@ -98,6 +74,11 @@ impl Device {
         let device = Self(Box::leak(Box::new(Context::query(handle)?)));
         known.push(device);
         Ok(device)
+    }
+
+    /// Its number among the devices that the driver shows.
+    pub fn ordinal(self) -> usize {
+        self.0.ordinal
     }
 
     /// The product name.
@@ -128,12 +109,24 @@ impl Device {
 
     /// Runs `work` with this context current, on any thread.
     pub(crate) fn scope<T>(self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        // SAFETY: the context is alive.
-        check(unsafe { sys::cuCtxPushCurrent_v2(self.0.handle as CUcontext) }, "enter the context")?;
-        let result = work();
-        // SAFETY: this undoes the push above.
-        unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
-        result
+        within(self.0.handle as CUcontext, work)
+    }
+
+    /// The other device that holds `address`, if there is one. Managed and host memory belong to none.
+    pub(crate) fn other_owner(self, address: u64) -> Option<usize> {
+        use CUpointer_attribute::*;
+        if self.0.is_alone {
+            return None;
+        }
+        let mut questions =
+            [CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL];
+        let mut answers = [0u32; 3];
+        let mut places = answers.each_mut().map(|answer| ptr::from_mut(answer).cast());
+        // SAFETY: each answer is a 32-bit integer, and any address may be asked about.
+        unsafe { sys::cuPointerGetAttributes(3, questions.as_mut_ptr(), places.as_mut_ptr(), address) };
+        let [memory, is_managed, owner] = answers;
+        let is_private = memory == sys::CUmemorytype::CU_MEMORYTYPE_DEVICE as u32 && is_managed == 0;
+        Some(owner as usize).filter(|&owner| is_private && owner != self.0.ordinal)
     }
 
     /// Frees something once no queued kernel can be using it. A failure leaves nothing to be done.
@@ -145,6 +138,15 @@ impl Device {
     pub(super) fn workspaces(self) -> &'static Workspaces {
         &self.0.workspaces
     }
+}
+
+fn within<T>(context: CUcontext, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    // SAFETY: the context is alive.
+    check(unsafe { sys::cuCtxPushCurrent_v2(context) }, "enter the context")?;
+    let result = work();
+    // SAFETY: this undoes the push above.
+    unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) };
+    result
 }
 
 impl Context {
@@ -165,6 +167,8 @@ impl Context {
         };
         Ok(Self {
             handle: handle as usize,
+            ordinal: device as usize,
+            is_alone: Device::count()? == 1,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
             compute_capability: (
                 attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,

@@ -1,5 +1,6 @@
 //! Device memory.
 
+use super::stream::OwnStream;
 use super::{Device, Stream, check};
 use crate::view::Footprint;
 use crate::{Axis, DType, Error, Field, FieldView, Memory, Result};
@@ -15,22 +16,33 @@ pub(crate) struct DeviceBuffer {
 }
 
 impl DeviceBuffer {
-    /// Uninitialised memory, 256-byte aligned.
+    /// Uninitialised memory, 256-byte aligned. If there is too little, the idle workspaces make room.
     pub fn new(device: Device, len: usize) -> Result<Self> {
         let mut address = 0;
         // SAFETY: the driver writes one address. It refuses a size of zero.
-        device.scope(|| match unsafe { sys::cuMemAlloc_v2(&mut address, len.max(1)) } {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(Error::OutOfDeviceMemory { bytes: len }),
-            status => check(status, "allocate memory"),
+        let mut allocate = || unsafe { sys::cuMemAlloc_v2(&mut address, len.max(1)) };
+        device.scope(|| {
+            let mut status = allocate();
+            if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+                device.workspaces().clear();
+                status = allocate();
+            }
+            if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+                let (mut free, mut total) = (0, 0);
+                // SAFETY: the driver writes two sizes.
+                check(unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) }, "allocate memory")?;
+                return Err(Error::OutOfDeviceMemory { bytes: len, device: device.ordinal(), free, total });
+            }
+            check(status, "allocate memory")
         })?;
         Ok(Self { device, address, len })
     }
 
-    /// A copy of `bytes` that is complete on return, so that any stream may read it.
-    pub fn upload(device: Device, bytes: &[u8], stream: Stream) -> Result<Self> {
-        let buffer = Self::new(device, bytes.len())?;
+    /// A copy of `bytes` that is complete on return, so that any stream may read it. It waits for no other work.
+    pub fn upload(device: Device, bytes: &[u8]) -> Result<Self> {
+        let (buffer, stream) = (Self::new(device, bytes.len())?, OwnStream::new()?);
         // SAFETY: the sizes are equal, and the copy ends before the borrow does.
-        unsafe { buffer.queue_write(0, bytes.as_ptr(), bytes.len(), stream) }?;
+        unsafe { buffer.queue_write(0, bytes.as_ptr(), bytes.len(), *stream) }?;
         stream.synchronize().map(|()| buffer)
     }
 
@@ -101,7 +113,7 @@ impl DeviceField {
 
     /// A copy of `field`, with the same layout, on the [current](Device::current) device.
     pub fn upload(field: &Field) -> Result<Self> {
-        let buffer = DeviceBuffer::upload(Device::current()?, field.as_bytes(), Stream::default())?;
+        let buffer = DeviceBuffer::upload(Device::current()?, field.as_bytes())?;
         Ok(Self { dtype: field.dtype(), axes: field.axes().to_vec(), buffer })
     }
 

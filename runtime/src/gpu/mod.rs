@@ -1,20 +1,26 @@
 //! Running on a GPU through the CUDA driver, which is loaded when it is first needed.
 
 mod call;
+mod capture;
 mod device;
+mod driver;
 mod event;
+mod graph;
+mod launches;
 mod memory;
 mod module;
 mod staging;
+mod stream;
 mod workspace;
 
 pub(crate) use call::GpuCall;
+pub use device::Device;
 pub(crate) use device::PerDevice;
-pub use device::{Device, Stream};
 pub(crate) use event::Stopwatch;
 pub(crate) use memory::DeviceBuffer;
 pub use memory::DeviceField;
 pub(crate) use module::Ptx;
+pub use stream::Stream;
 
 use crate::{Error, Result};
 use cudarc::driver::sys::{self, CUresult};

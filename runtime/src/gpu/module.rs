@@ -1,11 +1,13 @@
 //! Loading PTX and launching its kernels.
 
-use super::{Device, PerDevice, Stream, check, describe};
+use super::graph::Graphs;
+use super::launches::{KernelLaunch, Launches};
+use super::{Device, DeviceBuffer, PerDevice, Stream, describe, driver, lock};
 use crate::{Error, Result};
 use cudarc::driver::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
-use smallvec::SmallVec;
 use std::ffi::{CStr, CString, c_void};
-use std::{ptr, sync::Arc};
+use std::ptr;
+use std::sync::{Arc, Mutex};
 
 /// PTX text, and its modules in the contexts where it has run.
 pub(crate) struct Ptx {
@@ -36,6 +38,9 @@ pub(crate) struct Module {
     device: Device,
     handle: CUmodule,
     kernels: Vec<(String, CUfunction)>,
+    graphs: Graphs,
+    /// The temporaries of calls that lie in the caller's graphs.
+    captured: Mutex<Vec<Arc<DeviceBuffer>>>,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -56,13 +61,11 @@ impl Module {
             sys::cuModuleLoadDataEx(&mut handle, text.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
         };
         match status {
-            CUresult::CUDA_SUCCESS => Ok(Self { device, handle, kernels: Vec::new() }),
-            CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
-                let mut driver = 0;
-                // SAFETY: the driver writes one integer.
-                check(unsafe { sys::cuDriverGetVersion(&mut driver) }, "tell its version")?;
-                Err(too_old(driver, ptx))
+            CUresult::CUDA_SUCCESS => {
+                let (kernels, graphs, captured) = Default::default();
+                Ok(Self { device, handle, kernels, graphs, captured })
             }
+            CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => Err(driver::too_old(driver::version()?, version_of(ptx))),
             _ => {
                 let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
                 Err(failure(format!("{} on {}\n{log}", describe(status), device.name()).trim_end().to_owned()))
@@ -91,12 +94,37 @@ impl Module {
         params: &[u64],
         stream: Stream,
     ) -> Result<()> {
+        // SAFETY: the caller vouches for the launch.
+        unsafe { self.queue(KernelLaunch { kernel, grid, block, params }, stream) }
+    }
+
+    /// Queues `launches` as one graph, if that pays, and tells whether it did.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch) of each.
+    pub(super) unsafe fn replay(&self, launches: &Launches, stream: Stream) -> Result<bool> {
+        // SAFETY: the graphs are this module's, and the caller vouches for the launches.
+        Ok(launches.len() > 1 && unsafe { self.graphs.replay(self, launches, stream) }?)
+    }
+
+    pub(super) fn function(&self, kernel: usize) -> CUfunction {
+        self.kernels[kernel].1
+    }
+
+    /// Holds on to the workspace of a captured call.
+    pub(super) fn keep(&self, workspace: Arc<DeviceBuffer>) {
+        let mut captured = lock(&self.captured);
+        if !captured.iter().any(|kept| Arc::ptr_eq(kept, &workspace)) {
+            captured.push(workspace);
+        }
+    }
+
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(super) unsafe fn queue(&self, launch: KernelLaunch<'_>, stream: Stream) -> Result<()> {
+        let KernelLaunch { kernel, grid, block, .. } = launch;
         let (name, function) = &self.kernels[kernel];
-        // The driver refuses 0, so a size that does not fit is an error and never a smaller launch.
-        let narrow = |sizes: [i64; 3]| sizes.map(|size| u32::try_from(size).unwrap_or(0));
-        let ([gx, gy, gz], [bx, by, bz]) = (narrow(grid), narrow(block));
-        let mut pointers: SmallVec<[*mut c_void; 256]> =
-            params.iter().map(|word| ptr::from_ref(word).cast_mut().cast()).collect();
+        let ([[gx, gy, gz], [bx, by, bz]], mut pointers) = (launch.sizes(), launch.pointers());
         // SAFETY: the caller vouches for the kernel; the driver copies the parameters before it returns.
         let status = unsafe {
             let (params, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
@@ -110,22 +138,24 @@ impl Module {
     }
 }
 
-fn too_old(driver: i32, ptx: &str) -> Error {
-    let version = ptx.lines().find_map(|line| line.trim().strip_prefix(".version")).unwrap_or("unknown");
-    Error::DriverTooOld { driver: format!("{}.{}", driver / 1000, driver % 1000 / 10), ptx: version.trim().to_owned() }
+fn version_of(ptx: &str) -> &str {
+    ptx.lines().find_map(|line| line.trim().strip_prefix(".version")).map_or("unknown", str::trim)
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and not used again.
-        self.device.release(|| unsafe { sys::cuModuleUnload(self.handle) });
+        self.device.release(|| {
+            self.graphs.clear();
+            // SAFETY: the module is ours, and not used again.
+            unsafe { sys::cuModuleUnload(self.handle) }
+        });
     }
 }
 
 #[test]
 fn an_old_driver_is_named_with_both_versions() {
     assert_eq!(
-        too_old(11_040, "// text\n.version 8.7\n.target sm_90\n").to_string(),
-        "the CUDA driver (CUDA 11.4) is too old for this program's PTX (version 8.7); update the driver"
+        driver::too_old(11_080, version_of("// text\n.version 8.7\n.target sm_90\n")).to_string(),
+        "the CUDA driver (CUDA 11.8) is too old for this program's PTX (version 8.7); update the driver"
     );
 }

@@ -27,6 +27,10 @@ fn is_staged(view: &FieldView<'_>) -> bool {
 }
 
 impl Staging {
+    pub fn is_needed(args: &[Arg<'_>]) -> bool {
+        args.iter().any(|arg| matches!(arg, Arg::Field(view) if is_staged(view)))
+    }
+
     /// Allocates room for the host fields among `args`.
     pub fn new(device: Device, args: &[Arg<'_>]) -> Result<Self> {
         let span = |arg: &Arg<'_>| match arg {

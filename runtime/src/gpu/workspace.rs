@@ -5,7 +5,7 @@
 
 use super::event::Event;
 use super::{Device, DeviceBuffer, Stream, lock};
-use crate::{Error, Result};
+use crate::Result;
 use std::sync::Mutex;
 
 #[derive(Default)]
@@ -36,14 +36,11 @@ impl Workspaces {
             workspace.last_use.hold_back(stream)?;
             return Ok(Workspace { last_stream: stream, ..workspace });
         }
-        let buffer = match DeviceBuffer::new(device, bytes) {
-            Err(Error::OutOfDeviceMemory { .. }) => {
-                lock(&self.0).clear();
-                DeviceBuffer::new(device, bytes)
-            }
-            buffer => buffer,
-        }?;
-        Ok(Workspace { buffer, last_stream: stream, last_use: Event::untimed()? })
+        Ok(Workspace { buffer: DeviceBuffer::new(device, bytes)?, last_stream: stream, last_use: Event::untimed()? })
+    }
+
+    pub fn clear(&self) {
+        lock(&self.0).clear();
     }
 
     pub fn put(&self, workspace: Workspace) {

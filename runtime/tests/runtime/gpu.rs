@@ -5,23 +5,26 @@ use std::{cell::Cell, ptr, thread};
 use stencil_runtime::abi::*;
 use stencil_runtime::{Axis, DType, Device, DeviceField, Error, FieldView, RunOptions, Signature, Stream};
 
-fn on_gpu(test: impl FnOnce()) {
+pub fn on_gpu(test: impl FnOnce()) {
     gpu_process::run(Device::current().is_ok(), test);
 }
 
-fn staged() -> RunOptions {
+pub fn staged() -> RunOptions {
     let mut options = RunOptions::default();
     options.staged = true;
     options
 }
 
-fn new_stream() -> Stream {
+pub fn new_stream() -> Stream {
+    // SAFETY: the stream is never destroyed.
+    unsafe { Stream::from_raw(new_raw_stream() as usize) }
+}
+
+pub fn new_raw_stream() -> sys::CUstream {
     let mut handle = ptr::null_mut();
-    // SAFETY: a context is current, and the stream is never destroyed.
-    unsafe {
-        sys::cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32).result().unwrap();
-        Stream::from_raw(handle as usize)
-    }
+    // SAFETY: a context is current, and the driver writes one handle.
+    unsafe { sys::cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32) }.result().unwrap();
+    handle
 }
 
 #[test]
@@ -73,6 +76,26 @@ fn the_callers_context_is_used() {
         unsafe { sys::cuCtxCreate_v3(&mut ptr::null_mut(), ptr::null_mut(), 0, 0, 0) }.result().unwrap();
         check();
         assert_ne!(Device::current().unwrap(), primary);
+    });
+}
+
+#[test]
+fn a_chosen_device_leaves_the_threads_context_alone() {
+    on_gpu(|| {
+        for ordinal in 0..Device::count().unwrap() {
+            let check = move || {
+                let (gather, (e2c, input), mut options) = (gather_on_gpu(), chain(40), staged());
+                options.device = Some(Device::open(ordinal).unwrap());
+                assert_eq!(options.device.map(Device::ordinal), Some(ordinal));
+                let (mut out, mut context) = (line(40, |_| -1.0), ptr::null_mut());
+                gather.run(&gather_args(&e2c, input.view(), out.view_mut(), 40), &options).unwrap();
+                assert_eq!(out.as_slice::<f64>().unwrap(), chain_result(40));
+                // SAFETY: the driver is started, and writes one handle.
+                unsafe { sys::cuCtxGetCurrent(&mut context) }.result().unwrap();
+                assert!(context.is_null());
+            };
+            thread::spawn(check).join().unwrap();
+        }
     });
 }
 
@@ -161,7 +184,9 @@ fn workspaces_are_pooled_and_may_run_out() {
         let _other = DeviceField::zeros(DType::F64, &[0..256, 0..2], &[0, 1]).unwrap();
         assert!(first.is_multiple_of(256));
         assert_eq!(workspace(100), Ok(first));
-        assert_eq!(workspace(1 << 45), Err(Error::OutOfDeviceMemory { bytes: 1 << 45 }));
+        let Err(error @ Error::OutOfDeviceMemory { free, total, .. }) = workspace(1 << 45) else { panic!() };
+        let start = "out of device memory: cannot allocate 35184372088832 bytes on device 0, where ";
+        assert!(error.to_string().starts_with(start) && 0 < free && free <= total, "{error}");
         assert!(workspace(0).unwrap() != 0 && workspace(8192).unwrap() != 0);
     });
 }

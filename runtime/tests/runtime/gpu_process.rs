@@ -7,17 +7,33 @@ const INSIDE: &str = "STENCIL_GPU_TEST_PROCESS";
 
 /// Runs the current test again, and `test` in it: on the GPU if there is one, or else under `ptx-emu`.
 pub fn run(has_gpu: bool, test: impl FnOnce()) {
-    if env::var_os(INSIDE).is_some() {
+    if is_inside() {
         return test();
     }
-    let name = thread::current().name().unwrap().to_owned();
     let emulator = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/ptx-emu/ptx-emu");
     if !has_gpu && !emulator.exists() {
-        // Not `eprintln!`, which the test harness would hide.
-        return std::io::stderr().write_all(format!("skipped {name}: no GPU and no ptx-emu\n").as_bytes()).unwrap();
+        return skip("no GPU and no ptx-emu");
     }
-    let mut command = Command::new(if has_gpu { Path::new("env") } else { &emulator });
-    let output = command.arg(env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1").output().unwrap();
+    run_again(&mut Command::new(if has_gpu { Path::new("env") } else { &emulator }));
+}
+
+pub fn is_inside() -> bool {
+    env::var_os(INSIDE).is_some()
+}
+
+/// Not `eprintln!`, which the test harness would hide.
+pub fn skip(reason: &str) {
+    std::io::stderr().write_all(format!("skipped {}: {reason}\n", test_name()).as_bytes()).unwrap();
+}
+
+/// Runs the current test as the arguments of `launcher`.
+pub fn run_again(launcher: &mut Command) {
+    launcher.arg(env::current_exe().unwrap()).args(["--exact", &test_name()]);
+    let output = launcher.env(INSIDE, "1").output().unwrap();
     let log = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && log.contains(" 1 passed"), "{log}");
+}
+
+fn test_name() -> String {
+    thread::current().name().unwrap().to_owned()
 }

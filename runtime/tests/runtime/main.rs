@@ -3,6 +3,8 @@
 mod calls;
 mod fields;
 mod gpu;
+mod gpu_drivers;
+mod gpu_graphs;
 mod gpu_process;
 mod programs;
 mod tables;

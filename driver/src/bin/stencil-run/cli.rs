@@ -47,6 +47,9 @@ pub struct Cli {
     /// The most CPU threads to use [default: OMP_NUM_THREADS, or all cores]
     #[arg(long, value_name = "N", help_heading = "Running")]
     pub threads: Option<NonZeroUsize>,
+    /// The GPU to use, counted from 0 among those that CUDA_VISIBLE_DEVICES shows [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Running")]
+    pub device: Option<usize>,
     /// What becomes of a temp that is read at several positions
     #[arg(long, default_value = "auto", help_heading = "Running")]
     fusion: FusionName,

@@ -102,15 +102,18 @@ fn check_request(cli: &Cli) -> Result<()> {
     if cli.target == Runner::Interpreter && cli.time {
         return Err("--time measures compiled code, so it needs --target cpu or gpu".into());
     }
+    if cli.target != Runner::Gpu && cli.device.is_some() {
+        return Err("--device chooses a GPU, so it needs --target gpu".into());
+    }
     cli.output.as_deref().map(files::check_fields_writable).transpose()?;
     cli.emit_ptx.as_deref().map(files::check_writable).transpose()?;
     Ok(())
 }
 
-/// Also finds out early that there is no GPU.
+/// Also selects the GPU, and so finds out early that there is none.
 fn describe_device(cli: &Cli) -> Result<String> {
     Ok(match cli.target {
-        Runner::Gpu if cli.runs() => Device::current()?.name().to_owned(),
+        Runner::Gpu if cli.runs() => Device::select(cli.device.unwrap_or(0))?.name().to_owned(),
         Runner::Cpu => match cli.threads.map_or_else(default_threads, NonZeroUsize::get) {
             1 => "1 thread".to_owned(),
             threads => format!("{threads} threads"),

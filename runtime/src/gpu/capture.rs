@@ -1,0 +1,64 @@
+//! A call on a stream that the caller is capturing into a graph.
+//!
+//! That graph may run at any later time, on any stream. So its temporaries cannot come from the pool: they belong to
+//! the programs that were captured, and are shared only by the calls that follow each other in one capture.
+
+use super::{Device, DeviceBuffer, Stream, check, lock};
+use crate::Result;
+use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode, CUstreamCaptureStatus};
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, Weak};
+
+/// While it lives, this thread may load code and allocate without spoiling the capture.
+pub(super) struct Capture {
+    stream: Stream,
+    /// Unique in the process, if the driver tells it.
+    id: Option<u64>,
+    outer_mode: Option<CUstreamCaptureMode>,
+}
+
+impl Capture {
+    /// `None` unless `stream` is being captured.
+    pub fn of(stream: Stream) -> Result<Option<Self>> {
+        let (mut status, mut id) = (CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE, 0);
+        // SAFETY: the stream is alive, and the driver writes one status.
+        check(unsafe { sys::cuStreamIsCapturing(stream.raw(), &mut status) }, "query the stream")?;
+        if status == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+            return Ok(None);
+        }
+        // SAFETY: as above; the driver leaves out the answers whose pointers are null.
+        let asked = unsafe {
+            sys::cuStreamGetCaptureInfo_v2(stream.raw(), &mut status, &mut id, null_mut(), null_mut(), null_mut())
+        };
+        let is_active = status == CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_ACTIVE;
+        let id = (asked == CUresult::CUDA_SUCCESS && is_active).then_some(id);
+        Ok(Some(Self { stream, id, outer_mode: exchange_mode(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED) }))
+    }
+
+    /// At least `bytes` bytes, which the caller must keep for as long as the graph may run.
+    pub fn workspace(&self, device: Device, bytes: usize) -> Result<Arc<DeviceBuffer>> {
+        static IN_USE: Mutex<Vec<((u64, Stream), Weak<DeviceBuffer>)>> = Mutex::new(Vec::new());
+        let Some(id) = self.id else { return DeviceBuffer::new(device, bytes).map(Arc::new) };
+        let mut in_use = lock(&IN_USE);
+        in_use.retain(|(_, buffer)| buffer.strong_count() > 0);
+        let earlier = in_use.iter().filter(|(owner, _)| *owner == (id, self.stream));
+        if let Some(buffer) = earlier.filter_map(|(_, buffer)| buffer.upgrade()).find(|buffer| buffer.len() >= bytes) {
+            return Ok(buffer);
+        }
+        let buffer = Arc::new(DeviceBuffer::new(device, bytes)?);
+        in_use.push(((id, self.stream), Arc::downgrade(&buffer)));
+        Ok(buffer)
+    }
+}
+
+impl Drop for Capture {
+    fn drop(&mut self) {
+        self.outer_mode.and_then(exchange_mode);
+    }
+}
+
+/// Sets what this thread may do during a capture, and returns what it could before.
+fn exchange_mode(mut mode: CUstreamCaptureMode) -> Option<CUstreamCaptureMode> {
+    // SAFETY: the driver reads and writes one mode.
+    (unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) } == CUresult::CUDA_SUCCESS).then_some(mode)
+}

@@ -1,0 +1,38 @@
+//! Finding and starting the CUDA driver.
+
+use super::{check, describe};
+use crate::{Error, Result};
+use cudarc::driver::sys::{self, CUresult};
+use std::sync::OnceLock;
+
+/// The first that assembles the PTX version that the compiler writes. It also has every function that is called
+/// without a check of the version.
+const OLDEST: i32 = 11_080;
+const OLDEST_PTX: &str = "7.8";
+
+/// Starts the driver, and gives its version: 12040 is CUDA 12.4. No other driver call may come first, since cudarc
+/// panics if the library or a function is missing.
+pub(super) fn version() -> Result<i32> {
+    static STARTED: OnceLock<Result<i32>> = OnceLock::new();
+    STARTED.get_or_init(start).clone()
+}
+
+fn start() -> Result<i32> {
+    // SAFETY: this only opens NVIDIA's library.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(Error::NoGpu("the NVIDIA driver (libcuda.so.1) was not found".to_owned()));
+    }
+    // SAFETY: the library is there.
+    let status = unsafe { sys::cuInit(0) };
+    if status != CUresult::CUDA_SUCCESS {
+        return Err(Error::NoGpu(format!("the NVIDIA driver did not start: {}", describe(status))));
+    }
+    let mut version = 0;
+    // SAFETY: the driver writes one integer.
+    check(unsafe { sys::cuDriverGetVersion(&mut version) }, "tell its version")?;
+    if version < OLDEST { Err(too_old(version, OLDEST_PTX)) } else { Ok(version) }
+}
+
+pub(super) fn too_old(version: i32, ptx: &str) -> Error {
+    Error::DriverTooOld { driver: format!("{}.{}", version / 1000, version % 1000 / 10), ptx: ptx.to_owned() }
+}

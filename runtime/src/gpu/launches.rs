@@ -1,0 +1,57 @@
+//! The kernel launches of one call, as data: they can be queued one by one, or compared and replayed as a graph.
+
+use smallvec::SmallVec;
+use std::{ffi::c_void, iter, ptr};
+
+/// For each launch: the kernel's number, the grid, the block, the number of parameters, and those.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Launches {
+    words: Vec<u64>,
+    count: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct KernelLaunch<'a> {
+    pub kernel: usize,
+    pub grid: [i64; 3],
+    pub block: [i64; 3],
+    pub params: &'a [u64],
+}
+
+impl Launches {
+    pub fn push(&mut self, KernelLaunch { kernel, grid, block, params }: KernelLaunch<'_>) {
+        self.words.push(kernel as u64);
+        self.words.extend(grid.into_iter().chain(block).map(|size| size as u64));
+        self.words.push(params.len() as u64);
+        self.words.extend(params);
+        self.count += 1;
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = KernelLaunch<'_>> {
+        let mut words = &self.words[..];
+        iter::from_fn(move || {
+            let (&[kernel, gx, gy, gz, bx, by, bz, len], rest) = words.split_first_chunk()?;
+            let (params, rest) = rest.split_at(len as usize);
+            words = rest;
+            let [grid, block] = [[gx, gy, gz], [bx, by, bz]].map(|sizes| sizes.map(|size| size as i64));
+            Some(KernelLaunch { kernel: kernel as usize, grid, block, params })
+        })
+    }
+}
+
+impl KernelLaunch<'_> {
+    /// The grid and the block for the driver. It refuses 0, so a size that does not fit is an error and never a
+    /// smaller launch.
+    pub fn sizes(&self) -> [[u32; 3]; 2] {
+        [self.grid, self.block].map(|sizes| sizes.map(|size| u32::try_from(size).unwrap_or(0)))
+    }
+
+    /// The address of each parameter.
+    pub fn pointers(&self) -> SmallVec<[*mut c_void; 256]> {
+        self.params.iter().map(|word| ptr::from_ref(word).cast_mut().cast()).collect()
+    }
+}
