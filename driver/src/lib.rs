@@ -14,6 +14,8 @@ mod interpreter;
 mod jit;
 mod options;
 mod program;
+#[doc(hidden)]
+pub mod tools;
 
 pub use compiled::Compiled;
 pub use error::{Diagnostic, Error, Result};

@@ -6,6 +6,14 @@
 // RUN: stencil-opt %s -o %t && FileCheck %s --check-prefix=SAME < %t
 // SAME-COUNT-2: math.exp
 
+// It describes itself.
+// RUN: stencil-opt --version | FileCheck %s --check-prefix=VERSION
+// VERSION: stencil-opt {{[0-9]+\.[0-9]+\.[0-9]+}}
+// RUN: stencil-opt --completions bash | FileCheck %s --check-prefix=COMPLETIONS
+// COMPLETIONS: --stencil-fuse
+// RUN: stencil-opt --help | FileCheck %s --check-prefix=EXAMPLES
+// EXAMPLES: Examples:
+
 // Passes are flags or a pipeline, and upstream's work on our ops.
 // RUN: stencil-opt %s --stencil-legalize --cse --canonicalize | FileCheck %s --check-prefix=PASSES
 // RUN: stencil-opt %s --pass-pipeline='builtin.module(stencil-legalize,cse,canonicalize)' \

@@ -31,4 +31,4 @@ mod specialize;
 pub use facts::ParamFacts;
 pub use lowered::Lowered;
 pub use math::{exp, libdevice, log, pow};
-pub use pipeline::{pipeline, register};
+pub use pipeline::{names, pipeline, register};

@@ -60,6 +60,11 @@ pub fn register() {
     REGISTERED.call_once(|| stencil_dialects::pass::register(PASSES, PIPELINES));
 }
 
+/// The names of all passes and pipelines.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    PASSES.iter().map(|pass| pass.name).chain(PIPELINES.iter().map(|pipeline| pipeline.name))
+}
+
 const PIPELINES: &[Pipeline] = &[
     Pipeline {
         name: "stencil-cpu-pipeline",

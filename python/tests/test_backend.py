@@ -164,7 +164,7 @@ def test_nested_calls_stay_linear():
 
 
 def test_a_chosen_device(backend):
-    if backend is not stencil_mlir.gt4py.gpu_staged:
+    if backend is not gpu_staged:
         pytest.skip("needs a GPU, and fields that NumPy can fill")
     a, out = field(backend, [I, K], random(0, 5, 4)), unset(backend, [I, K], 5, 4)
     scaled.with_backend(make_backend("gpu_staged", device=0))(a, 2.0, out=out, offset_provider={})

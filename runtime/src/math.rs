@@ -3,12 +3,21 @@
 
 use std::ffi::c_void;
 
+mod library {
+    pub use libm::*;
+
+    /// The crate's own gives numbers for large negative inputs, where a sum cancels.
+    pub fn acosh(x: f64) -> f64 {
+        if x < 1.0 { f64::NAN } else { libm::acosh(x) }
+    }
+}
+
 macro_rules! functions {
     ($($name:literal: $symbol:ident = $function:ident($($input:ident),*),)*) => {
         $(
             #[unsafe(no_mangle)]
             extern "C" fn $symbol($($input: f64),*) -> f64 {
-                libm::$function($($input),*)
+                library::$function($($input),*)
             }
         )*
 
@@ -48,4 +57,10 @@ functions! {
     "sinh": stencil_rt_sinh = sinh(x),
     "tan": stencil_rt_tan = tan(x),
     "tanh": stencil_rt_tanh = tanh(x),
+}
+
+#[test]
+fn acosh_is_nan_below_one() {
+    assert!([-1e300, -1e9, -427265.0, -13016.035, -1.5, 0.0, 0.999].iter().all(|&x| library::acosh(x).is_nan()));
+    assert_eq!(library::acosh(1.0), 0.0);
 }

@@ -167,6 +167,17 @@ fn a_device_that_is_not_there_is_refused() {
 }
 
 #[test]
+fn it_describes_itself() {
+    let folder = Folder::new();
+    assert_eq!(folder.run("--version").passed(), format!("stencil-run {}\n", env!("CARGO_PKG_VERSION")));
+    assert!(folder.run("--help").passed().contains("Examples:\n  stencil-run "));
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(folder.run(&format!("--completions {shell}")).passed().contains("emit-ptx"));
+    }
+    assert_eq!(folder.run("--completions dos").status, Some(2));
+}
+
+#[test]
 fn explain_gives_each_choice_and_kernel_with_its_source_line() {
     let outcome = Folder::new().run("w.mlir --grid R1B0 --levels 3 --fusion materialize --explain");
     let remarks = outcome.stderr.clone();

@@ -1,8 +1,5 @@
-//! `mlir-opt` for the `stencil` and `neighbor` dialects.
+//! `stencil-opt`. See `docs/tools.md`.
 
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    stencil_passes::register();
-    stencil_dialects::pass::opt_main(std::env::args_os(), "The stencil-mlir optimiser driver").into()
+fn main() -> std::process::ExitCode {
+    stencil_mlir::tools::opt(std::env::args_os().collect()).into()
 }

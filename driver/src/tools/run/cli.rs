@@ -3,15 +3,22 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::harness::{Layout, Tolerance};
+use crate::{Fusion, Options, Target};
 use clap::{Parser, ValueEnum};
-use stencil_mlir::harness::{Layout, Tolerance};
-use stencil_mlir::{Fusion, Options, Target};
+
+const EXAMPLES: &str = "\
+Examples:
+  stencil-run diffusion.mlir --verify
+  stencil-run diffusion.mlir --grid R2B5 --levels 80 --target gpu --time
+  stencil-run diffusion.mlir --grid grid.nc --input state.npz --set limited_area=false --output result.npz
+  source <(stencil-run --completions bash)";
 
 /// Runs a stencil program on a mesh, checks its results and times it.
 ///
 /// Exits with 1 if a comparison fails, and with 2 if the input is refused or the run fails.
 #[derive(Parser)]
-#[command(name = "stencil-run", version, next_display_order = 0)]
+#[command(name = "stencil-run", version, next_display_order = 0, after_help = EXAMPLES)]
 pub struct Cli {
     /// The program, as MLIR text or bytecode; `-` reads standard input
     pub file: PathBuf,

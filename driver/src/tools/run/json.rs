@@ -1,11 +1,11 @@
 //! The report as JSON. `docs/tools.md` lists the keys.
 
+use crate::harness::Deviation;
+use crate::runtime::Scalar;
 use serde_json::{Map, Value, json};
-use stencil_mlir::harness::Deviation;
-use stencil_mlir::runtime::Scalar;
 
-use crate::report::{Check, FieldCheck, Output, Report};
-use crate::timing::Timing;
+use super::report::{Check, FieldCheck, Output, Report};
+use super::timing::Timing;
 
 /// Goes up when a key changes its meaning or goes away.
 const VERSION: u32 = 1;

@@ -3,12 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 use std::ops::Range;
 
-use stencil_mlir::files::NamedField;
-use stencil_mlir::harness::{Comparison, Deviation, Layout};
-use stencil_mlir::runtime::{Axis, DType};
+use crate::files::NamedField;
+use crate::harness::{Comparison, Deviation, Layout};
+use crate::runtime::{Axis, DType};
 
-use crate::cli::Runner;
-use crate::timing::Timing;
+use super::cli::Runner;
+use super::timing::Timing;
 
 pub struct Report {
     pub program: String,

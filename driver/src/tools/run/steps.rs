@@ -3,16 +3,16 @@
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
-use stencil_mlir::files::{self, NamedField};
-use stencil_mlir::harness::{Arguments, BindError, Tolerance, compare};
-use stencil_mlir::runtime::mesh::Location;
-use stencil_mlir::runtime::{Device, Field, RunOptions, default_threads};
-use stencil_mlir::{Compiled, Error, Program, Target};
+use crate::files::{self, NamedField};
+use crate::harness::{Arguments, BindError, Tolerance, compare};
+use crate::runtime::mesh::Location;
+use crate::runtime::{Device, Field, RunOptions, default_threads};
+use crate::{Compiled, Error, Program, Target};
 
-use crate::cli::{Cli, Runner};
-use crate::progress::Progress;
-use crate::report::{Check, FieldCheck, Output, Report};
-use crate::{Result, load, timing};
+use super::cli::{Cli, Runner};
+use super::progress::Progress;
+use super::report::{Check, FieldCheck, Output, Report};
+use super::{Result, load, timing};
 
 pub fn run(cli: &Cli) -> Result<Report> {
     check_request(cli)?;

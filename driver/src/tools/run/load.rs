@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::{fs, io};
 
-use stencil_mlir::Program;
-use stencil_mlir::files::{self, FieldFile};
-use stencil_mlir::harness::{Arguments, Setup};
-use stencil_mlir::runtime::Field;
-use stencil_mlir::runtime::mesh::Mesh;
+use crate::Program;
+use crate::files::{self, FieldFile};
+use crate::harness::{Arguments, Setup};
+use crate::runtime::Field;
+use crate::runtime::mesh::Mesh;
 
-use crate::Result;
-use crate::cli::Cli;
+use super::Result;
+use super::cli::Cli;
 
 pub fn program(cli: &Cli) -> Result<Program> {
     let (name, source) = if cli.file == Path::new("-") {

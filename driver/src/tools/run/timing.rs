@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use stencil_mlir::Compiled;
-use stencil_mlir::harness::{Arguments, DeviceArguments};
-use stencil_mlir::runtime::triad::{DeviceTriad, HostTriad};
-use stencil_mlir::runtime::{Arg, KernelInfo, RunOptions};
+use crate::Compiled;
+use crate::harness::{Arguments, DeviceArguments};
+use crate::runtime::triad::{DeviceTriad, HostTriad};
+use crate::runtime::{Arg, KernelInfo, RunOptions};
 
-use crate::Result;
-use crate::cli::{Cli, Runner};
-use crate::progress::Progress;
+use super::Result;
+use super::cli::{Cli, Runner};
+use super::progress::Progress;
 
 pub struct Timing {
     /// From the source text to loaded code.

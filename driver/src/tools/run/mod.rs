@@ -5,22 +5,25 @@ mod json;
 mod load;
 mod progress;
 mod report;
-mod run;
+mod steps;
 mod timing;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
-use clap::Parser;
-use stencil_mlir::Error;
-use stencil_mlir::harness::BindError;
+use crate::Error;
+use crate::harness::BindError;
 
 type Failure = Box<dyn std::error::Error>;
 type Result<T> = std::result::Result<T, Failure>;
 
-fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
-    let printed = run::run(&cli).and_then(|report| {
+/// Runs `stencil-run`.
+pub fn main(args: Vec<OsString>) -> u8 {
+    let cli: cli::Cli = match super::parse(args) {
+        Ok(cli) => cli,
+        Err(status) => return status,
+    };
+    let printed = steps::run(&cli).and_then(|report| {
         let text = if cli.json { format!("{:#}\n", json::render(&report)) } else { report.to_string() };
         match io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print: {error}").into()),
@@ -28,11 +31,11 @@ fn main() -> ExitCode {
         }
     });
     match printed {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::from(1),
+        Ok(true) => 0,
+        Ok(false) => 1,
         Err(failure) => {
             eprintln!("{}", explain(&failure));
-            ExitCode::from(2)
+            2
         }
     }
 }

@@ -1,0 +1,49 @@
+//! The command-line tools, as functions: the binaries call them, and so do the Python package's scripts.
+//!
+//! Their command lines are stable, as `docs/tools.md` describes them. These functions are not.
+
+mod opt;
+mod run;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{Arg, Command, Parser, value_parser};
+use clap_complete::Shell;
+
+/// A tool takes its whole command line, and returns its exit status.
+pub type Tool = fn(Vec<OsString>) -> u8;
+
+pub use opt::main as opt;
+pub use run::main as run;
+
+/// The tool that a binary of this name runs.
+pub fn named(name: &str) -> Option<Tool> {
+    match name {
+        "stencil-opt" => Some(opt),
+        "stencil-run" => Some(run),
+        _ => None,
+    }
+}
+
+/// Reads a command line. `Err` is the exit status, once help, completions or a refusal have been printed.
+fn parse<Cli: Parser>(args: Vec<OsString>) -> Result<Cli, u8> {
+    let matches = read(Cli::command(), args)?;
+    Cli::from_arg_matches(&matches).map_err(print)
+}
+
+fn read(command: Command, args: Vec<OsString>) -> Result<clap::ArgMatches, u8> {
+    let completions = Arg::new("completions").long("completions").value_name("SHELL").exclusive(true);
+    let completions = completions.value_parser(value_parser!(Shell)).help_heading(None::<&str>);
+    let mut command = command.arg(completions.help("Print the script that completes this command in a shell"));
+    let matches = command.try_get_matches_from_mut(args).map_err(print)?;
+    let Some(&shell) = matches.get_one::<Shell>("completions") else { return Ok(matches) };
+    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    clap_complete::generate(shell, &mut command, name, &mut script);
+    Err(if io::stdout().write_all(&script).is_ok() { 0 } else { 2 })
+}
+
+fn print(message: clap::Error) -> u8 {
+    _ = message.print();
+    if message.use_stderr() { 2 } else { 0 }
+}
