@@ -37,7 +37,8 @@ impl Capture {
 
     /// At least `bytes` bytes, which the caller must keep for as long as the graph may run.
     pub fn workspace(&self, device: Device, bytes: usize) -> Result<Arc<DeviceBuffer>> {
-        static IN_USE: Mutex<Vec<((u64, Stream), Weak<DeviceBuffer>)>> = Mutex::new(Vec::new());
+        type Owner = (u64, Stream);
+        static IN_USE: Mutex<Vec<(Owner, Weak<DeviceBuffer>)>> = Mutex::new(Vec::new());
         let Some(id) = self.id else { return DeviceBuffer::new(device, bytes).map(Arc::new) };
         let mut in_use = lock(&IN_USE);
         in_use.retain(|(_, buffer)| buffer.strong_count() > 0);

@@ -138,15 +138,12 @@ impl Cli {
     }
 
     pub fn options(&self, target: Target) -> Options {
-        let mut options = Options::default();
-        options.target = target;
-        options.fusion = match self.fusion {
+        let fusion = match self.fusion {
             FusionName::Auto => Fusion::Auto,
             FusionName::Inline => Fusion::Inline,
             FusionName::Materialize => Fusion::Materialize,
         };
-        options.pass_options = self.pass_options.clone().unwrap_or_default();
-        options
+        Options { target, fusion, pass_options: self.pass_options.clone().unwrap_or_default(), ..Options::default() }
     }
 
     pub fn tolerance(&self) -> Tolerance {

@@ -38,16 +38,14 @@ pub fn mesh(grid: &Path) -> Result<Mesh> {
 }
 
 pub fn setup(cli: &Cli) -> Result<Setup> {
-    let mut setup = Setup::default();
-    setup.levels = cli.levels.get();
-    setup.layout = cli.layout(cli.compile_target());
-    setup.seed = cli.seed;
-    setup.sizes = cli.size.iter().cloned().collect();
-    setup.scalars = cli.set.iter().cloned().collect();
-    for path in &cli.input {
-        setup.inputs.push(FieldFile::open(path)?);
-    }
-    Ok(setup)
+    Ok(Setup {
+        levels: cli.levels.get(),
+        layout: cli.layout(cli.compile_target()),
+        seed: cli.seed,
+        sizes: cli.size.iter().cloned().collect(),
+        scalars: cli.set.iter().cloned().collect(),
+        inputs: cli.input.iter().map(|path| Ok(FieldFile::open(path)?)).collect::<Result<_>>()?,
+    })
 }
 
 /// What `path` holds for each output. A file that holds none would pass any result, so it is refused.
