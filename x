@@ -24,6 +24,7 @@ usage: ./x COMMAND [ARGUMENTS]
   pytest  Run the Python tests alone. Arguments go to pytest.
   lint    Run rustfmt, clippy, ruff and mypy.
   bench   Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
+  pack    Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   cargo   Run cargo with LLVM's variables set, as in `./x cargo build --release`.
 END
 }
@@ -213,6 +214,13 @@ command_test() {
     in_bench_environment python -m stencil_bench --grid test/data/grids/torus_24x12.nc --levels 16 --rounds 3 \
         --programs 'diffusion.*,hmom,pgrad,solver' --backends interpreter,cpu,cpu_h \
         --json "$TARGET/bench-short.json" --csv "$TARGET/bench-short.csv"
+    step "The GPU pack"
+    command_pack --grids R2B1 --levels 16 --programs vn,w,hydro --output "$TARGET/pack-short"
+    if [[ -x $PTX_EMU ]]; then
+        "$PTX_EMU" "$TARGET/pack-short/stencil-replay" "$TARGET/pack-short/R2B1" --no-timing
+    else
+        step "Running it is skipped, as there is no $PTX_EMU"
+    fi
 }
 
 # The peers' builds need the CMake and Ninja of .venv.
@@ -224,6 +232,11 @@ in_bench_environment() {
 command_bench() {
     need_development_package
     in_bench_environment python -OO -m stencil_bench "$@"
+}
+
+command_pack() {
+    need_development_package
+    STENCIL_BIN=$TARGET/debug in_bench_environment python -OO -m stencil_pack "$@"
 }
 
 command_cargo() {

@@ -15,15 +15,15 @@ from .clocks import DeviceClock
 from .fields import Arguments, Array
 from .frontend import Case
 
-_SOURCES = Path(__file__).parents[1] / "cuda"
-_BLOCKS = ((32, 8), (64, 4), (128, 1), (128, 2), (256, 1))
+SOURCES = Path(__file__).parents[1] / "cuda"
+BLOCKS = ((32, 8), (64, 4), (128, 1), (128, 2), (256, 1))
 #: Levels per thread, and how many of them are unrolled.
-_LOOPS = ((1, 1), (2, 2), (4, 1), (4, 4), (8, 1), (8, 2), (16, 1), (16, 4), (40, 2))
+LOOPS = ((1, 1), (2, 2), (4, 1), (4, 4), (8, 1), (8, 2), (16, 1), (16, 4), (40, 2))
 _TUNING_SAMPLES = 3
 
 
 @dataclasses.dataclass(frozen=True)
-class _Baseline:
+class Baseline:
     file: str
     location: str
     #: The kernels of each form, in launch order. They all take the same parameters.
@@ -34,8 +34,8 @@ class _Baseline:
     shaped: str
 
 
-_BASELINES = {
-    "vn": _Baseline(
+BASELINES = {
+    "vn": Baseline(
         "diffusion_vn.cu",
         "Edge",
         (("diffuse_vn",),),
@@ -43,7 +43,7 @@ _BASELINES = {
         inv_primal_edge_length area_edge kh_smag_e diff_multfac_vn vn""",
         "vn",
     ),
-    "w": _Baseline(
+    "w": Baseline(
         "diffusion_w.cu",
         "Cell",
         (("diffuse_w",), ("gradients_and_nabla2", "apply_nabla4")),
@@ -57,7 +57,7 @@ def _row_length(array: Array) -> int:
     return int(array.strides[1] // array.itemsize)
 
 
-def _macros(case: Case, arguments: Arguments, baseline: _Baseline) -> dict[str, int]:
+def _macros(case: Case, arguments: Arguments, baseline: Baseline) -> dict[str, int]:
     """Sizes and strides are constants, as the static arguments are for the compilers."""
     tables = case.grid.on_device
     macros = {"POINTS": case.grid.sizes[baseline.location], "LEVELS": case.grid.levels}
@@ -73,11 +73,11 @@ def _macros(case: Case, arguments: Arguments, baseline: _Baseline) -> dict[str, 
 def tune(case: Case, arguments: Arguments) -> Contender:
     import cupy
 
-    if (baseline := _BASELINES.get(case.name)) is None:
+    if (baseline := BASELINES.get(case.name)) is None:
         raise Unavailable("no hand-written kernel")
     if any(array.dtype != np.float64 for array in arguments.arrays.values()):
         raise Unavailable("written for double precision")
-    macros, source = _macros(case, arguments, baseline), (_SOURCES / baseline.file).read_text()
+    macros, source = _macros(case, arguments, baseline), (SOURCES / baseline.file).read_text()
     if case.grid.tables[baseline.params.split()[0]].skip_value is not None:
         raise Unavailable("written for tables without skip values")
     values = {name: table.ndarray for name, table in case.grid.on_device.items()} | arguments.arrays
@@ -107,7 +107,7 @@ def tune(case: Case, arguments: Arguments) -> Contender:
         return min(clock.sample() for _ in range(_TUNING_SAMPLES))
 
     with ThreadPoolExecutor() as pool:
-        built = list(pool.map(build, itertools.product(_BLOCKS, _LOOPS)))
+        built = list(pool.map(build, itertools.product(BLOCKS, LOOPS)))
     return min(itertools.chain(*built), key=seconds)
 
 

@@ -9,7 +9,7 @@ use crate::{Diagnostic, Error, Fusion, Options, Program, Result, Target, jit};
 /// All that is needed to run a variant, with no tie to this process.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Artifact {
-    /// An object file for this machine's CPU.
+    /// An object file.
     pub object: Vec<u8>,
     /// The symbol of the host function.
     pub entry: String,
@@ -19,14 +19,26 @@ pub(crate) struct Artifact {
 
 impl Artifact {
     pub fn build(program: &Program, options: &Options, variant: &Variant) -> Result<Self> {
+        Self::build_for(jit::host(), None, program, options, variant)
+    }
+
+    /// For any CPU. With a `symbol`, the host function has that name, so that several can be linked together.
+    pub fn build_for(
+        host: &jit::Host,
+        symbol: Option<&str>,
+        program: &Program,
+        options: &Options,
+        variant: &Variant,
+    ) -> Result<Self> {
         let refuse = |diagnostics| program.source().error(diagnostics);
-        let passes = stencil_passes::pipeline(&pass_options(options)).map_err(Error::Codegen)?;
+        let passes = stencil_passes::pipeline(&pass_options(options, host)).map_err(Error::Codegen)?;
         program.with_ir(|_, module, op| {
             annotate(op, variant)?;
             module.run_passes(&passes, cfg!(debug_assertions)).map_err(refuse)?;
             let Lowered { entry, kernels, ptx } = Lowered::take_from(module.op()).map_err(Error::Codegen)?;
             let kernels = kernels.into_iter().map(|(name, description)| KernelInfo { name, description }).collect();
-            Ok(Self { object: jit::object_file(module)?, entry, kernels, ptx })
+            let symbol = symbol.unwrap_or(&entry);
+            Ok(Self { object: jit::object_file(module, host, &entry, symbol)?, entry: symbol.to_owned(), kernels, ptx })
         })
     }
 
@@ -41,8 +53,8 @@ impl Artifact {
 
 /// The remarks that the passes make when they are asked to.
 pub(crate) fn explain(program: &Program, options: &Options, variant: &Variant) -> Result<Vec<Diagnostic>> {
-    let passes =
-        stencil_passes::pipeline(&format!("{} explain=true", pass_options(options))).map_err(Error::Codegen)?;
+    let options = pass_options(options, jit::host());
+    let passes = stencil_passes::pipeline(&format!("{options} explain=true")).map_err(Error::Codegen)?;
     program.with_ir(|context, module, op| {
         annotate(op, variant)?;
         module.run_passes(&passes, false).map_err(|diagnostics| program.source().error(diagnostics))?;
@@ -50,9 +62,9 @@ pub(crate) fn explain(program: &Program, options: &Options, variant: &Variant) -
     })
 }
 
-fn pass_options(options: &Options) -> String {
+fn pass_options(options: &Options, host: &jit::Host) -> String {
     let target = match options.target {
-        Target::Cpu => format!("target=cpu {}", jit::host().vector_options()),
+        Target::Cpu => format!("target=cpu {}", host.vector_options()),
         Target::Gpu => "target=gpu".to_owned(),
     };
     let fusion = match options.fusion {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use stencil_runtime::{Axis, DType, Element, Field, Result, Scalar};
+use stencil_runtime::{DType, Element, Field, Result, Scalar};
 
 /// A field of `dtype`, filled in memory order with values of that type.
 pub(crate) fn field_from_fn(
@@ -46,14 +46,4 @@ pub(crate) fn values(field: &Field) -> impl Iterator<Item = Scalar> {
         }
         value
     })
-}
-
-/// The position of the value that [`values`] gives at `index`.
-pub(crate) fn position(axes: &[Axis], mut index: u64) -> Vec<i64> {
-    let mut position = vec![0; axes.len()];
-    for (at, axis) in position.iter_mut().zip(axes).rev() {
-        *at = axis.start + (index % axis.extent()) as i64;
-        index /= axis.extent();
-    }
-    position
 }

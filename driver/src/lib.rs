@@ -3,6 +3,7 @@
 //! [`Program::parse`] reads a program in the `stencil` and `neighbor` dialects, [`Program::compile`] readies it
 //! for a CPU or a GPU, and [`Compiled::call`] runs it on the fields and tables of [`runtime`].
 
+mod aot;
 mod artifact;
 mod cache;
 mod compiled;

@@ -96,6 +96,11 @@ impl Program {
         self.compiled.program().to_mlir(locations).map_err(raise)
     }
 
+    /// The names of its parameters, which leave out what the program does not use.
+    fn parameters(&self) -> Vec<String> {
+        self.compiled.program().signature().params.iter().map(|param| param.name.clone()).collect()
+    }
+
     /// Checks and copies the tables that the program uses. Tells for each parameter whether it has skip values, and
     /// whether it is clustered.
     fn bind_tables(&self, tables: &Bound<PyAny>) -> PyResult<Vec<(bool, bool)>> {

@@ -97,6 +97,12 @@ impl Executable {
         self.ptx.as_ref().map(Ptx::text)
     }
 
+    /// Has the driver assemble a GPU program for the [current](Device::current) device now, not in its first run.
+    pub fn preload(&self) -> Result<()> {
+        let Some(ptx) = &self.ptx else { return Ok(()) };
+        ptx.module(Device::current()?, self.kernels.iter().map(|kernel| kernel.name.as_str())).map(drop)
+    }
+
     /// Runs the program. If an argument is refused, nothing is written.
     ///
     /// A GPU program whose fields are all on the device returns once its kernels are queued.

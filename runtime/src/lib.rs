@@ -2,8 +2,11 @@
 //! the CUDA driver. This crate links no MLIR, LLVM or NetCDF.
 
 pub mod abi;
+#[doc(hidden)]
+pub mod aot;
 mod buffer;
 mod call;
+pub mod compare;
 mod dtype;
 mod error;
 mod executable;

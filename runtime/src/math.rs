@@ -21,7 +21,8 @@ macro_rules! functions {
             }
         )*
 
-        pub(crate) const SYMBOLS: &[(&str, *const c_void)] = &[$((stringify!($symbol), $symbol as *const c_void)),*];
+        /// The name and address of each function.
+        pub const SYMBOLS: &[(&str, *const c_void)] = &[$((stringify!($symbol), $symbol as *const c_void)),*];
 
         /// The function that `stencil.math` calls `name`. One of a single input ignores the second.
         pub fn function(name: &str) -> Option<fn([f64; 2]) -> f64> {

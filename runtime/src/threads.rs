@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use std::{env, hint, mem, process, ptr, thread};
 
 pub(crate) const MAX_THREADS: usize = 4096;
-const STACK_BYTES: usize = 8 << 20;
+pub(crate) const STACK_BYTES: usize = 8 << 20;
 /// A share is handed out in at most this many pieces.
 const PIECES: u64 = 64;
 /// How long a waiting thread keeps its core to itself, and how long it stays awake.

@@ -1,4 +1,4 @@
-//! Runs `stencil-run` as a user would, in a folder of its own.
+//! Runs the tools as a user would, in a folder of its own.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,16 +12,16 @@ use tempfile::TempDir;
 use crate::support::path;
 
 /// Cargo does not build another package's binaries for a test. `./x test` has built them, and says where.
-static STENCIL_RUN: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(folder) = env::var_os("STENCIL_BIN") {
-        return Path::new(&folder).join("stencil-run");
+        return folder.into();
     }
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--workspace", "--bin", "stencil-run", "--message-format", "json"]);
+    build.args(["build", "--workspace", "--bins", "--message-format", "json"]);
     let built = build.args((!cfg!(debug_assertions)).then_some("--release")).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<serde_json::Value>();
-    messages.find_map(|message| message.unwrap()["executable"].as_str().map(PathBuf::from)).unwrap()
+    messages.find_map(|message| Some(Path::new(message.unwrap()["executable"].as_str()?).parent()?.to_owned())).unwrap()
 });
 
 pub struct Outcome {
@@ -35,6 +35,11 @@ impl Outcome {
     pub fn passed(self) -> String {
         assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
         self.stdout
+    }
+
+    #[track_caller]
+    pub fn refused(self, reason: &str) {
+        assert!(self.status == Some(2) && self.stderr.contains(reason), "{:?}: {}", self.status, self.stderr);
     }
 
     pub fn json(&self) -> serde_json::Value {
@@ -89,9 +94,20 @@ impl Folder {
         self.run_under(Command::new("env"), arguments)
     }
 
-    pub fn run_under(&self, mut launcher: Command, arguments: &str) -> Outcome {
-        launcher.arg(&*STENCIL_RUN).args(arguments.split(' ')).current_dir(&self.0).stdin(Stdio::null());
-        let output = launcher.output().unwrap();
+    pub fn run_under(&self, launcher: Command, arguments: &str) -> Outcome {
+        self.tool_under(launcher, "stencil-run", arguments)
+    }
+
+    pub fn compile(&self, arguments: &str) -> Outcome {
+        self.tool_under(Command::new("env"), "stencil-compile", arguments)
+    }
+
+    pub fn tool_under(&self, mut launcher: Command, tool: &str, arguments: &str) -> Outcome {
+        self.execute(launcher.arg(TOOLS.join(tool)).args(arguments.split(' ')))
+    }
+
+    pub fn execute(&self, command: &mut Command) -> Outcome {
+        let output = command.current_dir(&self.0).stdin(Stdio::null()).output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Outcome { status: output.status.code(), stdout, stderr }
     }

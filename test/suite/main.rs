@@ -1,6 +1,7 @@
 //! The integration tests, a module per topic.
 
 mod bad_input;
+mod bundles;
 mod command;
 mod diffusion_compiled;
 mod diffusion_formulas;

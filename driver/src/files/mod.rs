@@ -149,10 +149,16 @@ pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileEr
 
 /// Writes text. On failure, a file already at `path` stays as it was.
 pub fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
-    let write = || -> io::Result<()> {
+    write_together(&[(path.to_owned(), text.into())])
+}
+
+/// Writes files, of which none appears before all are complete.
+pub(crate) fn write_together(files: &[(PathBuf, Vec<u8>)]) -> Result<(), FileError> {
+    let stage = |path: &Path, contents: &[u8]| -> io::Result<_> {
         let staged = atomic::Staged::new(path)?;
-        std::fs::write(staged.path(), text)?;
-        staged.commit()
+        std::fs::write(staged.path(), contents).map(|()| staged)
     };
-    at(path, || Ok(write()?))
+    let staged = files.iter().map(|(path, contents)| at(path, || Ok(stage(path, contents)?)));
+    let staged = staged.collect::<Result<Vec<_>, _>>()?;
+    files.iter().zip(staged).try_for_each(|((path, _), staged)| at(path, || Ok(staged.commit()?)))
 }

@@ -22,7 +22,8 @@ pub struct Arguments {
     pub(super) values: Vec<Value>,
     extents: Extents,
     layout: Layout,
-    seed: u64,
+    /// `None` leaves fields zero.
+    seed: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,6 +37,11 @@ impl Arguments {
     /// Takes each argument from `setup` if it is there. Otherwise a table is the mesh's of the name of its local
     /// dimension, a scalar has its default, and a field is random.
     pub fn new(program: &Program, mesh: &Mesh, setup: &Setup) -> Result<Self> {
+        Self::with_seed(program, mesh, setup, Some(setup.seed))
+    }
+
+    /// Without a seed the fields that would be random are zero, and cost no memory until they are touched.
+    pub(crate) fn with_seed(program: &Program, mesh: &Mesh, setup: &Setup, seed: Option<u64>) -> Result<Self> {
         check_names(program, setup)?;
         let extents = Extents::new(program, mesh, setup)?;
         let names = Names { mesh, levels: setup.levels, extents: &extents };
@@ -48,7 +54,7 @@ impl Arguments {
                 }
                 (ParamKind::Field { dims, dtype, .. }, None) => {
                     let ranges = Vec::from_iter(dims.iter().map(|dim| 0..extents.of(dim).size));
-                    let field = seeded::field(setup.seed, name, *dtype, &ranges, &extents.order(dims, setup.layout));
+                    let field = seeded::field(seed, name, *dtype, &ranges, &extents.order(dims, setup.layout));
                     Value::Field { field: field.map_err(|error| refuse(error.to_string()))?, is_seeded: true }
                 }
                 (ParamKind::Table { source, local, target, .. }, stored) => Value::Table(match stored {
@@ -63,7 +69,7 @@ impl Arguments {
             })
         };
         let values = program.signature().params.iter().map(value).collect::<Result<_>>()?;
-        Ok(Self { program: program.clone(), values, extents, layout: setup.layout, seed: setup.seed })
+        Ok(Self { program: program.clone(), values, extents, layout: setup.layout, seed })
     }
 
     /// Gives fields the halos and extra levels that the program reads or writes, which compiles it.
@@ -132,6 +138,11 @@ impl Arguments {
             _ => None,
         });
         self.program.with_static(&Vec::from_iter(integers))
+    }
+
+    /// The axes of a field over `dims`, from the outermost to the contiguous one.
+    pub(crate) fn order(&self, dims: &[String]) -> Vec<usize> {
+        self.extents.order(dims, self.layout)
     }
 
     /// What a call takes.

@@ -17,6 +17,7 @@ use std::collections::BTreeMap;
 pub use arguments::Arguments;
 pub use compare::{Comparison, Deviation, Tolerance, compare};
 pub use device::DeviceArguments;
+pub(crate) use scalars::parse_literal;
 pub use traffic::compulsory_bytes;
 
 use crate::files::{FieldFile, FileError};

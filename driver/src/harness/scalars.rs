@@ -63,6 +63,11 @@ impl Names<'_> {
     }
 }
 
+/// A value that needs no mesh.
+pub(crate) fn parse_literal(text: &str, dtype: DType) -> Result<Scalar, String> {
+    convert(literal(text, dtype).ok_or_else(|| format!("`{text}` is not a number, true or false"))?, dtype)
+}
+
 /// Also takes the spellings of a Fortran namelist: `.TRUE.` and `1.5d-3`.
 fn literal(text: &str, dtype: DType) -> Option<Scalar> {
     let text = text.to_ascii_lowercase();

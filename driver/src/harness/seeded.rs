@@ -7,7 +7,14 @@ use stencil_runtime::{DType, Field, Result, Scalar};
 use crate::elements;
 
 /// Floats lie in [0.5, 1) and integers in 1..=4, so that a division or a root makes no NaN to hide a fault behind.
-pub(super) fn field(seed: u64, name: &str, dtype: DType, ranges: &[Range<i64>], order: &[usize]) -> Result<Field> {
+pub(super) fn field(
+    seed: Option<u64>,
+    name: &str,
+    dtype: DType,
+    ranges: &[Range<i64>],
+    order: &[usize],
+) -> Result<Field> {
+    let Some(seed) = seed else { return Field::zeros(dtype, ranges, order) };
     let key = name.bytes().map(u64::from).fold(mix(0, seed), mix);
     elements::field_from_fn(dtype, ranges, order, |position| {
         let bits = position.iter().map(|&at| at as u64).fold(key, mix);

@@ -1,24 +1,43 @@
-//! The CPU that we run on.
+//! The CPU that we run on, and others that code can be compiled for.
 
 use std::sync::OnceLock;
 
 use llvm_sys::target_machine::{LLVMGetDefaultTargetTriple, LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
 
+use stencil_runtime::aot::Vectors;
+
 use super::take_message;
 
+const X86: &str = "x86_64-unknown-linux-gnu";
+const ARM: &str = "aarch64-unknown-linux-gnu";
+
+/// The CPUs that can be named, with the features that decide how we vectorise. LLVM knows their others, but aborts on
+/// a name that it does not know.
+const NAMED: [(&str, &str, &str); 5] = [
+    (X86, "", "x86-64 x86-64-v2"),
+    (X86, "+avx2", "x86-64-v3 haswell broadwell skylake alderlake sierraforest znver1 znver2 znver3"),
+    (
+        X86,
+        "+avx2,+avx512f,+avx512vl,+avx512bw",
+        "x86-64-v4 skylake-avx512 cascadelake icelake-server sapphirerapids emeraldrapids graniterapids znver4 znver5",
+    ),
+    (ARM, "", "cortex-a72 neoverse-n1 ampere1"),
+    (ARM, "+sve", "a64fx neoverse-n2 neoverse-v1 neoverse-v2 grace"),
+];
+
 /// In LLVM's words.
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Host {
     pub triple: String,
     pub cpu: String,
     pub features: String,
 }
 
-/// Also readies LLVM's back end for this machine.
+/// Also readies LLVM's back ends.
 pub fn host() -> &'static Host {
     static HOST: OnceLock<Host> = OnceLock::new();
     HOST.get_or_init(|| {
-        initialize_back_end();
+        initialize_back_ends();
         // SAFETY: each of these returns a string that we own.
         unsafe {
             Host {
@@ -31,35 +50,59 @@ pub fn host() -> &'static Host {
 }
 
 impl Host {
+    /// `native`, or one of LLVM's names.
+    pub fn named(name: &str) -> Result<Self, String> {
+        let native = host();
+        if name == "native" {
+            return Ok(native.clone());
+        }
+        let known = NAMED.iter().find(|(.., names)| names.split(' ').any(|known| known == name));
+        let (triple, features, _) = known.ok_or_else(|| {
+            format!("the known CPUs are native, {}", NAMED.map(|(.., names)| names).join(" ").replace(' ', ", "))
+        })?;
+        Ok(Self { triple: (*triple).to_owned(), cpu: name.to_owned(), features: with_gathers((*features).to_owned()) })
+    }
+
+    /// `x86_64` or `aarch64`.
+    pub fn architecture(&self) -> &str {
+        self.triple.split('-').next().unwrap_or_default()
+    }
+
     fn has(&self, feature: &str) -> bool {
         self.features.split(',').any(|entry| entry.strip_prefix('+') == Some(feature))
     }
 
+    /// The widest vectors that it has.
+    pub fn vectors(&self) -> Vectors {
+        if self.has("avx512f") && self.has("avx512vl") && self.has("avx512bw") {
+            Vectors::Avx512
+        } else if self.has("avx2") {
+            Vectors::Avx2
+        } else if self.has("sve") {
+            Vectors::Sve
+        } else {
+            Vectors::Basic
+        }
+    }
+
     /// What the vectoriser may use here.
     pub fn vector_options(&self) -> &'static str {
-        if self.has("avx512f") && self.has("avx512vl") && self.has("avx512bw") {
-            "vector-bits=512 masks=true"
-        } else if self.has("avx2") {
-            "vector-bits=256 masks=false"
-        } else {
-            "vector-bits=128 masks=false"
+        match self.vectors() {
+            Vectors::Avx512 => "vector-bits=512 masks=true",
+            Vectors::Avx2 => "vector-bits=256 masks=false",
+            Vectors::Sve | Vectors::Basic => "vector-bits=128 masks=false",
         }
     }
 }
 
-fn initialize_back_end() {
+fn initialize_back_ends() {
     use llvm_sys::target::*;
     // SAFETY: these only fill LLVM's registry of targets, and `host` runs them once.
-    #[cfg(target_arch = "x86_64")]
     unsafe {
         LLVMInitializeX86TargetInfo();
         LLVMInitializeX86Target();
         LLVMInitializeX86TargetMC();
         LLVMInitializeX86AsmPrinter();
-    }
-    // SAFETY: likewise.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
         LLVMInitializeAArch64TargetInfo();
         LLVMInitializeAArch64Target();
         LLVMInitializeAArch64TargetMC();

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char};
 
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 
-pub use host::host;
+pub use host::{Host, host};
 pub use loader::Loaded;
 pub use object::object_file;
 

@@ -9,16 +9,16 @@ use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 use stencil_dialects::ir::Module;
 
-use super::{Owned, check, host, take_message};
+use super::{Host, Owned, check, take_message};
 use crate::{Error, Result};
 
 /// The code arrives fused, unrolled and vectorised, so most of `-O2` would only take time.
 const PASSES: &CStr =
     c"function(lower-expect,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
 
-/// Compiles a module of the `llvm` dialect for this machine.
-pub fn object_file(module: &Module) -> Result<Vec<u8>> {
-    let machine = target_machine()?;
+/// Compiles a module of the `llvm` dialect for `host`. Its function `entry` gets the name `symbol`.
+pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> Result<Vec<u8>> {
+    let machine = target_machine(host)?;
     // SAFETY: every object here is fresh and owned, and is dropped before the context that holds it.
     unsafe {
         let context = Owned(LLVMContextCreate(), LLVMContextDispose);
@@ -27,7 +27,12 @@ pub fn object_file(module: &Module) -> Result<Vec<u8>> {
             Error::Codegen(diagnostics.into_iter().map(|diagnostic| diagnostic.message).collect())
         })?;
         let module = Owned(translated.cast(), LLVMDisposeModule);
-        LLVMSetTarget(module.0, c_string(&host().triple).as_ptr());
+        let function = LLVMGetNamedFunction(module.0, c_string(entry).as_ptr());
+        if function.is_null() {
+            return Err(Error::Codegen(format!("there is no host function `{entry}`")));
+        }
+        LLVMSetValueName2(function, symbol.as_ptr().cast(), symbol.len());
+        LLVMSetTarget(module.0, c_string(&host.triple).as_ptr());
         LLVMSetModuleDataLayout(module.0, Owned(LLVMCreateTargetDataLayout(machine.0), LLVMDisposeTargetData).0);
 
         let options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
@@ -43,10 +48,10 @@ pub fn object_file(module: &Module) -> Result<Vec<u8>> {
     }
 }
 
-fn target_machine() -> Result<Owned<LLVMOpaqueTargetMachine>> {
-    let [triple, cpu, features] = [&host().triple, &host().cpu, &host().features].map(|text| c_string(text));
+fn target_machine(host: &Host) -> Result<Owned<LLVMOpaqueTargetMachine>> {
+    let [triple, cpu, features] = [&host.triple, &host.cpu, &host.features].map(|text| c_string(text));
     let (mut target, mut message) = (null_mut(), null_mut());
-    // SAFETY: the strings outlive the calls, and `host` has registered the target.
+    // SAFETY: the strings outlive the calls, and making a `Host` has registered the target.
     unsafe {
         if LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message) != 0 {
             return Err(Error::Codegen(take_message(message)));

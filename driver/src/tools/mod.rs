@@ -2,6 +2,8 @@
 //!
 //! Their command lines are stable, as `docs/tools.md` describes them. These functions are not.
 
+mod compile;
+mod inputs;
 mod opt;
 mod run;
 
@@ -11,15 +13,23 @@ use std::io::{self, Write};
 use clap::{Arg, Command, Parser, value_parser};
 use clap_complete::Shell;
 
+use crate::Error;
+use crate::harness::BindError;
+
+type Failure = Box<dyn std::error::Error>;
+type Result<T, E = Failure> = std::result::Result<T, E>;
+
 /// A tool takes its whole command line, and returns its exit status.
 pub type Tool = fn(Vec<OsString>) -> u8;
 
+pub use compile::main as compile;
 pub use opt::main as opt;
 pub use run::main as run;
 
 /// The tool that a binary of this name runs.
 pub fn named(name: &str) -> Option<Tool> {
     match name {
+        "stencil-compile" => Some(compile),
         "stencil-opt" => Some(opt),
         "stencil-run" => Some(run),
         _ => None,
@@ -46,4 +56,13 @@ fn read(command: Command, args: Vec<OsString>) -> Result<clap::ArgMatches, u8> {
 fn print(message: clap::Error) -> u8 {
     _ = message.print();
     if message.use_stderr() { 2 } else { 0 }
+}
+
+fn explain(failure: &Failure) -> String {
+    match (failure.downcast_ref(), failure.downcast_ref()) {
+        // Diagnostics carry their own position and severity.
+        (Some(Error::Program(_)), _) | (_, Some(BindError::Program(Error::Program(_)))) => failure.to_string(),
+        (_, Some(BindError::MissingScalars(names))) => format!("error: {failure}; add --set {}=VALUE", names[0]),
+        _ => format!("error: {failure}"),
+    }
 }

@@ -127,6 +127,17 @@ impl DeviceField {
         Ok(field)
     }
 
+    /// Queues a copy of `source`, which has the same type and axes, on the default stream.
+    pub fn copy_from(&mut self, source: &Self) -> Result<()> {
+        let (to, from) = (&self.buffer, &source.buffer);
+        if (self.dtype, &self.axes, to.device) != (source.dtype, &source.axes, from.device) {
+            return Err(Error::Layout("a copy needs fields of the same type and axes, on one device".to_owned()));
+        }
+        // SAFETY: the allocations are distinct and of one size, and dropping either waits for the copy.
+        let copy = || unsafe { sys::cuMemcpyDtoDAsync_v2(to.address, from.address, to.len, Stream::default().raw()) };
+        to.device.scope(|| check(copy(), "copy on the device"))
+    }
+
     /// The element type.
     pub fn dtype(&self) -> DType {
         self.dtype

@@ -43,13 +43,21 @@ impl DeviceTriad {
 
     /// Makes one pass, and returns its time in seconds; `None` on a device that cannot measure time.
     pub fn run(&mut self) -> Result<Option<f64>> {
+        Ok(self.run_ahead_of(|| Ok(()))?.map(|[pass, _]| pass))
+    }
+
+    /// Makes one pass, then does the work that `queue` puts on the default stream, and returns the seconds of each.
+    ///
+    /// The pass empties the caches, and keeps the device busy while the host queues the work.
+    pub fn run_ahead_of(&mut self, queue: impl FnOnce() -> Result<()>) -> Result<Option<[f64; 2]>> {
         let [a, b, c] = self.arrays.each_ref().map(DeviceBuffer::address);
         let (grid, block, stream) = ([self.blocks as i64, 1, 1], [THREADS as i64, 1, 1], Stream::default());
         self.device.scope(|| {
             let module = self.ptx.module(self.device, ["triad"].into_iter())?;
             // SAFETY: these are the kernel's parameters, and the grid covers the arrays exactly.
-            let queue = || unsafe { module.launch(0, grid, block, &[a, b, c, SCALE.to_bits()], stream) };
-            Stopwatch::around(stream, queue)?.seconds()
+            let pass = || unsafe { module.launch(0, grid, block, &[a, b, c, SCALE.to_bits()], stream) };
+            let (pass, work) = (Stopwatch::around(stream, pass)?, Stopwatch::around(stream, queue)?);
+            Ok(pass.seconds()?.zip(work.seconds()?).map(Into::into))
         })
     }
 }

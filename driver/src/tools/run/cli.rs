@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::harness::{Layout, Tolerance};
+use crate::tools::inputs::assignment;
 use crate::{Fusion, Options, Target};
 use clap::{Parser, ValueEnum};
 
@@ -149,12 +150,6 @@ impl Cli {
     pub fn tolerance(&self) -> Tolerance {
         Tolerance { absolute: self.atol.unwrap_or(0.0), relative: self.rtol.unwrap_or(0.0) }
     }
-}
-
-fn assignment<T: std::str::FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
-    let (name, value) = text.split_once('=').ok_or("it has no `=`")?;
-    let name = name.trim().trim_start_matches(['%', '@']);
-    Ok((name.to_owned(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

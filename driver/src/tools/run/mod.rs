@@ -11,11 +11,7 @@ mod timing;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use crate::Error;
-use crate::harness::BindError;
-
-type Failure = Box<dyn std::error::Error>;
-type Result<T> = std::result::Result<T, Failure>;
+use super::{Result, explain};
 
 /// Runs `stencil-run`.
 pub fn main(args: Vec<OsString>) -> u8 {
@@ -37,14 +33,5 @@ pub fn main(args: Vec<OsString>) -> u8 {
             eprintln!("{}", explain(&failure));
             2
         }
-    }
-}
-
-fn explain(failure: &Failure) -> String {
-    match (failure.downcast_ref(), failure.downcast_ref()) {
-        // Diagnostics carry their own position and severity.
-        (Some(Error::Program(_)), _) | (_, Some(BindError::Program(Error::Program(_)))) => failure.to_string(),
-        (_, Some(BindError::MissingScalars(names))) => format!("error: {failure}; add --set {}=VALUE", names[0]),
-        _ => format!("error: {failure}"),
     }
 }

@@ -7,6 +7,7 @@ use crate::files::{self, NamedField};
 use crate::harness::{Arguments, BindError, Tolerance, compare};
 use crate::runtime::mesh::Location;
 use crate::runtime::{Device, Field, RunOptions, default_threads};
+use crate::tools::inputs;
 use crate::{Compiled, Error, Program, Target};
 
 use super::cli::{Cli, Runner};
@@ -17,13 +18,13 @@ use super::{Result, load, timing};
 pub fn run(cli: &Cli) -> Result<Report> {
     check_request(cli)?;
     let parsing = Instant::now();
-    let program = load::program(cli)?;
+    let program = inputs::program(&cli.file, cli.program.as_deref())?;
     let parse_time = parsing.elapsed();
     let device = describe_device(cli)?;
 
     let progress = Progress::new();
     progress.start(format!("reading the grid {}", cli.grid.display()));
-    let mesh = load::mesh(&cli.grid)?;
+    let mesh = inputs::mesh(&cli.grid)?;
     progress.start("making the arguments");
     let setup = load::setup(cli)?;
     let mut arguments = Arguments::new(&program, &mesh, &setup)?;

@@ -1,0 +1,103 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use crate::jit::Host;
+use crate::tools::Result;
+use crate::tools::inputs::assignment;
+
+const EXAMPLES: &str = "Examples:
+  stencil-compile diffusion_w.mlir -o w.ptx --pass-options chip=sm_90
+  stencil-compile diffusion_w.mlir -o w.bundle --grid R2B5 --variant levels=4 --variant levels=8";
+
+/// Compiles a stencil program ahead of time.
+///
+/// Exits with 2 if the input is refused or a step fails, and then writes nothing.
+#[derive(Parser)]
+#[command(name = "stencil-compile", version, after_help = EXAMPLES, next_display_order = 0)]
+pub struct Cli {
+    /// The program, as MLIR text or bytecode; `-` reads standard input. A bundle takes several
+    #[arg(required = true, value_name = "SOURCE")]
+    pub sources: Vec<PathBuf>,
+    /// What to write, by its ending: .ptx, or .bundle for stencil-replay
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// The program to compile, in a file that holds several
+    #[arg(long, value_name = "NAME")]
+    pub program: Option<String>,
+    /// An integer or bool that the code is compiled for; in a bundle, the value of any scalar
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>)]
+    pub set: Vec<(String, String)>,
+    /// Options for the passes, as in stencil-opt's pipelines: `key=value`, separated by spaces
+    #[arg(long, value_name = "OPTIONS", default_value = "", hide_default_value = true)]
+    pub pass_options: String,
+    /// The CPU that runs the code, such as znver4 or neoverse-v2 [default: native; for a bundle on x86-64, x86-64-v3]
+    #[arg(long, value_name = "NAME", value_parser = Host::named)]
+    pub cpu: Option<Host>,
+    /// The C compiler that links [default: $CC, or cc]
+    #[arg(long, value_name = "COMMAND")]
+    pub cc: Option<String>,
+
+    #[command(flatten)]
+    pub bundle: BundleArgs,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Bundles")]
+pub struct BundleArgs {
+    /// An ICON grid file, or a built-in mesh [default: R2B5]
+    #[arg(long)]
+    pub grid: Option<PathBuf>,
+    /// The size of vertical dimensions [default: 80]
+    #[arg(long, value_name = "N")]
+    pub levels: Option<NonZeroUsize>,
+    /// The size of a dimension that the mesh does not decide
+    #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>)]
+    pub size: Vec<(String, usize)>,
+    /// An .npz or NetCDF file of arrays that repeat until they fill their fields; other fields are random
+    #[arg(short, long, value_name = "FILE")]
+    pub input: Vec<PathBuf>,
+    /// Compile for the values that the integer and bool scalars have
+    #[arg(long = "static")]
+    pub is_static: bool,
+    /// The pass options of one variant, or `default`; may be repeated [default: default]
+    #[arg(long, value_name = "OPTIONS")]
+    pub variant: Vec<String>,
+    /// The pass options of the variant that the others are measured against
+    #[arg(long, value_name = "OPTIONS")]
+    pub baseline: Option<String>,
+    /// A JSON file of kernels in PTX that compute the same
+    #[arg(long, value_name = "FILE")]
+    pub hand_written: Option<PathBuf>,
+}
+
+/// What is to be written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product {
+    Ptx,
+    Bundle,
+}
+
+impl Cli {
+    /// Also refuses options that would have no effect on it.
+    pub fn product(&self) -> Result<Product> {
+        let product = match self.output.extension().and_then(|ending| ending.to_str()) {
+            Some("ptx") => Product::Ptx,
+            Some("bundle") => Product::Bundle,
+            _ => {
+                let name = self.output.display();
+                return Err(format!("{name}: the name must end in .ptx or .bundle, which chooses the product").into());
+            }
+        };
+        if product != Product::Bundle && self.sources.len() > 1 {
+            return Err("only a bundle holds several programs".into());
+        }
+        if product != Product::Bundle && self.bundle != BundleArgs::default() {
+            return Err("the options that --help lists under \"Bundles\" need an output that ends in .bundle".into());
+        }
+        Ok(product)
+    }
+}

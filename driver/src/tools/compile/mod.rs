@@ -1,0 +1,72 @@
+//! `stencil-compile`: compiles a program ahead of time. See `docs/tools.md`.
+
+mod bundle;
+mod cli;
+
+use std::ffi::OsString;
+
+use stencil_runtime::{ParamKind, ParamVariant, Variant};
+
+use self::cli::{Cli, Product};
+use super::{Result, explain, inputs};
+use crate::artifact::Artifact;
+use crate::{Options, Program, Target, files, harness};
+
+/// Runs `stencil-compile`.
+pub fn main(args: Vec<OsString>) -> u8 {
+    match super::parse(args).map(|cli| compile(&cli)) {
+        Ok(Ok(())) => 0,
+        Ok(Err(failure)) => {
+            eprintln!("{}", explain(&failure));
+            2
+        }
+        Err(status) => status,
+    }
+}
+
+fn compile(cli: &Cli) -> Result<()> {
+    let product = cli.product()?;
+    check_pass_options(&cli.pass_options)?;
+    files::check_writable(&cli.output)?;
+    let files = match product {
+        Product::Ptx => vec![(cli.output.clone(), ptx(cli)?.into())],
+        Product::Bundle => vec![(cli.output.clone(), bundle::make(cli)?)],
+    };
+    Ok(files::write_together(&files)?)
+}
+
+fn check_pass_options(options: &str) -> Result<()> {
+    if let Some(setting) = options.split_whitespace().find(|setting| setting.starts_with("target=")) {
+        return Err(format!("option `{setting}`: the output and --target choose that").into());
+    }
+    Ok(stencil_passes::pipeline(options).map(drop)?)
+}
+
+/// The one program, compiled for the values that are set.
+fn specialized(cli: &Cli) -> Result<Program> {
+    let program = inputs::program(&cli.sources[0], cli.program.as_deref())?;
+    let signature = program.signature();
+    let value = |name: &str, text: &str| match signature.params.iter().find(|param| param.name == name).map(|p| &p.kind)
+    {
+        Some(&ParamKind::Scalar { dtype }) if !dtype.is_float() => harness::parse_literal(text, dtype),
+        _ => Err(format!("`{}` has no such integer or bool", signature.name)),
+    };
+    let mut values = Vec::new();
+    for (name, text) in &cli.set {
+        values.push((name.as_str(), value(name, text).map_err(|problem| format!("--set {name}: {problem}"))?));
+    }
+    Ok(program.with_static(&values)?)
+}
+
+fn ptx(cli: &Cli) -> Result<String> {
+    let program = specialized(cli)?;
+    let options = Options { target: Target::Gpu, pass_options: cli.pass_options.clone(), ..Options::default() };
+    let params = program.signature().params.iter().enumerate().map(|(number, param)| ParamVariant {
+        unit_dim: Some(0),
+        storage: number,
+        view: number,
+        has_skips: matches!(param.kind, ParamKind::Table { skip: true, .. }),
+        is_clustered: false,
+    });
+    Ok(Artifact::build(&program, &options, &Variant { params: params.collect() })?.ptx.ok_or("there is no PTX")?)
+}

@@ -1,0 +1,172 @@
+//! A program's arguments, on the host and on the device.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use stencil_replay::{Input, Pattern, Program};
+use stencil_runtime::aot::map_in_parallel;
+use stencil_runtime::mesh::Mesh;
+use stencil_runtime::{Arg, DType, DeviceField, Element, Field, Param, ParamKind, Scalar, Table};
+
+use crate::Result;
+
+/// The elements that a thread fills at a time.
+const CHUNK: usize = 1 << 18;
+
+/// An argument, whose field may be on the host or on the device.
+pub enum Value<F> {
+    Field(F),
+    Table(Table),
+    Scalar(Scalar),
+}
+
+impl<F> Value<F> {
+    pub fn field(&self) -> Option<&F> {
+        if let Self::Field(field) = self { Some(field) } else { None }
+    }
+
+    fn arg<'a>(&'a mut self, view: impl FnOnce(&'a mut F) -> Arg<'a>) -> Arg<'a> {
+        match self {
+            Self::Field(field) => view(field),
+            Self::Table(table) => Arg::Table(table),
+            Self::Scalar(value) => Arg::Scalar(*value),
+        }
+    }
+}
+
+pub fn host_args(values: &mut [Value<Field>]) -> Vec<Arg<'_>> {
+    values.iter_mut().map(|value| value.arg(|field| field.view_mut().into())).collect()
+}
+
+/// The built-in mesh that was used last.
+#[derive(Default)]
+pub struct Meshes(Option<(String, Mesh)>);
+
+impl Meshes {
+    fn table(&mut self, grid: &str, name: &str) -> Result<Table> {
+        let (_, mesh) = match self.0.take_if(|(known, _)| known == grid) {
+            Some(known) => self.0.insert(known),
+            None => self.0.insert((grid.to_owned(), Mesh::built_in(grid).ok_or("there is no such mesh")??)),
+        };
+        Ok(mesh.table(name)?.clone())
+    }
+}
+
+/// The arguments on the host.
+pub fn make(program: &Program, grid: &str, meshes: &mut Meshes, seed: u64) -> Result<Vec<Value<Field>>> {
+    let value = |(Param { name, kind }, input): (&Param, &Input)| {
+        Ok(match (kind, input) {
+            (_, Input::Scalar(value)) => Value::Scalar(*value),
+            (_, Input::MeshTable(table)) => Value::Table(meshes.table(grid, table)?),
+            (ParamKind::Table { width, .. }, Input::Table(rows)) => Value::Table(Table::from_rows(rows, *width)?),
+            (ParamKind::Field { dtype, .. }, Input::Field { ranges, order, pattern }) => {
+                let mut field = Field::zeros(*dtype, ranges, order)?;
+                match pattern {
+                    Some(pattern) => repeat(&mut field, ranges, order, pattern),
+                    None => randomize(&mut field, name.bytes().map(u64::from).fold(seed, mix)),
+                }
+                Value::Field(field)
+            }
+            _ => return Err(format!("the input for `{name}` is of another kind").into()),
+        })
+    };
+    program.signature.params.iter().zip(&program.inputs).map(value).collect()
+}
+
+/// Floats lie in [0.5, 1) and integers in 1..=4, as those of `stencil-run` do.
+fn randomize(field: &mut Field, key: u64) {
+    let (one_half, random) = (0.5f64.to_bits(), |index| mix(key, index as u64));
+    match field.dtype() {
+        DType::F64 => fill(field, |index| one_half | random(index) >> 12),
+        DType::F32 => fill(field, |index| u64::from(0.5f32.to_bits()) | random(index) >> 41),
+        DType::Bool => fill(field, |index| random(index) >> 63),
+        _ => fill(field, |index| 1 + (random(index) >> 62)),
+    }
+}
+
+/// One step of SplitMix64.
+fn mix(state: u64, input: u64) -> u64 {
+    let mut bits = state.wrapping_add(input.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}
+
+fn repeat(field: &mut Field, ranges: &[Range<i64>], order: &[usize], pattern: &Pattern) {
+    let little_endian = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let values = Vec::from_iter(pattern.bytes.chunks(field.dtype().size()).map(little_endian));
+    let inner_first =
+        Vec::from_iter(order.iter().rev().map(|&axis| (ranges[axis].clone().count(), pattern.shape[axis])));
+    fill(field, |mut index| {
+        let (mut offset, mut stride) = (0, 1);
+        for &(length, period) in &inner_first {
+            offset += index % length % period * stride;
+            (index, stride) = (index / length, stride * period);
+        }
+        values[offset]
+    });
+}
+
+/// Gives each element the bits for its index in memory, on all cores.
+fn fill(field: &mut Field, bits: impl Fn(usize) -> u64 + Sync) {
+    fn typed<T: Element>(field: &mut Field, bits: impl Fn(usize) -> u64 + Sync) {
+        let chunks = field.as_slice_mut::<T>().unwrap_or_default().chunks_mut(CHUNK);
+        map_in_parallel(&Vec::from_iter(chunks.map(Mutex::new).enumerate()), |(number, chunk)| {
+            let Ok(mut chunk) = chunk.lock() else { return };
+            for (index, element) in (number * CHUNK..).zip(chunk.iter_mut()) {
+                *element = T::from_scalar(Scalar::from_bits(T::DTYPE, bits(index))).unwrap_or_default();
+            }
+        });
+    }
+    match field.dtype() {
+        DType::Bool => typed::<bool>(field, bits),
+        DType::I8 => typed::<i8>(field, bits),
+        DType::I16 => typed::<i16>(field, bits),
+        DType::I32 => typed::<i32>(field, bits),
+        DType::I64 => typed::<i64>(field, bits),
+        DType::F32 => typed::<f32>(field, bits),
+        DType::F64 => typed::<f64>(field, bits),
+    }
+}
+
+/// The arguments on the device, which all variants share.
+pub struct OnDevice {
+    pub values: Vec<Value<DeviceField>>,
+    /// What each output held at first, with its parameter's number.
+    initial: Vec<(usize, DeviceField)>,
+}
+
+impl OnDevice {
+    pub fn upload(program: &Program, host: &[Value<Field>]) -> Result<Self> {
+        let (mut values, mut initial) = (Vec::new(), Vec::new());
+        for (number, (param, value)) in program.signature.params.iter().zip(host).enumerate() {
+            if let Some(field) = value.field().filter(|_| param.is_written()) {
+                initial.push((number, DeviceField::upload(field)?));
+            }
+            values.push(match value {
+                Value::Field(field) => Value::Field(DeviceField::upload(field)?),
+                Value::Table(table) => Value::Table(table.clone()),
+                Value::Scalar(value) => Value::Scalar(*value),
+            });
+        }
+        Ok(Self { values, initial })
+    }
+
+    /// The arguments, with the outputs as they were at first.
+    pub fn fresh_args(&mut self) -> Result<Vec<Arg<'_>>> {
+        for (number, initial) in &self.initial {
+            if let Value::Field(field) = &mut self.values[*number] {
+                field.copy_from(initial)?;
+            }
+        }
+        Ok(self.values.iter_mut().map(|value| value.arg(|field| field.view_mut().into())).collect())
+    }
+}
+
+#[test]
+fn a_pattern_repeats_along_each_axis() {
+    let (ranges, order) = ([0..5, -1..2], [1, 0]);
+    let mut field = Field::zeros(DType::I16, &ranges, &order).unwrap();
+    repeat(&mut field, &ranges, &order, &Pattern { shape: vec![2, 2], bytes: vec![1, 0, 2, 0, 3, 0, 0, 1] });
+    assert_eq!(field.as_slice::<i16>().unwrap(), [1, 2, 1, 2, 1, 3, 256, 3, 256, 3, 1, 2, 1, 2, 1]);
+}

@@ -1,0 +1,80 @@
+//! What the compiler and the programs that load its output ahead of time agree on. Internal to stencil-mlir.
+
+use crate::{Error, KernelInfo, Result};
+use serde::{Deserialize, Serialize};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{panic, thread};
+
+/// One compiled variant of a program, apart from its machine code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Code {
+    /// The symbol of the host function.
+    pub entry: String,
+    /// Its kernels, by number.
+    pub kernels: Vec<KernelInfo>,
+    /// The kernels of a GPU program.
+    pub ptx: Option<String>,
+}
+
+/// The vector instructions that machine code uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Vectors {
+    /// Those that every x86-64 or AArch64 CPU has.
+    Basic,
+    /// AVX2 and FMA.
+    Avx2,
+    /// AVX-512 F, VL and BW.
+    Avx512,
+    /// Arm's SVE.
+    Sve,
+}
+
+impl Vectors {
+    /// Fails if this CPU lacks them, which is kinder than an illegal instruction.
+    pub fn check(self, program: &str) -> Result<()> {
+        let missing = match self {
+            Self::Basic => return Ok(()),
+            _ if self.are_present() => return Ok(()),
+            Self::Avx2 => "AVX2",
+            Self::Avx512 => "AVX-512",
+            Self::Sve => "SVE",
+        };
+        Err(Error::Check(format!(
+            "`{program}` was compiled for a CPU with {missing}, which this one lacks; compile it with another --cpu"
+        )))
+    }
+
+    fn are_present(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        use std::arch::is_x86_feature_detected as has;
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => has!("avx2") && has!("fma"),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => has!("avx512f") && has!("avx512vl") && has!("avx512bw"),
+            #[cfg(target_arch = "aarch64")]
+            Self::Sve => std::arch::is_aarch64_feature_detected!("sve"),
+            _ => false,
+        }
+    }
+}
+
+/// `items.map(work)` on the [default number](crate::default_threads) of threads, for items of unequal cost.
+pub fn map_in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let next = AtomicUsize::new(0);
+    let serve = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        Vec::from_iter(numbers.map_while(|number| Some((number, work(items.get(number)?)))))
+    };
+    let mut done = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().stack_size(crate::threads::STACK_BYTES).spawn_scoped(scope, serve).ok();
+        let helpers = Vec::from_iter((1..crate::default_threads().min(items.len())).filter_map(spawn));
+        let mut done = serve();
+        for helper in helpers {
+            done.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));
+        }
+        done
+    });
+    done.sort_by_key(|&(number, _)| number);
+    done.into_iter().map(|(_, result)| result).collect()
+}
