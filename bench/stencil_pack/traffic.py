@@ -43,7 +43,8 @@ def _count(emulator: Path, pack: Path, bundle: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         report, stats = Path(scratch, "report.json"), Path(scratch, "stats")
         command: list[str | Path] = [emulator, pack / "stencil-replay", bundle, "--no-timing", "--json", report]
-        run = subprocess.run(command, env=os.environ | {"PTX_EMU_STATS": str(stats)}, stdout=subprocess.PIPE, text=True)
+        environment = os.environ | {"PTX_EMU_STATS": str(stats)}
+        run = subprocess.run(command, check=False, env=environment, stdout=subprocess.PIPE, text=True)
         if run.returncode != 0:
             raise ValueError(f"{bundle.stem} did not pass:\n{run.stdout}")
         (program,) = json.loads(report.read_text())["programs"]
