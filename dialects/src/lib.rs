@@ -13,6 +13,7 @@ pub mod pass;
 mod verify;
 
 pub use build::{Builder, FloatPredicate, IntPredicate};
+pub use melior;
 
 /// What nearly every reader or writer of IR needs.
 pub mod prelude {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
-use stencil_runtime::{Arg, Executable, RunOptions, RunReport, Variant};
+use stencil_runtime::{Arg, ArgError, Executable, RunOptions, RunReport, Variant};
 
 use crate::{Diagnostic, Options, Program, Result, artifact, cache};
 
@@ -33,6 +33,24 @@ impl Compiled {
         Ok(self.prepare(args)?.run(args, options)?)
     }
 
+    /// Like [`Compiled::call`], with each argument under its parameter's name, in any order.
+    pub fn call_named(&self, named: &[(&str, Arg)], options: &RunOptions) -> Result<RunReport> {
+        let params = &self.program.signature().params;
+        let refuse = |name: &str, problem| stencil_runtime::Error::Argument { name: name.to_owned(), problem };
+        let mut args = vec![None; params.len()];
+        for (name, arg) in named {
+            let number = params.iter().position(|param| param.name == *name);
+            if args[number.ok_or_else(|| refuse(name, ArgError::Unknown))?].replace(arg).is_some() {
+                return Err(refuse(name, ArgError::Repeated).into());
+            }
+        }
+        let args = args
+            .iter()
+            .zip(params)
+            .map(|(arg, param)| arg.cloned().ok_or_else(|| refuse(&param.name, ArgError::Missing)));
+        self.call(&args.collect::<Result<Vec<_>, _>>()?, options)
+    }
+
     /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time.
     pub fn prepare(&self, args: &[Arg]) -> Result<Arc<Executable>> {
         self.prepare_variant(&Variant::of(self.program.signature(), args)?)
@@ -44,6 +62,7 @@ impl Compiled {
     }
 
     /// Like [`Compiled::prepare`], before there are arguments.
+    #[doc(hidden)]
     pub fn prepare_variant(&self, variant: &Variant) -> Result<Arc<Executable>> {
         let known = self.variants.read().unwrap_or_else(PoisonError::into_inner).get(variant).cloned();
         let slot = known.unwrap_or_else(|| {

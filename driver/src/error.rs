@@ -1,5 +1,6 @@
 //! What can go wrong, in words for the user.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use stencil_dialects::ir;
@@ -22,28 +23,78 @@ pub enum Error {
     Codegen(String),
 }
 
+/// A place in a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Location {
+    /// The name of the file.
+    pub file: String,
+    /// The line, counted from 1.
+    pub line: u32,
+    /// The byte within that line, counted from 1.
+    pub column: u32,
+}
+
+impl Location {
+    /// The place with these parts.
+    pub fn new(file: impl Into<String>, line: u32, column: u32) -> Self {
+        Self { file: file.into(), line, column }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// What kind of message a [`Diagnostic`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// Why the program was refused.
+    Error,
+    /// Something that is probably not meant.
+    Warning,
+    /// A choice that the compiler made.
+    Remark,
+    /// More about the message before it.
+    Note,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Remark => "remark",
+            Self::Note => "note",
+        })
+    }
+}
+
 /// A message about a place in a program's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Diagnostic {
-    /// `error`, `warning`, `remark` or `note`.
-    pub severity: &'static str,
+    /// What kind of message it is.
+    pub severity: Severity,
     /// What is the matter.
     pub message: String,
-    /// The file, and the line and column counted from 1.
-    pub position: Option<(String, u32, u32)>,
+    /// Where.
+    pub location: Option<Location>,
     /// The text of that line.
     pub source_line: Option<String>,
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if let Some((file, line, column)) = &self.position {
-            write!(formatter, "{file}:{line}:{column}: ")?;
+        if let Some(location) = &self.location {
+            write!(formatter, "{location}: ")?;
         }
         write!(formatter, "{}: {}", self.severity, self.message)?;
-        if let (Some(text), Some((_, _, column))) = (&self.source_line, &self.position) {
-            let before = text.char_indices().take_while(|&(offset, _)| offset + 1 < *column as usize);
+        if let (Some(text), Some(location)) = (&self.source_line, &self.location) {
+            let before = text.char_indices().take_while(|&(offset, _)| offset + 1 < location.column as usize);
             let indent: String = before.map(|(_, letter)| if letter == '\t' { '\t' } else { ' ' }).collect();
             write!(formatter, "\n{text}\n{indent}^")?;
         }
@@ -51,14 +102,18 @@ impl fmt::Display for Diagnostic {
     }
 }
 
-/// The text that a program was parsed from, for quoting.
+/// Where a program came from, and the texts that its messages can quote.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Source {
     pub file: String,
-    pub text: String,
+    pub texts: BTreeMap<String, String>,
 }
 
 impl Source {
+    pub fn new(file: &str, text: &str) -> Self {
+        Self { file: file.to_owned(), texts: [(file.to_owned(), text.to_owned())].into() }
+    }
+
     pub fn quote(&self, diagnostics: Vec<ir::Diagnostic>) -> Vec<Diagnostic> {
         let with_notes = |mut diagnostic: ir::Diagnostic| {
             let notes = std::mem::take(&mut diagnostic.notes);
@@ -73,17 +128,19 @@ impl Source {
     }
 
     fn quote_one(&self, diagnostic: ir::Diagnostic) -> Diagnostic {
-        let here = diagnostic.position.as_ref().filter(|position| position.file == self.file);
-        let line = here.and_then(|position| self.text.lines().nth((position.line as usize).checked_sub(1)?));
+        let line = diagnostic
+            .position
+            .as_ref()
+            .and_then(|position| self.texts.get(&position.file)?.lines().nth((position.line as usize).checked_sub(1)?));
         Diagnostic {
             severity: match diagnostic.severity {
-                ir::Severity::Error => "error",
-                ir::Severity::Warning => "warning",
-                ir::Severity::Remark => "remark",
-                ir::Severity::Note => "note",
+                ir::Severity::Error => Severity::Error,
+                ir::Severity::Warning => Severity::Warning,
+                ir::Severity::Remark => Severity::Remark,
+                ir::Severity::Note => Severity::Note,
             },
             source_line: line.map(str::to_owned),
-            position: diagnostic.position.map(|position| (position.file, position.line, position.column)),
+            location: diagnostic.position.map(|position| Location::new(position.file, position.line, position.column)),
             message: diagnostic.message,
         }
     }

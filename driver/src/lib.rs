@@ -1,10 +1,14 @@
 //! A compiler for weather and climate stencils.
 //!
-//! [`Program::parse`] reads a program in the `stencil` and `neighbor` dialects, [`Program::compile`] readies it
-//! for a CPU or a GPU, and [`Compiled::call`] runs it on the fields and tables of [`runtime`].
+//! Write a program with the [builder](mod@build), or [parse](Program::parse) one in the `stencil` and `neighbor`
+//! dialects. [`Program::compile`] readies it for a CPU or a GPU, and [`Compiled::call`] runs it on your own arrays.
+//!
+#![doc = include_str!("../../docs/rust.md")]
+#![warn(missing_docs)]
 
 mod aot;
 mod artifact;
+pub mod build;
 mod cache;
 mod compiled;
 mod elements;
@@ -13,13 +17,14 @@ pub mod files;
 pub mod harness;
 mod interpreter;
 mod jit;
+pub mod mlir;
 mod options;
 mod program;
+pub mod runtime;
 #[doc(hidden)]
 pub mod tools;
 
 pub use compiled::Compiled;
-pub use error::{Diagnostic, Error, Result};
+pub use error::{Diagnostic, Error, Location, Result, Severity};
 pub use options::{Fusion, Options, Target};
 pub use program::{DefaultValue, DimKind, Program};
-pub use stencil_runtime as runtime;

@@ -39,3 +39,10 @@ pub struct Options {
     /// A folder that keeps compiled code between processes. Any number may share it, and it may be read-only.
     pub cache: Option<PathBuf>,
 }
+
+impl Options {
+    /// The defaults for `target`.
+    pub fn for_target(target: Target) -> Self {
+        Self { target, ..Self::default() }
+    }
+}

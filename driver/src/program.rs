@@ -38,6 +38,18 @@ pub enum DefaultValue {
     Named(String),
 }
 
+macro_rules! defaults {
+    ($($rust:ty => $variant:ident),*) => {$(
+        impl From<$rust> for DefaultValue {
+            fn from(value: $rust) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+defaults!(bool => Bool, i64 => Int, f64 => Float, &str => Named);
+
 /// A verified `stencil.program`. Clones are cheap.
 #[derive(Clone, Debug)]
 pub struct Program(Arc<Parts>);
@@ -68,10 +80,15 @@ impl Program {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let is_bytecode = bytes.starts_with(b"ML\xefR");
         let text = if is_bytecode { String::new() } else { String::from_utf8_lossy(bytes).into_owned() };
-        let source = Source { file: file.to_owned(), text };
+        let source = Source::new(file, &text);
         let context = Context::new();
         let module = context.parse(bytes, file).map_err(|diagnostics| source.error(diagnostics))?;
-        let program = keep_only(&module, name, file).map_err(|diagnostic| source.error(vec![diagnostic]))?;
+        Self::of_module(&module, name, source)
+    }
+
+    /// The program called `name`, or the only one, of a verified module.
+    pub(crate) fn of_module(module: &Module, name: Option<&str>, source: Source) -> Result<Self> {
+        let program = keep_only(module, name, &source.file).map_err(|diagnostic| source.error(vec![diagnostic]))?;
         let signature = signature(program).map_err(|error| source.error(vec![error.into()]))?;
         let defaults = (0..signature.params.len()).filter_map(|number| {
             Some((program.param_name(number).to_owned(), default_value(program.param_attr(number, "default")?)?))

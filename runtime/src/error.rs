@@ -42,6 +42,12 @@ pub enum Error {
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum ArgError {
+    #[error("is missing")]
+    Missing,
+    #[error("is given twice")]
+    Repeated,
+    #[error("is no parameter of the program")]
+    Unknown,
     #[error("must be a {expected}, not a {found}")]
     Kind { expected: &'static str, found: &'static str },
     #[error("must have type {expected}, not {found}")]

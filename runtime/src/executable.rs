@@ -66,6 +66,7 @@ impl Executable {
     /// `entry` must follow the calling convention for `signature`, from any thread, while `keep_alive` lives: it
     /// touches only the positions that it has required, and writes only the fields marked as written.
     /// If the code is specialised, the executable must be [restricted](Self::restricted_to) to its variant.
+    #[doc(hidden)]
     pub unsafe fn new(
         signature: Signature,
         entry: Entry,
@@ -78,6 +79,7 @@ impl Executable {
     }
 
     /// Makes [`run`](Self::run) refuse arguments of any other variant.
+    #[doc(hidden)]
     pub fn restricted_to(self, variant: Variant) -> Self {
         Self { variant: Some(variant), ..self }
     }

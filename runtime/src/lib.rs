@@ -4,6 +4,7 @@
 pub mod abi;
 #[doc(hidden)]
 pub mod aot;
+mod arrays;
 mod buffer;
 mod call;
 pub mod compare;

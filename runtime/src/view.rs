@@ -190,6 +190,20 @@ impl<'a> FieldView<'a> {
         Self { writable: false, ..self }
     }
 
+    /// The same elements, with these positions for the first along each axis. So `[-1, 0]` makes the first row a halo.
+    pub fn starting_at(mut self, start: &[i64]) -> Result<Self> {
+        if start.len() != self.axes.len() {
+            return Err(Error::Layout(format!("{start:?} is not a position along {} axes", self.axes.len())));
+        }
+        for (axis, &start) in self.axes.iter_mut().zip(start) {
+            let end = start.checked_add_unsigned(axis.extent());
+            let end =
+                end.ok_or_else(|| Error::Layout(format!("an axis that starts at {start} would end beyond 2^63")))?;
+            *axis = Axis::new(start..end, axis.stride);
+        }
+        Ok(self)
+    }
+
     /// The element at `position`; `None` outside the view, and for device memory.
     #[inline]
     pub fn get(&self, position: &[i64]) -> Option<Scalar> {

@@ -34,12 +34,18 @@ pub fn run_unless_gpu(test: impl FnOnce()) {
 
 /// Runs the current test again under the emulator, with threads in `order`, and `test` in it.
 pub fn run(order: &str, test: impl FnOnce()) {
+    if let Some(mut launcher) = launcher() {
+        run_alone(launcher.env("PTX_EMU_ORDER", order), test);
+    }
+}
+
+/// Runs the current test again as the arguments of `launcher`, and `test` in it.
+pub fn run_alone(launcher: &mut Command, test: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         return test();
     }
-    let Some(mut launcher) = launcher() else { return };
     launcher.arg(env::current_exe().unwrap()).args(["--exact", &test_name()]);
-    let output = launcher.env(INSIDE, "1").env("PTX_EMU_ORDER", order).output().unwrap();
+    let output = launcher.env(INSIDE, "1").output().unwrap();
     let log = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && log.contains(" 1 passed"), "{log}");
 }

@@ -1,10 +1,12 @@
 //! The integration tests, a module per topic.
 
 mod bad_input;
+mod builder;
 mod bundles;
 mod command;
 mod diffusion_compiled;
 mod diffusion_formulas;
+mod embedding;
 mod emulator;
 mod files;
 mod gpu_math;

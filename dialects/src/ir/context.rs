@@ -17,11 +17,20 @@ handle!(
     MlirContext
 );
 
-/// Our dialects, and the upstream ones that they lower to.
+/// Adds our dialects, and the upstream ones that they lower to.
+pub fn register_dialects(registry: &DialectRegistry) {
+    c_api!(shim::stencilRegisterDialects(registry.to_raw()));
+}
+
 pub(crate) fn registry() -> DialectRegistry {
     let registry = DialectRegistry::new();
-    c_api!(shim::stencilRegisterDialects(registry.to_raw()));
+    register_dialects(&registry);
     registry
+}
+
+/// A module of someone else's context, in a form that ours can read.
+pub fn bytecode_of(module: &melior::ir::Module) -> Vec<u8> {
+    text::collect(|send, out| c_api!(mlirOperationWriteBytecode(mlirModuleGetOperation(module.to_raw()), send, out)))
 }
 
 /// A single-threaded MLIR context that keeps its diagnostics.

@@ -78,7 +78,7 @@ mod value;
 pub use attribute::{Attr, Dim};
 pub use block::Block;
 pub(crate) use context::registry;
-pub use context::{Context, Ctx, Module};
+pub use context::{Context, Ctx, Module, bytecode_of, register_dialects};
 pub(crate) use diagnostic::guard;
 pub use diagnostic::{Diagnostic, Error, Result, Severity};
 pub use location::{Loc, SourcePosition};

@@ -1,0 +1,141 @@
+//! Single values: constants, casts, comparisons and choices.
+
+use std::marker::PhantomData;
+
+use stencil_dialects::prelude::{Builder, FloatPredicate, IntPredicate, Type as IrType, Value};
+
+use super::session::{self, Id};
+use super::{Float, Integer, Number, Type};
+
+/// A number or a truth value that the program computes.
+///
+/// It has the usual operators, and a literal may stand on either side: a float for any [`Float`], an integer for any
+/// [`Integer`]. Comparisons are methods, as Rust's own must give a `bool` at once.
+///
+/// ```
+/// use stencil_mlir::build::*;
+///
+/// /// Saturation vapour pressure, in either precision.
+/// fn magnus<T: Float>(celsius: Expr<T>) -> Expr<T> {
+///     let over_water = 17.62 * celsius / (243.12 + celsius);
+///     let over_ice = 22.46 * celsius / (272.62 + celsius);
+///     611.2 * celsius.lt(0.0).select(over_ice, over_water).exp()
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Expr<T>(pub(super) Id, PhantomData<T>);
+
+impl<T> Expr<T> {
+    pub(super) fn new(id: Id) -> Self {
+        Self(id, PhantomData)
+    }
+
+    /// The result of arithmetic on `operands`.
+    #[track_caller]
+    pub(super) fn compute<const N: usize>(operands: [Id; N], emit: impl FnOnce(Builder, &[Value]) -> Value) -> Self {
+        Self::new(session::make(|session| {
+            let operands = session.values(&operands)?;
+            Ok(emit(session.for_arithmetic(&operands), &operands))
+        }))
+    }
+
+    /// An op of `arith` whose name depends on whether its operands are floats.
+    #[track_caller]
+    pub(super) fn binary(self, [integer, float]: [&str; 2], right: Self) -> Self {
+        Self::compute([self.0, right.0], |b, x| {
+            b.binary(if x[0].ty().is_float() { float } else { integer }, x[0], x[1])
+        })
+    }
+}
+
+impl<T: Float> From<f64> for Expr<T> {
+    /// The nearest number of the type.
+    #[track_caller]
+    fn from(number: f64) -> Self {
+        Self::compute([], |b, _| b.float(T::in_ir(b.ctx()), number))
+    }
+}
+
+impl<T: Integer> From<i64> for Expr<T> {
+    /// It is a mistake if the type cannot hold the number.
+    #[track_caller]
+    fn from(number: i64) -> Self {
+        Self::new(session::make(|session| {
+            let ty = T::in_ir(session.loc.ctx());
+            match number >> (ty.bits() - 1) {
+                0 | -1 => Ok(session.top().int(ty, number)),
+                _ => session.refuse(format!("{number} does not fit {ty}")),
+            }
+        }))
+    }
+}
+
+impl From<bool> for Expr<bool> {
+    #[track_caller]
+    fn from(truth: bool) -> Self {
+        Self::compute([], |b, _| b.bool(truth))
+    }
+}
+
+macro_rules! comparisons {
+    ($($(#[$doc:meta])* $method:ident: $integer:ident, $float:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $method(self, other: impl Into<Self>) -> Expr<bool> {
+            Expr::compute([self.0, other.into().0], |b, x| match x[0].ty().is_float() {
+                true => b.cmpf(FloatPredicate::$float, x[0], x[1]),
+                false => b.cmpi(IntPredicate::$integer, x[0], x[1]),
+            })
+        }
+    )*};
+}
+
+impl<T: Type> Expr<T> {
+    comparisons! {
+        /// `self == other`, which is false for a NaN.
+        eq: Eq, Oeq;
+        /// `self != other`, which is true for a NaN.
+        ne: Ne, Une;
+    }
+
+    /// Converts as Rust's `as` does: a float to an integer truncates and saturates. A `bool` becomes 0 or 1.
+    #[track_caller]
+    pub fn cast<U: Number>(self) -> Expr<U> {
+        Expr::compute([self.0], |b, x| cast(b, x[0], U::in_ir(b.ctx())))
+    }
+}
+
+impl<T: Number> Expr<T> {
+    comparisons! {
+        /// `self < other`.
+        lt: Slt, Olt;
+        /// `self <= other`.
+        le: Sle, Ole;
+        /// `self > other`.
+        gt: Sgt, Ogt;
+        /// `self >= other`.
+        ge: Sge, Oge;
+    }
+}
+
+impl Expr<bool> {
+    /// `then` where this holds, and elsewhere `otherwise`. Both are computed; [`if_else`](super::if_else) computes one.
+    #[track_caller]
+    pub fn select<T: Type>(self, then: impl Into<Expr<T>>, otherwise: impl Into<Expr<T>>) -> Expr<T> {
+        Expr::compute([self.0, then.into().0, otherwise.into().0], |b, x| b.value("arith.select", x, x[1].ty(), &[]))
+    }
+}
+
+fn cast(b: Builder, value: Value, to: IrType) -> Value {
+    let (from, wide) = (value.ty(), b.ctx().int(64));
+    match (from.is_float(), to.is_float()) {
+        _ if from == to => value,
+        _ if from.is_bool() => cast(b, b.cast("arith.extui", value, wide), to),
+        (false, false) => b.resize(value, to),
+        (true, true) => b.cast(if from.bits() < to.bits() { "arith.extf" } else { "arith.truncf" }, value, to),
+        _ if from.is_index() || to.is_index() => cast(b, cast(b, value, wide), to),
+        (false, true) => b.cast("arith.sitofp", value, to),
+        (true, false) => b.cast("arith.fptosi", value, to),
+    }
+}

@@ -1,0 +1,309 @@
+//! The program that this thread is building.
+//!
+//! Users hold numbers, never MLIR's pointers. So a handle that outlives its program or its body is a mistake to report,
+//! and cannot dangle. After the first mistake nothing more is built, and every handle is void.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{mem, panic};
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::ir::{self, Context};
+use stencil_dialects::prelude::{Attr, Builder, Loc, Type, Value, ops};
+
+use crate::error::Source;
+use crate::{Location, Program, Result};
+
+thread_local! {
+    static CURRENT: RefCell<Option<Session>> = const { RefCell::new(None) };
+}
+
+/// A value or a dimension of one session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Id {
+    /// 0 in a void handle.
+    session: u64,
+    number: usize,
+    not_send: PhantomData<*const ()>,
+}
+
+/// A body that is being written.
+struct Scope {
+    builder: Builder,
+    /// Counted from 1, in the order in which bodies were opened.
+    number: usize,
+    /// Whether it sees the bodies around it. That of an apply or a scan does not, as it goes to the top level.
+    is_nested: bool,
+}
+
+pub struct Session {
+    serial: u64,
+    pub program: ops::Program,
+    /// That of the call being served.
+    pub loc: Loc,
+    /// Set by [`located`].
+    chosen_loc: Option<Loc>,
+    scopes: Vec<Scope>,
+    /// Each with the number of its body, where 0 is the top level.
+    values: Vec<(Value, usize)>,
+    bodies: usize,
+    pub dims: Vec<(ir::Dim, ops::DimKind)>,
+    pub params: Vec<Attr>,
+    /// The snapshot of each field that has been read since the last store.
+    pub loads: FxHashMap<Value, Value>,
+    pub source: Source,
+    error: Option<ir::Error>,
+}
+
+/// Runs `work` on behalf of the caller's line. `None` if it fails, if something has failed before, or outside a build.
+#[track_caller]
+pub fn with<T>(work: impl FnOnce(&mut Session) -> ir::Result<T>) -> Option<T> {
+    let caller = panic::Location::caller();
+    always(|session| {
+        if session.error.is_some() {
+            return None;
+        }
+        let own = || session.loc.ctx().file_loc(caller.file(), caller.line(), caller.column());
+        session.loc = session.chosen_loc.unwrap_or_else(own);
+        work(session).map_err(|error| session.error = Some(error)).ok()
+    })?
+}
+
+/// Like [`with`], for the handle of one new value.
+#[track_caller]
+pub fn make(work: impl FnOnce(&mut Session) -> ir::Result<Value>) -> Id {
+    with(|session| work(session).map(|value| session.id(value))).unwrap_or_default()
+}
+
+fn always<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
+    CURRENT.try_with(|current| current.borrow_mut().as_mut().map(work)).ok()?
+}
+
+/// Runs a closure when it is dropped, so that a panic in the user's code leaves all in order.
+struct Finally<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+/// Gives all that `work` builds this place in your own source, and not that of the Rust line.
+///
+/// ```
+/// use stencil_mlir::{Location, build::*};
+///
+/// let error = Program::build("p", |p| {
+///     p.source("sea.model", "depth = height + 1");
+///     located(&Location::new("sea.model", 1, 9), || fail("`height` is not declared"));
+/// });
+/// let expected = "sea.model:1:9: error: `height` is not declared\ndepth = height + 1\n        ^";
+/// assert_eq!(error.unwrap_err().to_string(), expected);
+/// ```
+pub fn located<T>(location: &Location, work: impl FnOnce() -> T) -> T {
+    let Location { file, line, column } = location;
+    at(always(|session| session.loc.ctx().file_loc(file, *line, *column)), work)
+}
+
+pub fn at<T>(loc: Option<Loc>, work: impl FnOnce() -> T) -> T {
+    let outer = always(|session| mem::replace(&mut session.chosen_loc, loc));
+    let _restore = Finally(|| _ = always(|session| session.chosen_loc = outer.flatten()));
+    work()
+}
+
+/// Reports a mistake that your own code has found. [`Program::build`] returns it, unless there was an earlier one.
+#[track_caller]
+pub fn fail(message: impl Into<String>) {
+    let message = message.into();
+    with(|session| session.refuse::<()>(message));
+}
+
+/// A finished body that belongs to no op yet, and what its closure returned.
+pub struct Body {
+    pub builder: Builder,
+    pub results: Vec<Value>,
+}
+
+/// Opens a body with the arguments that `open` gives, and has `fill` write it. The ids that `fill` leaves in its list
+/// are the body's results. `close` then makes it part of an op; if it fails, it must not have done so.
+///
+/// `fill` runs even after a mistake, with no arguments, since the user's closure has to give its result.
+#[track_caller]
+pub fn body<R>(
+    is_nested: bool,
+    open: impl FnOnce(&mut Session) -> ir::Result<Vec<Type>>,
+    fill: impl FnOnce(&mut Ids, &mut Vec<Id>) -> R,
+    close: impl FnOnce(&mut Session, Body) -> ir::Result<Vec<Value>>,
+) -> (R, Ids) {
+    let opened = with(|session| open(session).map(|types| session.open(&types, is_nested)));
+    let (depth, arguments) = opened.unzip();
+    let _unwind = Finally(|| _ = depth.map(|depth| always(|session| session.abandon_from(depth))));
+    let mut results = Vec::new();
+    let outcome = fill(&mut Ids::from(arguments), &mut results);
+    let closed = with(|session| {
+        let results = session.values(&results)?;
+        let builder = session.here();
+        session.scopes.pop();
+        let values = close(session, Body { builder, results }).inspect_err(|_| builder.block().discard())?;
+        Ok(values.into_iter().map(|value| session.id(value)).collect())
+    });
+    (outcome, Ids::from(closed))
+}
+
+/// Hands out ids in order, and then void ones.
+pub struct Ids(std::vec::IntoIter<Id>);
+
+impl From<Option<Vec<Id>>> for Ids {
+    fn from(ids: Option<Vec<Id>>) -> Self {
+        Self(ids.unwrap_or_default().into_iter())
+    }
+}
+
+impl Ids {
+    pub fn take(&mut self) -> Id {
+        self.0.next().unwrap_or_default()
+    }
+}
+
+impl Session {
+    pub fn refuse<T>(&self, message: impl Into<String>) -> ir::Result<T> {
+        Err(self.loc.error(message))
+    }
+
+    pub fn top(&self) -> Builder {
+        Builder::at_end(self.program.body(), self.loc)
+    }
+
+    pub fn here(&self) -> Builder {
+        self.scopes.last().map_or_else(|| self.top(), |scope| scope.builder.with_loc(self.loc))
+    }
+
+    /// Where an op that needs a point goes.
+    pub fn in_body(&self, what: &str) -> ir::Result<Builder> {
+        match self.scopes.is_empty() {
+            true => self.refuse(format!("{what} must be inside an `apply` or a `scan`")),
+            false => Ok(self.here()),
+        }
+    }
+
+    /// Where a statement goes.
+    pub fn outside_bodies(&self, what: &str) -> ir::Result<Builder> {
+        match self.scopes.is_empty() {
+            true => Ok(self.top()),
+            false => self.refuse(format!("{what} cannot be inside an `apply` or a `scan`")),
+        }
+    }
+
+    /// Where arithmetic on `operands` goes. It is total, so what is uniform can be computed once, wherever it is written.
+    pub fn for_arithmetic(&self, operands: &[Value]) -> Builder {
+        if operands.iter().all(|&operand| self.is_uniform(operand)) { self.top() } else { self.here() }
+    }
+
+    fn is_uniform(&self, value: Value) -> bool {
+        value.block() == self.program.body()
+    }
+
+    pub fn id(&mut self, value: Value) -> Id {
+        let body = if self.is_uniform(value) { 0 } else { self.scopes.last().map_or(0, |scope| scope.number) };
+        self.values.push((value, body));
+        self.handle(self.values.len() - 1)
+    }
+
+    pub fn handle(&self, number: usize) -> Id {
+        Id { session: self.serial, number, not_send: PhantomData }
+    }
+
+    fn number(&self, id: Id) -> ir::Result<usize> {
+        match id.session == self.serial {
+            true => Ok(id.number),
+            false => self.refuse("this uses something that was not made in this call of `Program::build`"),
+        }
+    }
+
+    pub fn dim(&self, id: Id) -> ir::Result<ir::Dim> {
+        Ok(self.dims[self.number(id)?].0)
+    }
+
+    pub fn dim_id(&self, dim: ir::Dim) -> Id {
+        self.dims.iter().position(|declared| declared.0 == dim).map(|number| self.handle(number)).unwrap_or_default()
+    }
+
+    /// The value, if it can be used here.
+    pub fn value(&self, id: Id) -> ir::Result<Value> {
+        let (value, body) = self.values[self.number(id)?];
+        let outermost = self.scopes.iter().rposition(|scope| !scope.is_nested).unwrap_or(0);
+        match body == 0 || self.scopes[outermost..].iter().any(|scope| scope.number == body) {
+            true => Ok(value),
+            false => self.refuse("this uses a value or a position outside the closure in which it was made"),
+        }
+    }
+
+    pub fn values(&self, ids: &[Id]) -> ir::Result<Vec<Value>> {
+        ids.iter().map(|&id| self.value(id)).collect()
+    }
+
+    pub fn uniform(&self, id: Id, what: &str) -> ir::Result<Value> {
+        let value = self.value(id)?;
+        match self.is_uniform(value) {
+            true => Ok(value),
+            false => self.refuse(format!("{what} must be the same at every point")),
+        }
+    }
+
+    /// The depth of the new body, and its arguments.
+    fn open(&mut self, types: &[Type], is_nested: bool) -> (usize, Vec<Id>) {
+        let builder = self.top().new_block(types);
+        self.bodies += 1;
+        self.scopes.push(Scope { builder, number: self.bodies, is_nested });
+        (self.scopes.len() - 1, builder.block().args().into_iter().map(|argument| self.id(argument)).collect())
+    }
+
+    /// Frees the bodies that a mistake or a panic has left open.
+    fn abandon_from(&mut self, depth: usize) {
+        for scope in self.scopes.drain(depth.min(self.scopes.len())..).rev() {
+            scope.builder.block().discard();
+            self.error.get_or_insert_with(|| self.loc.error("a closure panicked while the program was built"));
+        }
+    }
+}
+
+/// Runs `write` with a new session, and verifies what it wrote.
+#[track_caller]
+pub fn build(name: &str, write: impl FnOnce()) -> Result<Program> {
+    static SESSIONS: AtomicU64 = AtomicU64::new(1);
+    let (caller, context) = (panic::Location::caller(), Context::new());
+    let loc = context.ctx().file_loc(caller.file(), caller.line(), caller.column());
+    let module = context.new_module(loc);
+    let (scopes, values, dims, params, loads) = Default::default();
+    let mut outer = CURRENT.replace(Some(Session {
+        serial: SESSIONS.fetch_add(1, Ordering::Relaxed),
+        program: Builder::at_end(module.body(), loc).program(name, &[]),
+        loc,
+        chosen_loc: None,
+        scopes,
+        values,
+        bodies: 0,
+        dims,
+        params,
+        loads,
+        source: Source::new(caller.file(), ""),
+        error: name.is_empty().then(|| loc.error("a program needs a name")),
+    }));
+    let mut finished = None;
+    {
+        // The session leaves the thread before the module that its pointers lead into is freed.
+        let _leave = Finally(|| finished = CURRENT.replace(mem::take(&mut outer)));
+        write();
+    }
+    let Session { program, params, source, error, .. } = finished.expect("the session was installed above");
+    if let Some(error) = error {
+        return Err(source.error(vec![error.into()]));
+    }
+    program.set_attr("params", context.ctx().array_attr(&params));
+    // Those that became literals in their ops.
+    let constants = program.body().ops().into_iter().filter(|op| op.name() == "arith.constant");
+    constants.filter(|op| !op.result(0).is_used()).for_each(|op| op.erase());
+    module.verify().map_err(|diagnostics| source.error(diagnostics))?;
+    Program::of_module(&module, None, source)
+}
