@@ -22,7 +22,7 @@ usage: ./x COMMAND [ARGUMENTS]
   python  Make .venv, with the package stencil_mlir, GT4Py and ICON4Py.
   test    Run the lints, the cargo tests, the lit tests and the Python tests.
   pytest  Run the Python tests alone. Arguments go to pytest.
-  lint    Run rustfmt, clippy, ruff and mypy.
+  lint    Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench   Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
   pack    Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   cargo   Run cargo with LLVM's variables set, as in `./x cargo build --release`.
@@ -190,6 +190,8 @@ command_lint() {
     cargo clippy --workspace --all-targets -- -D warnings
     # Without NetCDF. Leaving the Python crate out would change the features of syn, and so build melior again.
     cargo clippy --package stencil-mlir --package stencil-python --no-default-features -- -D warnings
+    step "cargo doc"
+    RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --lib
     step ruff
     "$TOOLS/bin/ruff" check
     "$TOOLS/bin/ruff" format --check

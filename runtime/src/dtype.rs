@@ -58,14 +58,20 @@ impl fmt::Display for DType {
 /// One value of any [`DType`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum Scalar {
+    /// A truth value.
     Bool(bool),
+    /// An 8-bit integer.
     I8(i8),
+    /// A 16-bit integer.
     I16(i16),
+    /// A 32-bit integer.
     I32(i32),
+    /// A 64-bit integer, or an index.
     I64(i64),
+    /// A float in single precision.
     F32(f32),
+    /// A float in double precision.
     F64(f64),
 }
 

@@ -9,70 +9,173 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why the runtime refused or failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum Error {
+    /// A call has too few or too many arguments.
     #[error("`{program}` takes {expected} arguments, but {found} were given")]
-    ArgumentCount { program: String, expected: usize, found: usize },
+    ArgumentCount {
+        /// The program's name.
+        program: String,
+        /// The number of its parameters.
+        expected: usize,
+        /// The number of arguments.
+        found: usize,
+    },
+    /// One argument does not suit its parameter.
     #[error("argument `{name}` {problem}")]
-    Argument { name: String, problem: ArgError },
+    Argument {
+        /// The parameter's name.
+        name: String,
+        /// What is wrong.
+        problem: ArgError,
+    },
     /// Axes, a dimension order or a value that do not suit the memory that they are meant for.
     #[error("{0}")]
     Layout(String),
+    /// A table holds something that is neither a position nor a skip.
     #[error("row {row}, slot {slot} of the table is {entry}; an entry is -1 (skip) or a position below 2^31")]
-    TableEntry { row: usize, slot: usize, entry: i64 },
+    TableEntry {
+        /// Its row.
+        row: usize,
+        /// Its slot.
+        slot: usize,
+        /// The entry.
+        entry: i64,
+    },
     /// A condition that the compiled program checks before it runs does not hold.
     #[error("{0}")]
     Check(String),
+    /// The host has too little memory.
     #[error("out of host memory: cannot allocate {bytes} bytes")]
-    OutOfMemory { bytes: usize },
+    OutOfMemory {
+        /// The size that was asked for.
+        bytes: usize,
+    },
+    /// A GPU has too little memory.
     #[error("out of device memory: cannot allocate {bytes} bytes on device {device}, where {free} of {total} are free")]
-    OutOfDeviceMemory { bytes: usize, device: usize, free: usize, total: usize },
+    OutOfDeviceMemory {
+        /// The size that was asked for.
+        bytes: usize,
+        /// The device's number.
+        device: usize,
+        /// The bytes that are free there.
+        free: usize,
+        /// The bytes that it has.
+        total: usize,
+    },
+    /// There is no driver, or no such device.
     #[error("no GPU is available: {0}")]
     NoGpu(String),
+    /// The NVIDIA driver cannot assemble the program.
     #[error("the CUDA driver (CUDA {driver}) is too old for this program's PTX (version {ptx}); update the driver")]
-    DriverTooOld { driver: String, ptx: String },
+    DriverTooOld {
+        /// The CUDA version that it supports.
+        driver: String,
+        /// The version of the program's PTX.
+        ptx: String,
+    },
+    /// A call would have to wait, on a stream that the caller is capturing into a graph.
     #[error("a call on a stream that is being captured cannot {0}, which waits for the device")]
     Captured(&'static str),
+    /// A call of the CUDA driver failed.
     #[error("CUDA failed to {action}: {reason}")]
-    Cuda { action: &'static str, reason: String },
+    Cuda {
+        /// What was tried.
+        action: &'static str,
+        /// The driver's answer.
+        reason: String,
+    },
 }
 
 /// What is wrong with one argument. Each message continues "argument `name` ".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum ArgError {
+    /// A call by names lacks it.
     #[error("is missing")]
     Missing,
+    /// A call by names has it twice.
     #[error("is given twice")]
     Repeated,
+    /// No parameter has this name.
     #[error("is no parameter of the program")]
     Unknown,
+    /// It is the wrong one of field, table and scalar.
     #[error("must be a {expected}, not a {found}")]
-    Kind { expected: &'static str, found: &'static str },
+    Kind {
+        /// What the parameter is.
+        expected: &'static str,
+        /// What the argument is.
+        found: &'static str,
+    },
+    /// It has the wrong type.
     #[error("must have type {expected}, not {found}")]
-    DType { expected: DType, found: DType },
+    DType {
+        /// The parameter's.
+        expected: DType,
+        /// The argument's.
+        found: DType,
+    },
+    /// A field has the wrong number of axes.
     #[error("must have {} dimension{} ({}), not {found}", dims.len(), if dims.len() == 1 { "" } else { "s" }, dims.join(", "))]
-    Rank { dims: Vec<String>, found: usize },
+    Rank {
+        /// The parameter's dimensions.
+        dims: Vec<String>,
+        /// The number of axes.
+        found: usize,
+    },
+    /// A table has the wrong number of slots.
     #[error("must have {expected} neighbours per row, not {found}")]
-    TableWidth { expected: usize, found: usize },
+    TableWidth {
+        /// The parameter's.
+        expected: usize,
+        /// The argument's.
+        found: usize,
+    },
+    /// An output cannot be written.
     #[error("is written by the program, but is read-only")]
     ReadOnly,
+    /// Two positions of an output are one element.
     #[error("is written by the program, but its strides {strides:?} make its elements overlap")]
-    SelfOverlap { strides: Vec<i64> },
+    SelfOverlap {
+        /// Its strides, in elements.
+        strides: Vec<i64>,
+    },
+    /// A field's address does not suit its elements.
     #[error("is not aligned to the {alignment} bytes of its elements")]
-    Misaligned { alignment: usize },
+    Misaligned {
+        /// What it must be a multiple of.
+        alignment: usize,
+    },
+    /// An [`Executable`](crate::Executable) was prepared for other arguments.
     #[error("differs in layout, aliasing or skip values from the one that this code was compiled for")]
     Variant,
+    /// A GPU program was given host memory, without [`staged`](crate::RunOptions::staged).
     #[error("is in host memory, but the program runs on the GPU")]
     OnHost,
+    /// A CPU program was given device memory.
     #[error("is in device memory, but the program runs on the CPU")]
     OnDevice,
+    /// A field lies on another GPU.
     #[error("is in the memory of device {found}, but the program runs on device {expected}")]
-    OnOtherDevice { expected: usize, found: usize },
+    OnOtherDevice {
+        /// The number of the device that runs the program.
+        expected: usize,
+        /// The number of the one that holds the field.
+        found: usize,
+    },
+    /// A field or table lacks positions that the program needs.
     #[error(
         "is too small along {dim}: the program needs {needed:?}, but it has {available:?}{}",
         cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()
     )]
-    TooSmall { dim: String, needed: Range<i64>, available: Range<i64>, cause: Option<String> },
+    TooSmall {
+        /// The dimension along which it does.
+        dim: String,
+        /// The positions that are needed.
+        needed: Range<i64>,
+        /// Those that it has.
+        available: Range<i64>,
+        /// The table entry that points outside it, if there is one.
+        cause: Option<String>,
+    },
 }

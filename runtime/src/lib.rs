@@ -1,6 +1,8 @@
 //! What compiled stencil programs need when they run: fields, neighbour tables, argument checks, threads and
 //! the CUDA driver. This crate links no MLIR, LLVM or NetCDF.
 
+#![warn(missing_docs)]
+
 pub mod abi;
 #[doc(hidden)]
 pub mod aot;

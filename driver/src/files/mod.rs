@@ -124,13 +124,13 @@ impl FieldFile {
 }
 
 /// Fails if [`write_fields`] is sure to, so that a caller can find out before long work. Leaves nothing behind.
-pub fn check_fields_writable(path: &Path) -> Result<(), FileError> {
+pub(crate) fn check_fields_writable(path: &Path) -> Result<(), FileError> {
     at(path, || Format::of_name(path))?;
     check_writable(path)
 }
 
 /// Fails if [`write_text`] is sure to. Leaves nothing behind.
-pub fn check_writable(path: &Path) -> Result<(), FileError> {
+pub(crate) fn check_writable(path: &Path) -> Result<(), FileError> {
     at(path, || Ok(atomic::Staged::new(path).map(drop)?))
 }
 
@@ -148,6 +148,7 @@ pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileEr
 }
 
 /// Writes text. On failure, a file already at `path` stays as it was.
+#[doc(hidden)]
 pub fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
     write_together(&[(path.to_owned(), text.into())])
 }

@@ -132,6 +132,7 @@ impl Arguments {
     }
 
     /// The program, with every integer and bool fixed at its value here.
+    #[doc(hidden)]
     pub fn static_program(&self) -> crate::Result<Program> {
         let integers = self.params().filter_map(|(param, value)| match value {
             Value::Scalar(value) if !value.dtype().is_float() => Some((param.name.as_str(), *value)),
@@ -166,13 +167,13 @@ impl Arguments {
     }
 
     /// The names of the fields that no input file held.
-    pub fn seeded(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn seeded(&self) -> impl Iterator<Item = &str> {
         let seeded = self.params().filter(|(_, value)| matches!(value, Value::Field { is_seeded: true, .. }));
         seeded.map(|(param, _)| param.name.as_str())
     }
 
     /// For each of the [`outputs`](Self::outputs), its namesake in `file`, over the same positions.
-    pub fn expected(&self, file: &FieldFile) -> Result<Vec<Option<Field>>> {
+    pub(crate) fn expected(&self, file: &FieldFile) -> Result<Vec<Option<Field>>> {
         let expected = |NamedField { name, dims, field }| {
             let Some(stored) = Stored::find(file, name) else { return Ok(None) };
             let expected = stored.field(dims, field.dtype(), &self.extents, self.layout)?;
@@ -186,6 +187,7 @@ impl Arguments {
     }
 
     /// The bytes that a call has to move: what it needs of each array, and twice that of one updated in place.
+    #[doc(hidden)]
     pub fn compulsory_bytes(&mut self, executable: &Executable) -> Result<u64> {
         let needed = executable.requirements(&self.args())?;
         Ok(traffic::compulsory_bytes(&self.program, &needed)?)

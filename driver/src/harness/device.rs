@@ -6,7 +6,7 @@ use super::arguments::Value;
 use super::{Arguments, Result};
 
 /// A copy of [`Arguments`] in device memory.
-pub struct DeviceArguments(Vec<DeviceValue>);
+pub(crate) struct DeviceArguments(Vec<DeviceValue>);
 
 enum DeviceValue {
     Field(DeviceField),

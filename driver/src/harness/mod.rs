@@ -16,8 +16,9 @@ use std::collections::BTreeMap;
 
 pub use arguments::Arguments;
 pub use compare::{Comparison, Deviation, Tolerance, compare};
-pub use device::DeviceArguments;
+pub(crate) use device::DeviceArguments;
 pub(crate) use scalars::parse_literal;
+#[doc(hidden)]
 pub use traffic::compulsory_bytes;
 
 use crate::files::{FieldFile, FileError};
@@ -59,18 +60,28 @@ impl Default for Setup {
 /// Why arguments cannot be made or compared.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum BindError {
+    /// These scalars have neither a value nor a default.
     #[error("no value for the scalar{} `{}`", if .0.len() > 1 { "s" } else { "" }, .0.join("`, `"))]
     MissingScalars(Vec<String>),
+    /// No argument can be made for a parameter.
     #[error("argument `{name}`: {reason}")]
-    Argument { name: String, reason: String },
+    Argument {
+        /// The parameter's name.
+        name: String,
+        /// Why not.
+        reason: String,
+    },
+    /// The setup does not suit the program.
     #[error("{0}")]
     Setup(String),
+    /// An input cannot be read.
     #[error(transparent)]
     File(#[from] FileError),
+    /// The program cannot be compiled.
     #[error(transparent)]
     Program(#[from] crate::Error),
+    /// The runtime refused.
     #[error(transparent)]
     Run(#[from] stencil_runtime::Error),
 }

@@ -3,24 +3,70 @@ use super::{Location, Mesh};
 /// Why a mesh cannot be built, or lacks what was asked of it. Positions in the messages start at 0.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum MeshError {
+    /// The sizes that were asked for make no mesh.
     #[error("{0}")]
     Degenerate(&'static str),
+    /// Its positions would not fit a table.
     #[error("the mesh would have more than 2^31 edges")]
     TooLarge,
+    /// A table lacks a row for some position, or has too many.
     #[error("{table} has {rows} rows, but the mesh has {size} {}", location.plural())]
-    WrongRowCount { table: &'static str, rows: usize, location: Location, size: usize },
+    WrongRowCount {
+        /// The table's name.
+        table: &'static str,
+        /// The number of its rows.
+        rows: usize,
+        /// What its rows stand for.
+        location: Location,
+        /// The number of those in the mesh.
+        size: usize,
+    },
+    /// A table points outside the mesh.
     #[error("row {row}, slot {slot} of {table} is {entry}, but the mesh has {} 0..{size}", target.plural())]
-    OutOfRange { table: &'static str, row: usize, slot: usize, entry: i32, target: Location, size: usize },
+    OutOfRange {
+        /// The table's name.
+        table: &'static str,
+        /// The entry's row.
+        row: usize,
+        /// The entry's slot.
+        slot: usize,
+        /// The entry.
+        entry: i32,
+        /// What it stands for.
+        target: Location,
+        /// The number of those in the mesh.
+        size: usize,
+    },
+    /// The tables disagree on whether an edge is a side of a cell.
     #[error("E2C puts edge {edge} beside cell {cell}, but C2E, C2V and E2V do not make it a side of that cell")]
-    Inconsistent { edge: usize, cell: usize },
+    Inconsistent {
+        /// The edge.
+        edge: usize,
+        /// The cell.
+        cell: usize,
+    },
+    /// There is no such table.
     #[error("a mesh has no table {name}; it has {}", Mesh::table_names().collect::<Vec<_>>().join(", "))]
-    UnknownTable { name: String },
+    UnknownTable {
+        /// The name that was asked for.
+        name: String,
+    },
+    /// There is no such zone.
     #[error("{} have no zone `{name}`; they have {}", location.plural(), Mesh::zone_names(*location).join(", "))]
-    UnknownZone { location: Location, name: String },
+    UnknownZone {
+        /// Where it was looked for.
+        location: Location,
+        /// The name that was asked for.
+        name: String,
+    },
+    /// A zone is not a range of positions.
     #[error("the mesh's {} are not numbered from the boundary inwards, so its zones are not ranges", location.plural())]
-    UnorderedZones { location: Location },
+    UnorderedZones {
+        /// Whose zones those are.
+        location: Location,
+    },
+    /// A table could not be made.
     #[error(transparent)]
     Runtime(#[from] crate::Error),
 }

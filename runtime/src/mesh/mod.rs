@@ -23,10 +23,12 @@ const MISSING: i32 = Table::SKIP;
 
 /// Where on a mesh a value lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub enum Location {
+    /// The triangles.
     Cell,
+    /// Their sides.
     Edge,
+    /// Their corners.
     Vertex,
 }
 
