@@ -7,7 +7,7 @@ const VARIABLE: &str = "STENCIL_LIBDEVICE";
 
 /// Where libdevice is, if it is installed.
 ///
-/// [`super::lower_math`] only declares the functions. To link them, the pipeline gives this path to
+/// `lower_math` only declares the functions. To link them, the pipeline gives this path to
 /// `gpu-module-to-binary` as its option `l`, which takes the functions that are used and no others.
 pub fn libdevice() -> Option<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
