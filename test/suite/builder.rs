@@ -43,10 +43,8 @@ macro_rules! same_as_rust {
 fn operators_are_rusts() {
     same_as_rust!([-7.5f64, 0.1, 3.0], |x| (1.0 - x) / (x * 3.0 + 0.5) - -x % 2.0, |x| 2.0 / x + 7.0 % x);
     same_as_rust!([-7.5f32, 0.1, 3.0], |x| (x - 1.5) * x / 0.25);
-    same_as_rust!([-7i64, 1, 12], |x| (100 - x) / x * 3 + -x % 5, |x| (x << 3 | 1) ^ (x >> 1 & 6), |x| x
-        .abs()
-        .min(9)
-        .max(2));
+    same_as_rust!([-7i64, 1, 12], |x| (100 - x) / x * 3 + -x % 5, |x| (x << 3 | 1) ^ (x >> 1 & 6));
+    same_as_rust!([-7i16, 1, 12], |x| x.abs().min(9), |x| x.max(2));
     same_as_rust!([true, false], |x| !x, |x| (x ^ true) & !x | x);
     same_as_rust!([1i32, 2], |x| {
         let mut y = x;

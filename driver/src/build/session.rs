@@ -297,10 +297,13 @@ pub fn build(name: &str, write: impl FnOnce()) -> Result<Program> {
         write();
     }
     let Session { program, params, source, error, .. } = finished.expect("the session was installed above");
-    if let Some(error) = error {
-        return Err(source.error(vec![error.into()]));
-    }
     program.set_attr("params", context.ctx().array_attr(&params));
+    if let Some(error) = error {
+        // A wrong parameter, which only the verifier finds, came before this mistake and may be its cause.
+        program.body().ops().into_iter().rev().for_each(|op| op.erase());
+        let earlier = module.verify().err().filter(|_| !name.is_empty());
+        return Err(source.error(earlier.unwrap_or_else(|| vec![error.into()])));
+    }
     // Those that became literals in their ops.
     let constants = program.body().ops().into_iter().filter(|op| op.name() == "arith.constant");
     constants.filter(|op| !op.result(0).is_used()).for_each(|op| op.erase());
