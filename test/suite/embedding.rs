@@ -221,7 +221,7 @@ fn the_frontends_errors_point_into_its_source() {
         ("dt * inflow", "dx * inflow", "11:25: error: `dx` is not defined"),
         ("t[n, k]", "t[side, k]", "10:78: error: `t` needs a position in [Cell, K], not in [C2E2C, K]"),
         ("Cell -> Cell", "K -> Cell", "4:7: error: a table's rows need a horizontal dimension"),
-        ("scalar dt", "scalar t", "8:8: error: `t` is already defined"),
+        ("let inflow", "let dt", "10:5: error: `dt` is already defined"),
         ("max(", "most(", "13:37: error: `most` is not a function of 2 values"),
         ("k], 0)", "k], 0", "13:65: error: expected `)`"),
         ("dt * inflow", &"(".repeat(100_000), "11:124: error: expected a shorter expression"),
