@@ -8,7 +8,7 @@ readonly LLVM_PACKAGES=(
     "libmlir-$LLVM_VERSION-dev" "mlir-$LLVM_VERSION-tools" "llvm-$LLVM_VERSION-dev" "llvm-$LLVM_VERSION-tools"
     "libpolly-$LLVM_VERSION-dev" "libclang-$LLVM_VERSION-dev" "clang-$LLVM_VERSION" libzstd-dev zlib1g-dev g++
 )
-readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 uv==0.13.15 nvidia-cuda-nvcc-cu12==12.9.86)
+readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 uv==0.13.15 maturin==1.16.0 patchelf==0.19.3.0 nvidia-cuda-nvcc-cu12==12.9.86)
 readonly TOOLS=$PWD/.tools
 readonly VENV=$PWD/.venv
 readonly PTX_EMU=$PWD/../shared/ptx-emu/ptx-emu
@@ -18,14 +18,17 @@ usage() {
     cat <<'END'
 usage: ./x COMMAND [ARGUMENTS]
 
-  demo    Compile, verify and time ICON's diffusion programs, and write their PTX. Arguments go to stencil-run.
-  python  Make .venv, with the package stencil_mlir, GT4Py and ICON4Py.
-  test    Run the lints, the cargo tests, the lit tests and the Python tests.
-  pytest  Run the Python tests alone. Arguments go to pytest.
-  lint    Run rustfmt, clippy, rustdoc, ruff and mypy.
-  bench   Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
-  pack    Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
-  cargo   Run cargo with LLVM's variables set, as in `./x cargo build --release`.
+  demo      Compile, verify and time ICON's diffusion programs, and write their PTX. Arguments go to stencil-run.
+  python    Make .venv, with the package stencil_mlir, GT4Py and ICON4Py.
+  test      Run the lints, the cargo tests, the lit tests and the Python tests.
+  pytest    Run the Python tests alone. Arguments go to pytest.
+  lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
+  bench     Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
+  pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
+  wheel     Build the wheel, which needs no LLVM, into target/wheels.
+  installs  Install in each of five ways outside the checkout, and verify each: wheel pip cargo crate cmake.
+  llvm      Print the prefix of LLVM, or say what to install. It installs nothing.
+  cargo     Run cargo with LLVM's variables set, as in `./x cargo build --release`.
 END
 }
 
@@ -72,6 +75,10 @@ need_llvm() {
         prefix=$(find_llvm) || fail "cannot find LLVM $LLVM_VERSION; set MLIR_SYS_220_PREFIX to its prefix"
     fi
     [[ -x $prefix/bin/llvm-config ]] || fail "MLIR_SYS_220_PREFIX is $prefix, which has no bin/llvm-config"
+    local version
+    version=$("$prefix/bin/llvm-config" --version)
+    [[ $version == "$LLVM_VERSION".* ]] || fail "MLIR_SYS_220_PREFIX is $prefix, which has LLVM $version, not $LLVM_VERSION"
+    [[ -x $prefix/bin/mlir-tblgen ]] || fail "MLIR_SYS_220_PREFIX is $prefix, which has LLVM but not MLIR"
     export MLIR_SYS_220_PREFIX=$prefix TABLEGEN_220_PREFIX=$prefix LLVM_SYS_221_PREFIX=$prefix PATH=$prefix/bin:$PATH
 }
 
@@ -81,7 +88,7 @@ need_toolchain() {
     have nc-config && have pkg-config || install_packages NetCDF libnetcdf-dev pkg-config
 }
 
-# ruff, mypy, uv and NVIDIA's ptxas, in a virtual environment of their own.
+# ruff, mypy, uv, maturin and NVIDIA's ptxas, in a virtual environment of their own.
 need_python_tools() {
     if [[ $(cat "$TOOLS/installed" 2>/dev/null) != "$TOOLS ${PYTHON_TOOLS[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages Python python3-venv
@@ -117,12 +124,12 @@ find_python() {
 need_venv() {
     need_python_tools
     local wanted
-    wanted="$VENV $(cksum <python/pyproject.toml)"
+    wanted="$VENV $(cksum <pyproject.toml)"
     if [[ $(cat "$VENV/installed" 2>/dev/null) != "$wanted" ]]; then
         step "Installing GT4Py and ICON4Py"
         "$VENV/bin/python" -c '' 2>/dev/null ||
             "$TOOLS/bin/uv" venv --quiet --clear --seed --python "${PYTHON:-$(find_python || echo 3.12)}" "$VENV"
-        "$TOOLS/bin/uv" pip install --quiet --compile-bytecode --python "$VENV" --requirements python/pyproject.toml --all-extras
+        "$TOOLS/bin/uv" pip install --quiet --compile-bytecode --python "$VENV" --requirements pyproject.toml --all-extras
         echo "$wanted" >"$VENV/installed"
     fi
 }
@@ -145,7 +152,7 @@ command_python() {
     need_toolchain
     need_venv
     step "Building stencil_mlir"
-    "$TOOLS/bin/uv" pip install --python "$VENV" --reinstall-package stencil-mlir --no-deps ./python
+    "$TOOLS/bin/uv" pip install --python "$VENV" --reinstall-package stencil-mlir --no-deps .
     step "Ready. Try: .venv/bin/python examples/jablonowski_williamson.py"
 }
 
@@ -223,6 +230,10 @@ command_test() {
     else
         step "Running it is skipped, as there is no $PTX_EMU"
     fi
+    # With the workspace's features, so that the compiler is not built again.
+    build_wheel "$TARGET/debug/wheels" --profile dev --features netcdf,stencil-mlir/ndarray --auditwheel skip \
+        --compression-method stored
+    check_installs "$TARGET/debug/wheels" wheel
 }
 
 # The peers' builds need the CMake and Ninja of .venv.
@@ -239,6 +250,44 @@ command_bench() {
 command_pack() {
     need_development_package
     STENCIL_BIN=$TARGET/debug in_bench_environment python -OO -m stencil_pack "$@"
+}
+
+command_llvm() {
+    [[ -n ${MLIR_SYS_220_PREFIX:-} ]] || find_llvm >/dev/null ||
+        fail "LLVM and MLIR $LLVM_VERSION were not found. Set MLIR_SYS_220_PREFIX to their prefix, or on Debian run:
+    apt-get install ${LLVM_PACKAGES[*]}"
+    need_llvm
+    echo "$MLIR_SYS_220_PREFIX"
+}
+
+# build_wheel FOLDER MATURIN_ARGUMENT...
+build_wheel() {
+    need_llvm
+    need_python_tools
+    step "Building the wheel"
+    rm -f "$1"/stencil_mlir-*.whl
+    MATURIN_NO_MISSING_BUILD_BACKEND_WARNING=1 "$TOOLS/bin/maturin" build --out "$@"
+}
+
+command_wheel() {
+    need_toolchain
+    build_wheel "$TARGET/wheels" --release --auditwheel repair "$@"
+}
+
+# check_installs FOLDER_OF_THE_WHEEL WAY...
+check_installs() {
+    test/installs/check "$MLIR_SYS_220_PREFIX" "$VENV/bin/python" "$1"/stencil_mlir-*.whl "${@:2}"
+}
+
+command_installs() {
+    (($# > 0)) || set -- wheel pip cargo crate cmake
+    need_toolchain
+    need_venv
+    have git || install_packages git git
+    [[ " $* " != *" cmake "* ]] || { have cmake && have gfortran; } || install_packages "CMake and gfortran" cmake make gfortran
+    [[ " $* " != *" wheel "* ]] || command_wheel
+    # One folder for all, so that what they share is built once.
+    CARGO_TARGET_DIR=$TARGET check_installs "$TARGET/wheels" "$@"
 }
 
 command_cargo() {

@@ -9,6 +9,7 @@ mod error;
 mod field;
 mod memory;
 mod program;
+mod tools;
 mod triad;
 
 #[pyo3::pymodule]
@@ -20,6 +21,7 @@ mod _native {
         field::{Field, Table},
         memory::HostMemory,
         program::Program,
+        tools::run_tool,
         triad::Triad,
     };
 
