@@ -14,7 +14,6 @@ from maturin import (  # noqa: F401
     prepare_metadata_for_build_wheel,
 )
 
-
 os.environ["MATURIN_NO_MISSING_BUILD_BACKEND_WARNING"] = "1"
 
 

@@ -4,7 +4,7 @@ The description is kept on the object, like GT4Py's own cached properties, and s
 """
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from gt4py.next import common
@@ -12,8 +12,6 @@ from gt4py.next.embedded.nd_array_field import NdArrayField
 
 from .. import _native
 from .._native import ArgumentError
-
-T = TypeVar("T")
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # plain and managed memory
 _INDEX_LIMIT = 2**31
@@ -53,7 +51,7 @@ def describe_table(table: Any) -> _native.Table:
         raise ArgumentError(f"is not valid: {error}") from None
 
 
-def _remember(field: Any, described: T) -> T:
+def _remember[T](field: Any, described: T) -> T:
     # Only these are known never to exchange their array or domain.
     if getattr(type(field), "__gt_buffer_info__", None) is NdArrayField.__gt_buffer_info__:
         field.__dict__["_stencil_mlir"] = described
