@@ -231,7 +231,7 @@ command_test() {
         step "Running it is skipped, as there is no $PTX_EMU"
     fi
     # With the workspace's features, so that the compiler is not built again.
-    build_wheel "$TARGET/debug/wheels" --profile dev --features netcdf,stencil-mlir/ndarray --auditwheel skip \
+    build_wheel "$TARGET/debug/wheels" --profile dev --features stencil-mlir/default --auditwheel skip \
         --compression-method stored
     check_installs "$TARGET/debug/wheels" wheel
 }

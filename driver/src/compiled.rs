@@ -30,7 +30,8 @@ impl Compiled {
 
     /// Runs the program. If an argument is refused, nothing is written.
     pub fn call(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
-        Ok(self.prepare(args)?.run(args, options)?)
+        // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
+        Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
     }
 
     /// Like [`Compiled::call`], with each argument under its parameter's name, in any order.
@@ -38,17 +39,19 @@ impl Compiled {
         let params = &self.program.signature().params;
         let refuse = |name: &str, problem| stencil_runtime::Error::Argument { name: name.to_owned(), problem };
         let mut args = vec![None; params.len()];
-        for (name, arg) in named {
-            let number = params.iter().position(|param| param.name == *name);
+        for (place, (name, arg)) in named.iter().enumerate() {
+            // Most callers keep to the parameters' order.
+            let number = (place..params.len()).chain(0..params.len()).find(|&number| params[number].name == *name);
             if args[number.ok_or_else(|| refuse(name, ArgError::Unknown))?].replace(arg).is_some() {
                 return Err(refuse(name, ArgError::Repeated).into());
             }
         }
-        let args = args
-            .iter()
-            .zip(params)
-            .map(|(arg, param)| arg.cloned().ok_or_else(|| refuse(&param.name, ArgError::Missing)));
-        self.call(&args.collect::<Result<Vec<_>, _>>()?, options)
+        if let Some(number) = args.iter().position(Option::is_none) {
+            return Err(refuse(&params[number].name, ArgError::Missing).into());
+        }
+        let mut in_order = Vec::with_capacity(args.len());
+        in_order.extend(args.into_iter().flatten().cloned());
+        self.call(&in_order, options)
     }
 
     /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time.

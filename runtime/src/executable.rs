@@ -110,6 +110,16 @@ impl Executable {
     /// A GPU program whose fields are all on the device returns once its kernels are queued.
     pub fn run(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<RunReport> {
         self.check(args)?;
+        // SAFETY: they were just checked.
+        unsafe { self.run_checked(args, options) }
+    }
+
+    /// Like [`run`](Self::run), for a caller that has chosen this code by the arguments' variant.
+    ///
+    /// # Safety
+    /// [`Variant::of`] its signature and `args` must be the variant that it is restricted to.
+    #[doc(hidden)]
+    pub unsafe fn run_checked(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<RunReport> {
         let run = |mode| {
             let mut call = Call::new(self, args, options, mode);
             // SAFETY: the arguments were checked, and `new`'s caller vouches for the entry.
