@@ -6,9 +6,8 @@ use crate::shelf::{Shelf, WORKSPACE_ALIGN};
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
 use crate::{Arg, ArgError, Axis, Entry, Error, Executable, Param, ParamKind, Result, RunOptions, RunReport};
 use crate::{Signature, Table};
-use smallvec::SmallVec;
 use std::mem::{self, MaybeUninit};
-use std::{ops::Range, ptr, slice, time::Instant};
+use std::{ops::Range, ptr, time::Instant};
 
 /// With fewer points than this, a thread costs more to wake than it saves.
 const POINTS_PER_THREAD: i64 = 2048;
@@ -79,9 +78,13 @@ impl<'a> Call<'a> {
     /// The arguments must have passed the signature's check, and `entry` must be safe to call on them.
     pub unsafe fn enter(&mut self, entry: Entry) -> Result<()> {
         let len = self.executable.word_count;
-        let mut words = SmallVec::<[u64; 512]>::with_capacity(len);
-        // SAFETY: the vector has room for `len` words, and the slice does not claim that they are initialised.
-        let mut writer = Writer(unsafe { slice::from_raw_parts_mut(words.as_mut_ptr().cast(), len) });
+        // Not a `SmallVec`, which is copied whole when it is made: that took as long as the rest of a call.
+        let (mut on_stack, mut on_heap) = ([MaybeUninit::uninit(); 512], Vec::new());
+        let words = on_stack.get_mut(..len).unwrap_or_else(|| {
+            on_heap.resize(len, MaybeUninit::uninit());
+            &mut on_heap
+        });
+        let mut writer = Writer(words);
         let gpu = if let Mode::Gpu(gpu) = &self.mode { Some(gpu) } else { None };
         for arg in self.args {
             match arg {
@@ -100,7 +103,7 @@ impl<'a> Call<'a> {
             }
         }
         // SAFETY: the caller vouches for `entry`, and the words follow the calling convention.
-        unsafe { entry(words.as_ptr(), ptr::from_mut(self).cast()) };
+        unsafe { entry(words.as_ptr().cast(), ptr::from_mut(self).cast()) };
         Ok(())
     }
 

@@ -114,3 +114,17 @@ fn the_jit_can_find_every_function() {
     assert_eq!(calls, ["require", "check", "table_range", "begin", "parallel", "launch"]);
     assert!(maths.contains(&"sin") && maths.iter().all(|name| stencil_runtime::math::function(name).is_some()));
 }
+
+#[test]
+fn any_number_of_arguments_arrives() {
+    /// Its first argument is the number of its last, which it asks for as a workspace.
+    unsafe extern "C" fn entry(args: *const u64, launch: *mut stencil_runtime::Launch) {
+        // SAFETY: the test below passes that many integers.
+        unsafe { only_begin(args.add(*args as usize), launch) };
+    }
+    for count in [2, 512, 513, 2000] {
+        let args: Vec<_> = [count - 1].into_iter().chain(1..count).map(|number| (number as i64).into()).collect();
+        let report = of_integers(count, entry, None).run(&args, &RunOptions::default()).unwrap();
+        assert_eq!(report.workspace_bytes, count - 1);
+    }
+}
