@@ -102,8 +102,6 @@ def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contende
     pass_options = []
     for option in backend.options:
         match option.split("=", 1):
-            case ["fusion", fusion]:
-                settings["fusion"] = fusion
             case ["threads", threads]:
                 settings["threads"] = int(threads)
             case _:

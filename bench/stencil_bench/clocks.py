@@ -7,6 +7,8 @@ from typing import Any
 
 from .fields import Arguments
 
+#: Long enough for the threads of the backend before to stop spinning.
+_SETTLE_SECONDS = 0.02
 _CALLS_PER_BATCH = 5
 #: How long the GPU is held while a batch is queued, in seconds. The next is tried when one proves too short.
 _HEAD_STARTS = (0.0005, 0.004, 0.02, 0.0)
@@ -29,6 +31,7 @@ class HostClock:
     def sample(self) -> float:
         if self._arguments.has_drifted():
             self._arguments.restore()
+        time.sleep(_SETTLE_SECONDS)
         start = time.perf_counter()
         self._call()
         return time.perf_counter() - start

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 #: Each program unfused, with one thread per point, as OpenACC code is.
-UNFUSED = "fusion=materialize levels=1"
+UNFUSED = "fusion=none"
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -47,6 +47,32 @@ def Neighbor_YieldOp : Neighbor_Op<"yield", [Pure, Terminator, HasParent<"Reduce
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
+def Neighbor_OrderOp : Neighbor_Op<"order", [NoMemoryEffect]> {
+  let summary = "An order for the tiles of some rows, in which runs of `cluster` tiles share their neighbours";
+  let description = [{ The result holds, for each tile number, the first row of the tile to visit in its place. }];
+  let arguments = (ins Table:$table, Index:$first, Index:$last,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$tile, ConfinedAttr<I64Attr, [IntNonNegative]>:$cluster);
+  let results = (outs Field:$firsts);
+  let assemblyFormat = [{
+    $table `[` $first `to` $last `]` `tile` $tile `cluster` $cluster attr-dict `:` type($table) `->` type($firsts)
+  }];
+}
+
+def Neighbor_HaloOp : Neighbor_Op<"halo", [NoMemoryEffect]> {
+  let summary = "The neighbours that each tile of an order computes into a buffer, and where its rows find them";
+  let description = [{
+    A chain leads from a row to a neighbour: `lengths` cuts `tables` and `slots` into chains. The results are where
+    each tile's entries start, the neighbour and the buffer's slot of each entry, and for each chain each row's slot.
+  }];
+  let arguments = (ins Field:$order, Index:$first, Index:$last, Variadic<Table>:$tables,
+                       DenseI64ArrayAttr:$slots, DenseI64ArrayAttr:$lengths,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$patch, ConfinedAttr<I64Attr, [IntPositive]>:$capacity);
+  let results = (outs Variadic<Field>:$lists);
+  let assemblyFormat = [{
+    $order `[` $first `to` $last `]` `through` `(` $tables `)` attr-dict `:` type($order) `(` type($tables) `)` `->` type($lists)
+  }];
+}
+
 def Neighbor_RangeOp : Neighbor_Op<"range", [Pure]> {
   let summary = "The smallest range that holds the neighbours of some rows, in one slot or in all";
   let arguments = (ins Table:$table, Index:$first, Index:$last, OptionalAttr<I64Attr>:$slot);

@@ -195,6 +195,12 @@ def Stencil_ReadOp : Stencil_Op<"read", [Derived<"value", "memory", "::stencil::
   let assemblyFormat = "$memory `[` $indices `]` attr-dict `:` type($memory)";
 }
 
+def Stencil_PrefetchOp : Stencil_Op<"prefetch"> {
+  let summary = "Starts to bring an element of a field into the cache";
+  let arguments = (ins Field:$field, Variadic<Index>:$indices);
+  let assemblyFormat = "$field `[` $indices `]` attr-dict `:` type($field)";
+}
+
 def Stencil_WriteOp : Stencil_Op<"write", [Derived<"value", "field", "::stencil::elementOf($_self)">]> {
   let summary = "Writes one element of a field";
   let arguments = (ins AnyType:$value, Arg<Field, "", [MemWrite]>:$field, Variadic<Index>:$indices);

@@ -68,11 +68,12 @@ fn pass_options(options: &Options, host: &jit::Host) -> String {
         Target::Gpu => "target=gpu".to_owned(),
     };
     let fusion = match options.fusion {
-        Fusion::Auto => "auto",
-        Fusion::Inline => "inline",
-        Fusion::Materialize => "materialize",
+        // A program's own `schedule` may say otherwise.
+        Fusion::Auto => "",
+        Fusion::Inline => "fusion=inline",
+        Fusion::Materialize => "fusion=materialize",
     };
-    format!("{target} fusion={fusion} {}", options.pass_options)
+    format!("{target} {fusion} {}", options.pass_options)
 }
 
 fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
@@ -86,7 +87,9 @@ fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
         storage: param.storage,
         view: param.view,
         has_skips: param.has_skips,
-        is_clustered: param.is_clustered,
+        own_slots: param.own_slots,
+        inverses: param.inverses,
+        is_wide: param.is_wide,
     });
     ParamFacts::attach(program, &facts.collect::<Vec<_>>());
     Ok(())

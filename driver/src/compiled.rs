@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 use stencil_runtime::{Arg, ArgError, Executable, RunOptions, RunReport, Variant};
 
-use crate::{Diagnostic, Options, Program, Result, artifact, cache};
+use crate::{Diagnostic, Error, Options, Program, Result, Tuned, artifact, cache, tune};
 
 /// Filled by the first thread that needs it, while others wait.
 type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
@@ -57,6 +57,17 @@ impl Compiled {
     /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time.
     pub fn prepare(&self, args: &[Arg]) -> Result<Arc<Executable>> {
         self.prepare_variant(&Variant::of(self.program.signature(), args)?)
+    }
+
+    /// Looks for a faster schedule for such arguments. `time` runs the code that it is given once, and returns the
+    /// seconds. It is called a few hundred times, and should put back what a run overwrites.
+    pub fn tune<E: From<Error>>(
+        &self,
+        args: &[Arg],
+        time: impl FnMut(&Executable) -> Result<f64, E>,
+    ) -> Result<Tuned, E> {
+        let variant = Variant::of(self.program.signature(), args).map_err(Error::from)?;
+        tune::search(&self.program, &self.options, &variant, time)
     }
 
     /// What the compiler makes of the program for such arguments, and why: a remark per choice and per kernel.

@@ -23,8 +23,10 @@ mod program;
 pub mod runtime;
 #[doc(hidden)]
 pub mod tools;
+mod tune;
 
 pub use compiled::Compiled;
 pub use error::{Diagnostic, Error, Location, Result, Severity};
 pub use options::{Fusion, Options, Target};
 pub use program::{DefaultValue, DimKind, Program};
+pub use tune::Tuned;

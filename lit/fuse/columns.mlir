@@ -1,11 +1,12 @@
-// On a CPU the stages of a column share a kernel. On a GPU each has its own.
-// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse | FileCheck %s --check-prefix=CPU
-// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu | FileCheck %s --check-prefix=GPU
+// The scans of a column share a kernel, unless nothing is to be fused.
+// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse | FileCheck %s --check-prefix=FUSED
+// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu | FileCheck %s --check-prefix=FUSED
+// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=fusion=none | FileCheck %s --check-prefix=APART
 
-// CPU: stencil.scan {{.*}} forward {{.*}}kernel = 0
-// CPU: stencil.scan {{.*}} backward {{.*}}kernel = 0
-// GPU: stencil.scan {{.*}} forward {{.*}}kernel = 0
-// GPU: stencil.scan {{.*}} backward {{.*}}kernel = 1
+// FUSED: stencil.scan {{.*}} forward {{.*}}kernel = 0
+// FUSED: stencil.scan {{.*}} backward {{.*}}kernel = 0
+// APART: stencil.scan {{.*}} forward {{.*}}kernel = 0
+// APART: stencil.scan {{.*}} backward {{.*}}kernel = 1
 
 stencil.dim @Cell horizontal
 stencil.dim @K vertical

@@ -1,15 +1,13 @@
-// A tiled apply shares its reader's kernel. A position that the buffer lacks is computed again.
+// A tiled apply is a halo stage in its reader's kernel, on either target.
 // RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse | FileCheck %s
-// RUN: not stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu 2>&1 | FileCheck %s --check-prefix=GPU
-// GPU: error: only a CPU kernel over the same contiguous columns can keep a temp in tiles
+// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu | FileCheck %s
+// CHECK: stencil.apply {{.*}}halo, kernel = 0
+// CHECK: math.sqrt
+// CHECK: stencil.apply {{.*}}{kernel = 0
+// CHECK-NOT: math.sqrt
 
-// CHECK: stencil.apply {{.*}}kernel = 0
-// CHECK: math.sqrt
-// CHECK: stencil.apply {{.*}}kernel = 0
-// CHECK: scf.if
-// CHECK-NEXT: stencil.access
-// CHECK: else
-// CHECK: math.sqrt
+// RUN: sed 's/by 1 /by 100 /' %s | not stencil-opt --stencil-infer-domains --stencil-fuse 2>&1 | FileCheck %s --check-prefix=FAR
+// FAR: error: this cannot be tiled: it is read neither at small offsets nor at a few fixed slots of tables
 
 stencil.dim @Cell horizontal
 stencil.dim @K vertical

@@ -1,13 +1,13 @@
 // RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse --stencil-schedule=tile=32 --stencil-layout \
 // RUN:   --stencil-lower-to-loops | FileCheck %s --check-prefix=CPU
 // RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu --stencil-schedule=target=gpu \
-// RUN:   --stencil-layout=target=gpu --stencil-lower-to-loops | FileCheck %s --check-prefix=GPU
+// RUN:   --stencil-layout=target=gpu --stencil-lower-to-loops=target=gpu | FileCheck %s --check-prefix=GPU
 
 // A CPU runs across columns, so the state waits in a row, and the temporary holds one tile.
 // CPU: stencil.kernel [@Cell = {{.*}}] tile [32]
 // CPU-NEXT: (%[[FIRST:.*]]: index, %[[END:.*]]: index)
-// CPU-DAG: stencil.alloc [@Cell = %[[FIRST]] to %[[END]]]
-// CPU-DAG: stencil.alloc [@K = {{.*}}, @Cell = %[[FIRST]] to %[[END]]]
+// CPU: stencil.alloc [@K = {{.*}}, @Cell = %[[FIRST]] to %[[END]]]
+// CPU: stencil.alloc [@Cell = %[[FIRST]] to %[[END]]]
 // CPU: } {along = @Cell, vector}
 // CPU-NEXT: } {along = @K}
 // CPU-NOT: stencil.kernel
@@ -15,7 +15,7 @@
 // A GPU's thread has one column, and carries the state in registers. A backward scan mirrors its counter.
 // GPU: stencil.kernel [@Cell = {{.*}}] tile [1]
 // GPU: scf.for {{.*}} iter_args
-// GPU: stencil.kernel [@Cell = {{.*}}] tile [1]
+// GPU-NOT: stencil.kernel
 // GPU: scf.for %[[COUNTER:.*]] = {{.*}} to {{.*}} iter_args
 // GPU-NEXT: %[[LEVEL:.*]] = arith.subi %{{.*}}, %[[COUNTER]]
 // GPU: stencil.write %{{.*}} into %b[%{{.*}}, %[[LEVEL]]]

@@ -13,7 +13,8 @@
 // RUN:   | %{pass}-erase-dims | %{check}
 
 // RUN: %{pass}-fuse=target=gpu %t | %{pass}-schedule='target=gpu unroll=2' | %{pass}-layout=target=gpu \
-// RUN:   | %{pass}-lower-to-loops | %{pass}-hoist | %{pass}-skip-unchanged | %{pass}-sink \
+// RUN:   | %{pass}-lower-to-loops=target=gpu | %{pass}-compose-tables=target=gpu | %{pass}-hoist \
+// RUN:   | %{pass}-skip-unchanged | %{pass}-sink | %{pass}-prefetch=target=gpu \
 // RUN:   | %{pass}-split-interior | %{pass}-unroll | %{pass}-lower-fields=target=gpu \
 // RUN:   | %{pass}-outline-gpu | %{pass}-lower-math=target=gpu | %{pass}-flatten-locations | %{check}
 

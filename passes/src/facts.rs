@@ -13,8 +13,13 @@ pub struct ParamFacts {
     pub view: usize,
     /// Whether a table holds a skip value, whatever its type says. Attribute: `skips = false`.
     pub has_skips: bool,
-    /// Whether most of a table's entries lie in their row's tile. Attribute: `clustered = true`.
-    pub is_clustered: bool,
+    /// A bit for each slot in which every row of a table holds itself. Attribute: `own_slots = array<i64: 0>`.
+    pub own_slots: u32,
+    /// A bit for each table, counting only tables, that leads back from every neighbour to its row by a slot that is
+    /// not an own one. Attribute: `inverses = array<i64: 1>`.
+    pub inverses: u32,
+    /// Whether its offsets may need more than 32 bits. Attribute: `wide = false`.
+    pub is_wide: bool,
 }
 
 impl ParamFacts {
@@ -29,9 +34,13 @@ impl ParamFacts {
                 entries.extend(unit.map(|dim| ("unit", dim.attr())));
                 entries.push(("storage", ctx.i64_attr(facts.storage as i64)));
                 entries.push(("view", ctx.i64_attr(facts.view as i64)));
+                entries.push(("wide", ctx.bool_attr(facts.is_wide)));
             } else if param.ty().as_table().is_some() {
                 entries.push(("skips", ctx.bool_attr(facts.has_skips)));
-                entries.push(("clustered", ctx.bool_attr(facts.is_clustered)));
+                entries.push(("wide", ctx.bool_attr(facts.is_wide)));
+                for (key, bits) in [("own_slots", facts.own_slots), ("inverses", facts.inverses)] {
+                    entries.push((key, ctx.i64s_attr(&(0..32).filter(|&bit| has_bit(bits, bit)).collect::<Vec<_>>())));
+                }
             }
             dicts.push(ctx.dict_attr(&entries));
         }
@@ -44,14 +53,24 @@ impl ParamFacts {
             let table = param.ty().as_table();
             let unit = dict.get("unit").and_then(Attr::as_dim);
             let class = |key| dict.get(key).and_then(Attr::as_int).map_or(number, |class| class as usize);
+            let bits = |key| {
+                let numbers = dict.get(key).and_then(Attr::as_i64s).unwrap_or_default();
+                (0..32).filter(|bit| numbers.contains(bit)).fold(0, |bits, bit| bits | 1 << bit)
+            };
             ParamFacts {
                 unit_axis: table.map(|_| 0).or(param.ty().dims().into_iter().position(|dim| Some(dim) == unit)),
                 storage: class("storage"),
                 view: class("view"),
-                is_clustered: dict.get("clustered").and_then(Attr::as_bool).unwrap_or(false),
+                own_slots: if table.is_some_and(|table| table.source == table.target) { bits("own_slots") } else { 0 },
+                inverses: bits("inverses"),
+                is_wide: dict.get("wide").and_then(Attr::as_bool).unwrap_or(true),
                 has_skips: table.is_some_and(|table| dict.get("skips").and_then(Attr::as_bool).unwrap_or(table.skip)),
             }
         };
         program.params().into_iter().zip(program.param_dicts()).enumerate().map(facts).collect()
     }
+}
+
+pub(crate) fn has_bit(bits: u32, number: i64) -> bool {
+    (0..32).contains(&number) && bits >> number & 1 != 0
 }

@@ -13,8 +13,7 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::comparison::implied_by;
-use crate::analysis::loops::{Cut, inside_out, written_by};
+use crate::analysis::loops::{Reach, inside_out, written_by};
 use crate::analysis::machine::Machine;
 use crate::analysis::symbolic::Symbolic;
 use crate::analysis::weights::op_weight;
@@ -29,18 +28,10 @@ pub fn hoist(program: ops::Program, options: &Options) {
     let machine = Machine::new(program, options);
     for op in inside_out(program) {
         let symbolic = Symbolic::new(Builder::before(*op));
-        let always = Reach { conditions: Vec::new(), start: op.start(), stop: op.stop() };
+        let always = Reach::of_body(op);
         Hoister { machine: &machine, op, written: written_by(*op), symbolic }.block(op.body(), Some(&always));
     }
     simplify(program);
-}
-
-/// Exactly when a block runs: if the invariant conditions hold, for a range of the counter.
-#[derive(Clone)]
-struct Reach {
-    conditions: Vec<Value>,
-    start: Value,
-    stop: Value,
 }
 
 struct Hoister<'a> {
@@ -106,7 +97,7 @@ impl Hoister<'_> {
 
     fn branch(&mut self, branch: ops::If, reach: Option<&Reach>) {
         for (side, taken) in [true, false].into_iter().filter_map(|taken| Some((branch.branch(taken)?, taken))) {
-            let reach = reach.and_then(|reach| self.narrow(reach, branch.condition(), taken));
+            let reach = reach.and_then(|reach| reach.narrow(self.op, branch.condition(), taken, &mut self.symbolic));
             self.block(side, reach.as_ref());
         }
         let Some((then, otherwise)) = branch.branch(true).zip(branch.branch(false)) else { return };
@@ -117,25 +108,5 @@ impl Hoister<'_> {
                 result.replace_uses(Builder::before(*self.op).with_loc(branch.loc()).select(branch.condition(), a, b));
             }
         }
-    }
-
-    /// None if the condition depends on the iteration in some other way.
-    fn narrow(&mut self, reach: &Reach, condition: Value, taken: bool) -> Option<Reach> {
-        let mut reach = reach.clone();
-        for part in implied_by(condition, taken) {
-            if self.is_invariant(part) {
-                reach.conditions.push(if taken { part } else { self.symbolic.not(part) });
-            } else if let Some(cut) = Cut::of(part, self.op).map(|cut| cut.when(taken)) {
-                let at = cut.place(self.op, &mut self.symbolic);
-                if cut.below {
-                    reach.stop = self.symbolic.min(reach.stop, at);
-                } else {
-                    reach.start = self.symbolic.max(reach.start, at);
-                }
-            } else if implied_by(part, taken).len() == 1 {
-                return None;
-            }
-        }
-        Some(reach)
     }
 }

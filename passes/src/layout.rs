@@ -32,9 +32,10 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
 
     for (alloc, life) in allocs {
         let (writer, last) = (stages[*life.start()], stages[*life.end()]);
-        let kernel = writer.kernel().filter(|_| writer.kernel() == last.kernel() && machine.fuses_columns());
+        let kernel =
+            writer.kernel().filter(|_| writer.kernel() == last.kernel() && (writer.is_halo() || !machine.is_gpu()));
         // Tiles run in any order, so what outlives a tile is alive for the whole of its first and last kernels.
-        let life = if kernel.is_some() { life } else { whole_kernels(&stages, &life) };
+        let life = if kernel.is_some() && !writer.is_halo() { life } else { whole_kernels(&stages, &life) };
         let free = buffers.iter().position(|buffer| buffer.kernel == kernel && buffer.last_stage < *life.start());
         let number = free.unwrap_or_else(|| {
             buffers.push(Buffer { kernel, last_stage: 0 });
@@ -52,6 +53,15 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
         alloc.replace(&[field]);
     }
     Ok(())
+}
+
+/// Rows start at a multiple of this many elements, in memory and in position, so that whole vectors are aligned.
+pub const ROW_ALIGNMENT: i64 = 8;
+
+/// The room that a row takes. It is aligned if it lies within one run of its length that starts at a multiple of it.
+pub fn row_extent(length: i64, is_aligned: bool) -> i64 {
+    let slack = if is_aligned && length % ROW_ALIGNMENT == 0 { 0 } else { ROW_ALIGNMENT - 1 };
+    (length + slack + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT * ROW_ALIGNMENT
 }
 
 struct Buffer {

@@ -3,6 +3,7 @@
 //! This crate is internal and makes no promise of stability; embed `stencil_mlir` instead.
 
 mod analysis;
+mod compose_tables;
 mod cpu;
 mod expand_choices;
 mod facts;
@@ -14,7 +15,6 @@ mod layout;
 mod legalize;
 mod llvm;
 mod lower_fields;
-mod lower_positions;
 mod lower_reductions;
 mod lower_to_loops;
 mod lowered;

@@ -39,6 +39,14 @@ pub trait LowLevel: Copy {
         self.builder().op("llvm.store", &[value, address], &[], &[alignment(value.ty())])
     }
 
+    /// Stores an aligned vector past the caches.
+    fn stream_to(self, address: Value, vector: Value) {
+        let (ctx, ty) = (self.builder().ctx(), vector.ty());
+        let bytes = ty.element().bytes() * ty.lanes().unwrap_or(1) as i64;
+        let attrs = [("alignment", ctx.i64_attr(bytes)), ("nontemporal", ctx.unit_attr())];
+        self.builder().op("llvm.store", &[vector, address], &[], &attrs);
+    }
+
     /// Reads a number of any type from memory, where a bool is a byte and an index has 64 bits.
     fn load_number(self, address: Value, ty: Type) -> Value {
         self.decode(self.load_from(address, memory_type(ty)), ty)
@@ -173,6 +181,28 @@ pub trait LowLevel: Copy {
         self.builder().op("llvm.intr.prefetch", &[address], &[], &for_reading_data);
     }
 
+    /// Likewise, into a GPU's L2 cache. LLVM's intrinsic asks for sm_90, although every GPU has the instruction.
+    fn prefetch_global(self, address: Value) {
+        let (builder, ctx) = (self.builder(), self.builder().ctx());
+        let attrs = [
+            ("asm_string", ctx.string_attr("prefetch.global.L2 [$0];")),
+            ("constraints", ctx.string_attr("l")),
+            ("has_side_effects", ctx.unit_attr()),
+        ];
+        builder.op("llvm.inline_asm", &[builder.cast("llvm.addrspacecast", address, ctx.pointer(1))], &[], &attrs);
+    }
+
+    /// The same `i32`, on a GPU. LLVM would otherwise widen the arithmetic behind it, at three instructions for one.
+    fn keep_narrow(self, number: Value) -> Value {
+        let ctx = self.builder().ctx();
+        let attrs = [
+            ("intrin", ctx.string_attr("llvm.nvvm.move.i32")),
+            ("operandSegmentSizes", ctx.i32s_attr(&[1, 0])),
+            ("op_bundle_sizes", ctx.i32s_attr(&[])),
+        ];
+        self.builder().value("llvm.call_intrinsic", &[number], number.ty(), &attrs)
+    }
+
     fn mask_or_all(self, mask: Option<Value>, like: Type) -> Value {
         mask.unwrap_or_else(|| self.builder().int(like.with_element(like.ctx().bool()), 1))
     }
@@ -188,9 +218,9 @@ pub trait LowLevel: Copy {
     }
 
     /// How many pieces of `size` cover a length that is not negative.
-    fn pieces(self, length: Value, size: i64) -> Value {
+    fn pieces(self, length: Value, size: Value) -> Value {
         let builder = self.builder();
-        builder.divui(builder.addi(length, builder.index(size - 1)), builder.index(size))
+        builder.divui(builder.addi(length, builder.subi(size, builder.index(1))), size)
     }
 
     /// `stop - start`, or zero if that is negative.

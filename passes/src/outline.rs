@@ -93,7 +93,7 @@ pub struct Pieces {
 
 impl Pieces {
     /// The pieces start at multiples of `alignment`.
-    pub fn of(builder: Builder, range: Range, size: i64, alignment: i64) -> Self {
+    pub fn of(builder: Builder, range: Range, size: Value, alignment: i64) -> Self {
         let first = builder.round_down(range.start, alignment);
         let count = builder.pieces(builder.length(first, range.stop), size);
         Self { first, count: builder.select(builder.less(range.start, range.stop), count, builder.index(0)) }

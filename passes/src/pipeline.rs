@@ -29,11 +29,15 @@ pub fn pipeline(options: &str) -> Result<String, String> {
     if target == Target::Cpu {
         passes.push(ours("transpose-scans"));
     }
+    passes.extend(["layout", "lower-to-loops"].map(ours));
+    if target == Target::Gpu {
+        passes.push(ours("compose-tables"));
+    }
     // Reads leave the loops before selects become branches that would hold them back.
-    passes.extend(["layout", "lower-to-loops", "hoist", "skip-unchanged", "sink"].map(ours));
+    passes.extend(["hoist", "skip-unchanged", "sink"].map(ours));
     match target {
         Target::Cpu => passes.extend(["lower-fields", "vectorize", "outline-cpu"].map(ours)),
-        Target::Gpu => passes.extend(["split-interior", "unroll", "lower-fields", "outline-gpu"].map(ours)),
+        Target::Gpu => passes.extend(["prefetch", "split-interior", "unroll", "lower-fields", "outline-gpu"].map(ours)),
     }
     passes.push(ours("lower-math"));
     if target == Target::Gpu {
@@ -85,8 +89,11 @@ macro_rules! passes {
             name: concat!("stencil-", $name),
             summary: $summary,
             run: |module, text| {
-                let $options: &Options = &text.parse().map_err(|why: String| module.error(why))?;
-                $scope(module).into_iter().try_for_each(|$op| Outcome::into_result($run))
+                let options: Options = text.parse().map_err(|why: String| module.error(why))?;
+                $scope(module).into_iter().try_for_each(|(op, $op)| {
+                    let $options = &options.for_program(op)?;
+                    Outcome::into_result($run)
+                })
             },
         }),*]
     };
@@ -113,12 +120,16 @@ const PASSES: &[Pass] = passes! {
         each |program, options| layout::lay_out(program, options);
     "lower-to-loops", "Turn stages into loop nests in kernels":
         each |program, options| lower_to_loops::lower_to_loops(program, options);
+    "compose-tables", "Read a point only once where a chain of tables leads back to it":
+        each |program, options| compose_tables::compose_tables(program, options);
     "hoist", "Move level-independent reads and arithmetic out of loops":
         each |program, options| hoist::hoist(program, options);
     "skip-unchanged", "Leave a field alone where its old value would be written back":
         each |program, options| skip_unchanged::skip_unchanged(program, options);
     "sink", "Compute costly values only where they are chosen":
         each |program, options| sink::sink(program, options);
+    "prefetch", "Have a GPU's threads ask for their next levels ahead of time":
+        each |program, options| gpu::prefetch(program, options);
     "split-interior", "Give loops that are to be unrolled an interior without boundary conditions":
         each |program, _| gpu::split_interior(program);
     "unroll", "Unroll interior loops, reads before writes":
@@ -139,12 +150,12 @@ const PASSES: &[Pass] = passes! {
         whole |module, _| ops::DimDecl::among(module.body().ops()).for_each(|dim| dim.erase());
 };
 
-fn each(module: Op) -> Vec<ops::Program> {
-    ops::Program::all_in(module)
+fn each(module: Op) -> Vec<(Op, ops::Program)> {
+    ops::Program::all_in(module).into_iter().map(|program| (*program, program)).collect()
 }
 
-fn whole(module: Op) -> [Op; 1] {
-    [module]
+fn whole(module: Op) -> [(Op, Op); 1] {
+    [(module, module)]
 }
 
 /// What a pass returns: nothing, if it cannot fail.

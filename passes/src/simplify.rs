@@ -152,6 +152,11 @@ impl Simplifier {
             "arith.cmpi" if result.ty().is_bool() => {
                 self.decide(result).or_else(|| compare_constants(result)).map(|truth| self.truth(op, truth))
             }
+            ops::Valid::NAME => {
+                let position = op.operand(0);
+                (position.def().is_none() && position.block().parent().and_then(Producer::of).is_some())
+                    .then(|| self.truth(op, true))
+            }
             ops::Index::NAME => {
                 let at = ops::At::of(op.operand(0).def()?).filter(|at| at.range().is_none())?;
                 Some(Builder::at_start(self.top, op.loc()).offset_value(at.index()))

@@ -25,3 +25,12 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
 pub fn refuse(problem: impl Into<String>) -> PyErr {
     ArgumentError::new_err(problem.into())
 }
+
+/// An exception on its way through the compiler.
+pub struct Raised(pub PyErr);
+
+impl From<Error> for Raised {
+    fn from(error: Error) -> Self {
+        Self(raise(error))
+    }
+}

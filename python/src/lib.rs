@@ -9,6 +9,7 @@ mod error;
 mod field;
 mod memory;
 mod program;
+mod schedules;
 mod tools;
 mod triad;
 
@@ -21,6 +22,7 @@ mod _native {
         field::{Field, Table},
         memory::HostMemory,
         program::Program,
+        schedules::{read_schedule, write_schedule},
         tools::run_tool,
         triad::Triad,
     };

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 use stencil_gtir::Input;
-use stencil_mlir::runtime::{self, Arg, Device, ParamKind, ParamVariant, RunOptions, Stream, Variant};
+use stencil_mlir::runtime::{self, Arg, Device, ParamKind, RunOptions, Stream, Variant};
 use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target, harness};
 
 use crate::arguments::{self, Held, blame};
-use crate::error::{CompileError, raise};
+use crate::error::{CompileError, Raised, raise};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -33,6 +33,9 @@ pub struct Program {
     device: Option<(usize, OnceLock<Device>)>,
 }
 
+#[pyclass(frozen, module = "stencil_mlir._native")]
+pub struct Expectation(Variant);
+
 /// Lets views pass into `Python::detach`, which asks for `Send` to keep Python objects out.
 struct SameThread<'a>(&'a [Arg<'a>]);
 
@@ -47,6 +50,8 @@ impl<'a> SameThread<'a> {
 
 /// What a kernel computes, and its seconds if the device can measure them.
 type KernelProfile = (String, Option<f64>);
+
+type Tuning = (String, f64, Vec<(String, f64)>);
 
 #[pymethods]
 impl Program {
@@ -101,34 +106,25 @@ impl Program {
         self.compiled.program().signature().params.iter().map(|param| param.name.clone()).collect()
     }
 
-    /// Checks and copies the tables that the program uses. Tells for each parameter whether it has skip values, and
-    /// whether it is clustered.
-    fn bind_tables(&self, tables: &Bound<PyAny>) -> PyResult<Vec<(bool, bool)>> {
-        let facts = |input: &Input| match input {
-            Input::Table { name, dims } => {
-                let bound = arguments::table(tables, name, dims)?;
-                Ok((bound.get().table.has_skips(), bound.get().table.is_clustered()))
-            }
-            _ => Ok((false, false)),
+    /// Checks and copies the tables that the program uses. Tells what a call with them, and with distinct fields from
+    /// the backend's own allocator, will need.
+    fn bind_tables(&self, tables: &Bound<PyAny>) -> PyResult<Expectation> {
+        let bind = |input: &Input| match input {
+            Input::Table { name, dims } => arguments::table(tables, name, dims).map(Some),
+            _ => Ok(None),
         };
-        self.for_each_param(tables.py(), &self.inputs, facts)
+        let (bound, signature) =
+            (self.for_each_param(tables.py(), &self.inputs, bind)?, self.compiled.program().signature());
+        let unit_dim = |number: usize| self.unit_dim(&signature.params[number].kind);
+        Ok(Expectation(Variant::distinct(signature, unit_dim, |number| Some(&bound[number].as_ref()?.get().table))))
     }
 
-    /// Generates the code for distinct fields from the backend's own allocator.
-    fn prepare(&self, py: Python, table_facts: Vec<(bool, bool)>) -> PyResult<()> {
+    /// Generates the code.
+    fn prepare(&self, py: Python, expected: &Expectation) -> PyResult<()> {
         if self.mode == Mode::Interpreter {
             return Ok(());
         }
-        let params = self.compiled.program().signature().params.iter().zip(table_facts).enumerate();
-        let params = params.map(|(number, (param, (has_skips, is_clustered)))| ParamVariant {
-            unit_dim: self.unit_dim(&param.kind),
-            storage: number,
-            view: number,
-            has_skips,
-            is_clustered,
-        });
-        let variant = Variant { params: params.collect() };
-        py.detach(|| self.compiled.prepare_variant(&variant)).map(drop).map_err(raise)
+        py.detach(|| self.compiled.prepare_variant(&expected.0)).map(drop).map_err(raise)
     }
 
     /// If `timed`, waits for the device before and after. Returns the seconds that the compiled code took.
@@ -142,6 +138,42 @@ impl Program {
             let needed = self.compiled.prepare(args)?.requirements(args)?;
             harness::compulsory_bytes(self.compiled.program(), &needed)
         })
+    }
+
+    /// What the compiler makes of the program for these arguments.
+    fn explain(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<Vec<String>> {
+        self.with_arguments(args, tables, 0, |args, _| {
+            Ok(self.compiled.explain(args)?.iter().map(ToString::to_string).collect())
+        })
+    }
+
+    /// For each field that the program writes: its argument's number, then its index in each level of tuples.
+    fn outputs(&self) -> Vec<Vec<usize>> {
+        let output = |(input, param): (&Input, &runtime::Param)| match (input, &param.kind) {
+            (Input::Field { path, .. }, ParamKind::Field { written: true, .. }) => Some(path.clone()),
+            _ => None,
+        };
+        self.inputs.iter().zip(&self.compiled.program().signature().params).filter_map(output).collect()
+    }
+
+    /// Calls `restore` before each run. Returns the best schedule, its speedup, and all that were tried.
+    fn tune(
+        &self,
+        args: &Bound<PyTuple>,
+        tables: &Bound<PyAny>,
+        stream: usize,
+        restore: Py<PyAny>,
+    ) -> PyResult<Tuning> {
+        let tuned = self.with_arguments(args, tables, stream, |args, mut options| {
+            options.time_kernels = true;
+            Ok(self.compiled.tune(args, |executable| {
+                Python::attach(|py| restore.call0(py).map(drop)).map_err(Raised)?;
+                let seconds = executable.run(args, &options).map_err(|error| Raised(raise(error)))?.kernel_seconds;
+                let untimed = || Raised(PyRuntimeError::new_err("this device cannot measure time"));
+                (seconds.len() == executable.kernels().len()).then(|| seconds.iter().sum()).ok_or_else(untimed)
+            }))
+        })?;
+        tuned.map(|tuned| (tuned.schedule, tuned.speedup, tuned.trials)).map_err(|Raised(error)| error)
     }
 
     /// Runs the program and times its kernels. Returns them, and the bytes of its temporaries.

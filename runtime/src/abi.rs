@@ -3,8 +3,9 @@
 //! None of these functions unwinds. A failure is recorded in the launch; only the first is kept, and after it
 //! nothing more runs.
 
-use crate::Table;
 use crate::call::Call;
+use crate::plan::{Chain, Reads, Tiling};
+use crate::{Table, stream};
 use std::ffi::{CStr, c_char, c_void};
 use std::slice;
 
@@ -29,6 +30,10 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_require,
         stencil_rt_check,
         stencil_rt_table_range,
+        stencil_rt_order,
+        stencil_rt_halo,
+        stencil_rt_outgrows_cache,
+        stencil_rt_multiprocessors,
         stencil_rt_begin,
         stencil_rt_parallel,
         stencil_rt_launch
@@ -77,6 +82,81 @@ pub unsafe extern "C" fn stencil_rt_table_range(table: i64, lo: i64, hi: i64, sl
     let range = table.target_range(lo..hi, (slot != -1).then_some(slot as usize));
     // SAFETY: the caller vouches for `out`.
     unsafe { out.write([range.start, range.end]) };
+}
+
+/// Orders the tiles of `size` rows that cover `lo..hi`, so that runs of `cluster` tiles share their neighbours in a
+/// table. Writes the origin of the list, and a handle, to `out`.
+///
+/// # Safety
+/// `launch` and `table` must be from the running [`Entry`], and `out` writable. `size` must be positive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_order(
+    launch: *mut Launch,
+    table: i64,
+    lo: i64,
+    hi: i64,
+    size: i64,
+    cluster: i64,
+    out: *mut [u64; 2],
+) {
+    // SAFETY: the caller vouches for the pointers, and a handle is the address of a table that the call borrows.
+    unsafe {
+        let order = call(launch).order(&*(table as *const Table), Tiling { rows: lo..hi, size, cluster });
+        out.write(order.unwrap_or_default());
+    }
+}
+
+/// Plans a buffer of `capacity` slots that lasts for `patch` tiles of an order, for the neighbours within `lo..hi`.
+/// `steps` holds `chains` chains, each as its length and then a table's handle and a slot per step. Writes the
+/// origins of `3 + chains` lists to `out`.
+///
+/// # Safety
+/// `launch`, `order` and the tables must be from the running [`Entry`], and `steps` and `out` as described.
+/// `patch` must be positive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_halo(
+    launch: *mut Launch,
+    order: i64,
+    patch: i64,
+    capacity: i64,
+    lo: i64,
+    hi: i64,
+    chains: i64,
+    mut steps: *const i64,
+    out: *mut u64,
+) {
+    // SAFETY: the caller vouches for the pointers, and a handle is the address of a table that the call borrows.
+    unsafe {
+        let mut next = || {
+            steps = steps.add(1);
+            steps.sub(1).read()
+        };
+        let chain = |_| (0..next()).map(|_| (&*(next() as *const Table), next() as usize)).collect::<Chain>();
+        let reads = Reads { patch, capacity, within: lo..hi, chains: (0..chains).map(chain).collect() };
+        let count = 3 + chains as usize;
+        out.write_bytes(0, count);
+        call(launch).halo(order as usize, &reads, slice::from_raw_parts_mut(out, count));
+    }
+}
+
+/// 1 if a CPU kernel that touches so many bytes should write its outputs past the caches, and otherwise 0.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_outgrows_cache(launch: *mut Launch, bytes: i64) -> i64 {
+    // SAFETY: the caller vouches for `launch`.
+    stream::outgrows_cache(bytes, unsafe { call(launch) }.threads()).into()
+}
+
+/// The number of multiprocessors of the call's GPU.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_multiprocessors(launch: *mut Launch) -> i64 {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.multiprocessors().into()
 }
 
 /// Ends the checks. Returns null if the host function must return at once; otherwise a 256-byte aligned

@@ -2,12 +2,13 @@
 
 use crate::buffer::Buffer;
 use crate::gpu::GpuCall;
+use crate::plan::{Halo, Order, Reads, Tiling};
 use crate::shelf::{Shelf, WORKSPACE_ALIGN};
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
 use crate::{Arg, ArgError, Axis, Entry, Error, Executable, Param, ParamKind, Result, RunOptions, RunReport};
-use crate::{Signature, Table};
+use crate::{Signature, Table, stream};
 use std::mem::{self, MaybeUninit};
-use std::{ops::Range, ptr, time::Instant};
+use std::{ops::Range, ptr, sync::Arc, time::Instant};
 
 /// With fewer points than this, a thread costs more to wake than it saves.
 const POINTS_PER_THREAD: i64 = 2048;
@@ -32,6 +33,9 @@ pub(crate) struct Call<'a> {
     error: Option<Error>,
     begun: bool,
     workspace: Option<Box<Buffer>>,
+    /// The plans that kernels read, which a table may forget at any time.
+    orders: Vec<Arc<Order>>,
+    halos: Vec<Arc<Halo>>,
     report: RunReport,
 }
 
@@ -69,7 +73,8 @@ impl<'a> Call<'a> {
         if options.time_kernels {
             report.kernel_seconds.resize(executable.kernels().len(), 0.0);
         }
-        Self { executable, args, options, mode, error: None, begun: false, workspace: None, report }
+        let (orders, halos) = Default::default();
+        Self { executable, args, options, mode, error: None, begun: false, workspace: None, orders, halos, report }
     }
 
     /// Lays the arguments out as words, and calls the host function.
@@ -184,6 +189,43 @@ impl<'a> Call<'a> {
         Some(format!("row {row}, slot {slot} of table `{name}` is {entry}"))
     }
 
+    fn gpu(&self) -> Option<&GpuCall<'a>> {
+        if let Mode::Gpu(gpu) = &self.mode { Some(gpu) } else { None }
+    }
+
+    /// Gives the origin of the order's list, and a handle. None if no kernel will read it.
+    pub fn order(&mut self, table: &Table, tiling: Tiling) -> Option<[u64; 2]> {
+        (self.error.is_none() && !matches!(self.mode, Mode::Dry(_)) && !tiling.rows.is_empty()).then_some(())?;
+        let planned = table.order(tiling).and_then(|order| Ok((order.firsts.origin(self.gpu())?, order)));
+        let (origin, order) = planned.map_err(|error| self.fail(error)).ok()?;
+        self.orders.push(order);
+        Some([origin, self.orders.len() as u64])
+    }
+
+    /// Gives the origin of each of the halo's lists, unless no kernel will read them.
+    pub fn halo(&mut self, order: usize, reads: &Reads, origins: &mut [u64]) {
+        let Some(order) = self.orders.get(order.wrapping_sub(1)) else { return };
+        let planned = order.halo(reads).and_then(|halo| {
+            for (origin, list) in origins.iter_mut().zip(halo.lists()) {
+                *origin = list.origin(self.gpu())?;
+            }
+            Ok(halo)
+        });
+        match planned {
+            Ok(halo) => self.halos.push(halo),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    /// The most CPU threads that a kernel may have.
+    pub fn threads(&self) -> usize {
+        self.options.threads.unwrap_or_else(default_threads).clamp(1, MAX_THREADS)
+    }
+
+    pub fn multiprocessors(&self) -> u32 {
+        self.gpu().map_or(1, |gpu| gpu.device().multiprocessors())
+    }
+
     pub fn begin(&mut self, bytes: i64) -> *mut u8 {
         if self.error.is_some() || matches!(self.mode, Mode::Dry(_)) {
             return ptr::null_mut();
@@ -234,8 +276,7 @@ impl<'a> Call<'a> {
         if !self.admit(kernel) || tiles <= 0 {
             return;
         }
-        let allowed = self.options.threads.unwrap_or_else(default_threads).clamp(1, MAX_THREADS);
-        let threads = (points / POINTS_PER_THREAD).min(tiles).clamp(1, allowed as i64) as usize;
+        let threads = (points / POINTS_PER_THREAD).min(tiles).clamp(1, self.threads() as i64) as usize;
         let (scratch, pitch) = match self.scratch(threads, scratch_bytes) {
             Ok(scratch) => scratch,
             Err(error) => return self.fail(error),
@@ -244,6 +285,7 @@ impl<'a> Call<'a> {
         let start = self.options.time_kernels.then(Instant::now);
         for_each_run(threads, tiles as u64, &|thread, run| {
             body(run.start as i64, run.end as i64, (base + thread * pitch) as *mut u8);
+            stream::fence();
         });
         if let Some(start) = start {
             self.report.kernel_seconds[kernel] += start.elapsed().as_secs_f64();

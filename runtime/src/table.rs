@@ -1,14 +1,15 @@
 //! Neighbour tables.
 
 use crate::gpu::{DeviceBuffer, PerDevice};
+use crate::memo::Memo;
+use crate::plan::{Order, Tiling};
 use crate::{Axis, DType, Device, Error, Field, FieldView, Memory, Result};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, ops::Range};
 
 /// Rows per summary.
 const BLOCK: usize = 128;
-/// How many answers of [`Table::target_range`] are kept.
-const REMEMBERED: usize = 32;
 
 /// A checked, immutable neighbour table: for each row, `width` positions in the target dimension, or
 /// [`SKIP`](Self::SKIP). Clones share one copy.
@@ -16,20 +17,22 @@ const REMEMBERED: usize = 32;
 pub struct Table(Arc<Shared>);
 
 struct Shared {
+    /// No other table of this process has had it.
+    id: u64,
     rows: usize,
     width: usize,
     /// Entries from one slot to the next.
     pitch: usize,
     entries: Field,
     has_skips: bool,
-    is_clustered: bool,
+    own_slots: u32,
     /// For each slot, the bounds of each whole block of rows.
     blocks: Vec<Bounds>,
-    answers: Mutex<Vec<(Query, Bounds)>>,
+    ranges: Memo<Query, Bounds>,
+    inverses: Memo<(u64, [u32; 2]), bool>,
+    orders: Memo<Tiling, Arc<Order>>,
     copies: PerDevice<DeviceBuffer>,
 }
-
-const CLUSTER: usize = 256;
 
 type Query = (Range<usize>, Range<usize>);
 
@@ -69,20 +72,33 @@ impl Table {
         let pitch = (rows.div_ceil(16) | 1) * 16;
         let mut entries = Field::zeros(DType::I32, &[0..pitch as i64, 0..width as i64], &[1, 0])?;
         let data = entries.as_slice_mut::<i32>().unwrap_or_default();
-        let (mut has_skips, mut far) = (false, 0);
+        let (mut has_skips, mut own_slots) = (false, (0..width).fold(0, |all, slot| all | bit(slot)));
         for row in 0..rows {
             for slot in 0..width {
                 let entry = entry(row, slot);
                 let valid = i32::try_from(entry).ok().filter(|&entry| entry >= Self::SKIP);
                 data[slot * pitch + row] = valid.ok_or(Error::TableEntry { row, slot, entry })?;
                 has_skips |= entry < 0;
-                far += usize::from(entry >= 0 && entry as usize / CLUSTER != row / CLUSTER);
+                own_slots &= if entry == row as i64 { !0 } else { !bit(slot) };
             }
         }
         let blocks = data.chunks(pitch).flat_map(|slot| slot[..rows].chunks_exact(BLOCK).map(Bounds::of)).collect();
-        let (answers, copies) = Default::default();
-        let is_clustered = far <= rows * width / 8;
-        Ok(Self(Arc::new(Shared { rows, width, pitch, entries, has_skips, is_clustered, blocks, answers, copies })))
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let (id, (ranges, inverses, orders, copies)) = (MADE.fetch_add(1, Ordering::Relaxed), Default::default());
+        Ok(Self(Arc::new(Shared {
+            id,
+            rows,
+            width,
+            pitch,
+            entries,
+            has_skips,
+            own_slots,
+            blocks,
+            ranges,
+            inverses,
+            orders,
+            copies,
+        })))
     }
 
     /// A table from consecutive rows of `width` entries.
@@ -131,10 +147,40 @@ impl Table {
         self.0.has_skips
     }
 
-    /// Whether seven in eight entries lie in the same run of 256 positions as their row.
+    pub(crate) fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// A bit for each of the first 32 slots in which every row holds its own number.
     #[inline]
-    pub fn is_clustered(&self) -> bool {
-        self.0.is_clustered
+    pub(crate) fn own_slots(&self) -> u32 {
+        self.0.own_slots
+    }
+
+    /// Whether each entry's row in `back` holds the row that the entry is in. The slots in `ignored`, of this table
+    /// and of that one, do not count.
+    pub(crate) fn has_inverse(&self, back: &Table, ignored: [u32; 2]) -> bool {
+        fn slots(table: &Table, ignored: u32) -> impl Iterator<Item = &[i32]> {
+            (0..table.width()).filter(move |&slot| ignored & bit(slot) == 0).map(|slot| table.slot(slot))
+        }
+        self.0.inverses.get((back.id(), ignored), || {
+            let ways_back: Vec<_> = slots(back, ignored[1]).collect();
+            let returns = |(row, &entry): (i32, &i32)| {
+                entry == Self::SKIP || ways_back.iter().any(|slot| slot.get(entry as usize) == Some(&row))
+            };
+            slots(self, ignored[0]).all(|slot| (0..).zip(slot).all(returns))
+        })
+    }
+
+    /// The order in which to visit tiles of this table's rows, which is worked out once.
+    pub(crate) fn order(&self, tiling: Tiling) -> Result<Arc<Order>> {
+        self.0.orders.try_get(tiling.clone(), || Order::new(self, tiling).map(Arc::new))
+    }
+
+    /// An entry that is no skip.
+    #[inline]
+    pub(crate) fn neighbor(&self, row: i64, slot: usize) -> Option<i64> {
+        self.get(usize::try_from(row).ok()?, slot).filter(|&entry| entry >= 0).map(i64::from)
     }
 
     /// An entry, which may be [`SKIP`](Self::SKIP); `None` outside the table.
@@ -174,15 +220,7 @@ impl Table {
         if query.0.is_empty() {
             return 0..0;
         }
-        // Never wait: the holder may be a thread that did not survive a fork.
-        let Ok(mut answers) = self.0.answers.try_lock() else { return self.bounds(&query).range() };
-        if let Some((_, bounds)) = answers.iter().find(|(asked, _)| *asked == query) {
-            return bounds.range();
-        }
-        let bounds = self.bounds(&query);
-        answers.truncate(REMEMBERED - 1);
-        answers.insert(0, (query, bounds));
-        bounds.range()
+        self.0.ranges.get(query.clone(), || self.bounds(&query)).range()
     }
 
     fn bounds(&self, (rows, slots): &Query) -> Bounds {
@@ -199,6 +237,11 @@ impl Table {
         };
         slots.clone().map(of_slot).fold(Bounds::EMPTY, Bounds::union)
     }
+}
+
+/// Zero beyond the 32nd.
+pub(crate) fn bit(number: usize) -> u32 {
+    u32::try_from(number).ok().and_then(|number| 1u32.checked_shl(number)).unwrap_or(0)
 }
 
 impl PartialEq for Table {

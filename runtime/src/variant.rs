@@ -1,7 +1,8 @@
 //! The facts about a call's arguments on which the compiler specialises.
 
 use crate::overlap::overlap;
-use crate::{Arg, Axis, Param, ParamKind, Result, Signature};
+use crate::table::bit;
+use crate::{Arg, Axis, Param, ParamKind, Result, Signature, Table};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
@@ -29,8 +30,20 @@ pub struct ParamVariant {
     pub view: usize,
     /// Whether a table holds a skip value, whatever its type says.
     pub has_skips: bool,
-    /// [`Table::is_clustered`](crate::Table::is_clustered). It steers fusion, and no result depends on it.
-    pub is_clustered: bool,
+    /// For a table within one dimension: a bit for each slot in which every row holds itself.
+    pub own_slots: u32,
+    /// For a table: a bit for each table among the parameters, in their order, that leads back from every
+    /// neighbour to its row. Own slots do not count, either way.
+    pub inverses: u32,
+    /// Whether a field or table has an element that lies 2^31 elements or more from position zero.
+    pub is_wide: bool,
+}
+
+impl ParamVariant {
+    #[inline]
+    fn distinct(number: usize, unit_dim: Option<usize>) -> Self {
+        Self { unit_dim, storage: number, view: number, has_skips: false, own_slots: 0, inverses: 0, is_wide: false }
+    }
 }
 
 impl Hash for Variant {
@@ -54,17 +67,15 @@ impl Variant {
         let spans = spans.as_mut_slice();
         // One bit per hash of an origin, so that few fields need a search for their twin.
         let mut origins = [0u64; 64];
+        let mut tables = SmallVec::<[_; 16]>::new();
         for (number, arg) in args.iter().enumerate() {
-            let mut param =
-                ParamVariant { unit_dim: None, storage: number, view: number, has_skips: false, is_clustered: false };
+            let mut param = ParamVariant::distinct(number, None);
             match arg {
                 Arg::Scalar(_) => {}
-                Arg::Table(table) => {
-                    (param.unit_dim, param.has_skips, param.is_clustered) =
-                        (Some(0), table.has_skips(), table.is_clustered())
-                }
+                Arg::Table(table) => tables.push((number, *table)),
                 Arg::Field(view) => {
                     let span = view.span();
+                    param.is_wide = is_wide(view.axes());
                     let hash = (view.origin().wrapping_mul(GOLDEN_RATIO) >> 52) as usize;
                     if origins[hash / 64] & 1 << (hash % 64) != 0 {
                         param.view = first_twin(&signature.params, args, number);
@@ -83,8 +94,63 @@ impl Variant {
                 candidates.for_each(|other| merge_if_overlapping(&mut params, args, output, other));
             }
         }
+        describe_tables(&mut params, &signature.params, &tables);
         Ok(Self { params })
     }
+
+    /// The variant of fields of ordinary size that share no memory, before they exist. `unit_dim` and `table` take a
+    /// parameter's number. Unless all tables are given, only their types count.
+    pub fn distinct<'a>(
+        signature: &Signature,
+        unit_dim: impl Fn(usize) -> Option<usize>,
+        table: impl Fn(usize) -> Option<&'a Table>,
+    ) -> Self {
+        let describe = |(number, param): (usize, &Param)| match param.kind {
+            ParamKind::Scalar { .. } => ParamVariant::distinct(number, None),
+            ParamKind::Field { .. } => ParamVariant::distinct(number, unit_dim(number)),
+            ParamKind::Table { skip, .. } => {
+                ParamVariant { has_skips: skip, ..ParamVariant::distinct(number, Some(0)) }
+            }
+        };
+        let mut params: Vec<_> = signature.params.iter().enumerate().map(describe).collect();
+        let numbers = (0..params.len()).filter(|&number| ends(&signature.params[number]).is_some());
+        if let Some(tables) = numbers.map(|number| Some((number, table(number)?))).collect::<Option<Vec<_>>>() {
+            describe_tables(&mut params, &signature.params, &tables);
+        }
+        Self { params }
+    }
+}
+
+/// The dimensions of a table's rows and of its entries.
+#[inline]
+fn ends(param: &Param) -> Option<(&str, &str)> {
+    if let ParamKind::Table { source, target, .. } = &param.kind { Some((source, target)) } else { None }
+}
+
+/// `tables` are all of them, with their parameters' numbers.
+fn describe_tables(facts: &mut [ParamVariant], params: &[Param], tables: &[(usize, &Table)]) {
+    for &(number, table) in tables {
+        let is_within_one_dim = ends(&params[number]).is_some_and(|(source, target)| source == target);
+        let own_slots = if is_within_one_dim { table.own_slots() } else { 0 };
+        let (has_skips, is_wide) = (table.has_skips(), is_wide(&table.axes()));
+        facts[number] = ParamVariant { unit_dim: Some(0), has_skips, own_slots, is_wide, ..facts[number] };
+    }
+    for &(number, table) in tables {
+        let way_back = ends(&params[number]).map(|(source, target)| (target, source));
+        for (ordinal, &(other, back)) in tables.iter().enumerate() {
+            let ignored = [number, other].map(|number| facts[number].own_slots);
+            if ends(&params[other]) == way_back && table.has_inverse(back, ignored) {
+                facts[number].inverses |= bit(ordinal);
+            }
+        }
+    }
+}
+
+#[inline]
+fn is_wide(axes: &[Axis]) -> bool {
+    let farthest = |axis: &Axis| axis.start.unsigned_abs().max(axis.end.saturating_sub(1).unsigned_abs());
+    let reach = axes.iter().map(|axis| farthest(axis).saturating_mul(axis.stride.unsigned_abs()));
+    reach.fold(0, u64::saturating_add) >= 1 << 31
 }
 
 #[inline]

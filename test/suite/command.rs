@@ -107,7 +107,13 @@ impl Folder {
     }
 
     pub fn execute(&self, command: &mut Command) -> Outcome {
-        let output = command.current_dir(&self.0).stdin(Stdio::null()).output().unwrap();
+        let output = command
+            // HDF5's lock on a file that a test has open would pass to another test's child, and outlive the handle.
+            .env("HDF5_USE_FILE_LOCKING", "FALSE")
+            .current_dir(&self.0)
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Outcome { status: output.status.code(), stdout, stderr }
     }

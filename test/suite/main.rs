@@ -15,6 +15,7 @@ mod math;
 mod random;
 mod reference;
 mod regressions;
+mod schedules;
 mod specialization;
 mod stencil_run;
 mod support;

@@ -182,7 +182,7 @@ fn explain_gives_each_choice_and_kernel_with_its_source_line() {
     let outcome = Folder::new().run("w.mlir --grid R1B0 --levels 3 --fusion materialize --explain");
     let remarks = outcome.stderr.clone();
     outcome.passed();
-    assert!(remarks.contains("remark: materialized for 5 positions: as asked\n  %nabla2 = stencil.apply"), "{remarks}");
+    assert!(remarks.contains("remark: materialized for 4 positions: as asked\n  %nabla2 = stencil.apply"), "{remarks}");
     assert!(remarks.contains("kernel 0 writes temporaries; stages: 1, tile buffers: 0, full-size temporaries: 1"));
     assert!(remarks.contains("kernel 1 writes w, dwdx, dwdy;"), "{remarks}");
 }

@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::ir::{Type, Value};
-use crate::ops::{self, Domain};
+use crate::ops::{self, Chain, Domain, Range};
 
 impl Builder {
     pub fn math(self, function: &str, inputs: &[Value]) -> Value {
@@ -21,6 +21,25 @@ impl Builder {
         let attrs: Vec<_> = slot.map(|slot| ("slot", self.ctx().i64_attr(slot))).into_iter().collect();
         let op = self.op(ops::TableRange::NAME, &[table, rows[0], rows[1]], &[self.ctx().index(); 2], &attrs);
         [op.result(0), op.result(1)]
+    }
+
+    pub fn order(self, table: Value, rows: Range, tile: i64, cluster: i64) -> Value {
+        let ctx = self.ctx();
+        let attrs = [("tile", ctx.i64_attr(tile)), ("cluster", ctx.i64_attr(cluster))];
+        self.value(ops::Order::NAME, &[table, rows.start, rows.stop], ctx.int(64).field_over(&[rows.dim]), &attrs)
+    }
+
+    pub fn halo(self, order: Value, within: Range, chains: &[Chain], patch: i64, capacity: i64) -> ops::Halo {
+        let (ctx, (tables, slots)): (_, (Vec<_>, Vec<_>)) = (self.ctx(), chains.iter().flatten().copied().unzip());
+        let attrs = [
+            ("slots", ctx.i64s_attr(&slots)),
+            ("lengths", ctx.i64s_attr(&chains.iter().map(|chain| chain.len() as i64).collect::<Vec<_>>())),
+            ("patch", ctx.i64_attr(patch)),
+            ("capacity", ctx.i64_attr(capacity)),
+        ];
+        let list = |number| ctx.int(if number < 2 { 64 } else { 32 }).field_over(&order.ty().dims());
+        let lists: Vec<_> = (0..3 + chains.len()).map(list).collect();
+        ops::Halo(self.op(ops::Halo::NAME, &[vec![order, within.start, within.stop], tables].concat(), &lists, &attrs))
     }
 
     /// `domain` runs from the slowest dimension to the contiguous one.

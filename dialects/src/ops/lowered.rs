@@ -80,6 +80,16 @@ impl Read {
     }
 }
 
+impl Prefetch {
+    pub fn field(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn indices(self) -> Vec<Value> {
+        self.operands_from(1)
+    }
+}
+
 impl Write {
     pub fn value(self) -> Value {
         self.operand(0)

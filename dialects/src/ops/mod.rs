@@ -7,6 +7,7 @@ mod scf;
 mod stencil;
 
 pub use domain::{Domain, Offset, Range};
+pub use neighbor::Chain;
 pub use stencil::DimKind;
 
 use crate::ir::Op;
@@ -78,12 +79,15 @@ views! {
     Reduce = "neighbor.reduce",
     ReduceYield = "neighbor.yield",
     TableRange = "neighbor.range",
+    Order = "neighbor.order",
+    Halo = "neighbor.halo",
     Math = "stencil.math",
     Require = "stencil.require",
     Check = "stencil.check",
     Alloc = "stencil.alloc",
     Kernel = "stencil.kernel",
     Read = "stencil.read",
+    Prefetch = "stencil.prefetch",
     Write = "stencil.write",
     Select = "arith.select",
     If = "scf.if",

@@ -69,3 +69,66 @@ impl TableRange {
         self.attr("slot").and_then(Attr::as_int)
     }
 }
+
+impl Order {
+    pub fn table(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn rows(self) -> Range {
+        Range { dim: table_type(self.table()).source, start: self.operand(1), stop: self.operand(2) }
+    }
+
+    pub fn tile(self) -> i64 {
+        self.required("tile", Attr::as_int)
+    }
+
+    /// 0 leaves the tiles in their order.
+    pub fn cluster(self) -> i64 {
+        self.required("cluster", Attr::as_int)
+    }
+}
+
+/// The tables and slots that lead from a row to one of its neighbours.
+pub type Chain = Vec<(Value, i64)>;
+
+impl Halo {
+    pub fn order(self) -> Value {
+        self.operand(0)
+    }
+
+    /// The start and the stop of the neighbours that may be computed.
+    pub fn within(self) -> [Value; 2] {
+        [self.operand(1), self.operand(2)]
+    }
+
+    pub fn chains(self) -> Vec<Chain> {
+        let mut steps = self.operands_from(3).into_iter().zip(self.required("slots", Attr::as_i64s));
+        let lengths = self.required("lengths", Attr::as_i64s);
+        lengths.into_iter().map(|length| steps.by_ref().take(length as usize).collect()).collect()
+    }
+
+    pub fn patch(self) -> i64 {
+        self.required("patch", Attr::as_int)
+    }
+
+    pub fn capacity(self) -> i64 {
+        self.required("capacity", Attr::as_int)
+    }
+
+    pub fn starts(self) -> Value {
+        self.result(0)
+    }
+
+    pub fn neighbors(self) -> Value {
+        self.result(1)
+    }
+
+    pub fn slots(self) -> Value {
+        self.result(2)
+    }
+
+    pub fn locals(self, chain: usize) -> Value {
+        self.result(3 + chain)
+    }
+}

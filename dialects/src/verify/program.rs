@@ -45,13 +45,13 @@ impl Checker {
         let (name, view) = (op.name(), op.view());
         match view {
             Bounds(_) | Load(_) | Store(_) | Apply(_) | Scan(_) | Piecewise(_) | Require(_) | Check(_) | Alloc(_)
-            | Kernel(_) | TableRange(_) => {
+            | Kernel(_) | TableRange(_) | Order(_) | Halo(_) => {
                 ensure!(is_top_level, op, "`{name}` must be at the top level of its program");
             }
             Access(_) | Shift(_) | At(_) | Index(_) | Valid(_) | Lookup(_) | Reduce(_) | If(_) | For(_) => {
                 ensure!(!is_top_level, op, "`{name}` must be inside a `stencil.apply` or a `stencil.scan`");
             }
-            Yield(_) | ReduceYield(_) | Math(_) | Read(_) | Write(_) | Select(_) => {}
+            Yield(_) | ReduceYield(_) | Math(_) | Read(_) | Prefetch(_) | Write(_) | Select(_) => {}
             Other if name == "scf.yield" => {}
             Other | DimDecl(_) | Program(_) => self.check_arithmetic(op)?,
         }

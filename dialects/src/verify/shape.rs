@@ -41,6 +41,22 @@ pub fn verify(op: Op) -> Result<()> {
             let width = range.table().ty().as_table().map_or(0, |table| table.width);
             ensure!(range.slot().is_none_or(|slot| (0..width).contains(&slot)), op, "the table has {width} slots");
         }
+        View::Halo(halo) => {
+            let [slots, lengths] =
+                ["slots", "lengths"].map(|name| op.attr(name).and_then(Attr::as_i64s).unwrap_or_default());
+            let steps = lengths.iter().try_fold(0usize, |sum, &length| sum.checked_add(usize::try_from(length).ok()?));
+            ensure!(
+                steps == Some(slots.len()) && op.operand_count() == 3 + slots.len(),
+                op,
+                "expected a table and a slot per step"
+            );
+            ensure!(op.result_count() == 3 + lengths.len(), op, "expected three results, and one per chain");
+            ensure!(
+                halo.order().def().and_then(ops::Order::of).is_some(),
+                op,
+                "expected the result of `neighbor.order`"
+            );
+        }
         View::Math(math) => {
             let name = math.function();
             let arity = ops::Math::arity(name).ok_or_else(|| op.error(format!("there is no function `{name}`")))?;
@@ -59,6 +75,7 @@ pub fn verify(op: Op) -> Result<()> {
             same(op, "the body's arguments", &types(&op.body().args()), &vec![op.ctx().index(); 2 * rank])?;
         }
         View::Read(read) => indexes(op, read.memory(), &read.indices())?,
+        View::Prefetch(prefetch) => indexes(op, prefetch.field(), &prefetch.indices())?,
         View::Write(write) => indexes(op, write.field(), &write.indices())?,
         _ => {}
     }

@@ -7,6 +7,9 @@ mod netcdf;
 #[path = "no_netcdf.rs"]
 mod netcdf;
 mod npz;
+mod schedules;
+
+pub use schedules::{read_schedule, write_schedule};
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -166,6 +166,15 @@ impl Arguments {
         self.params().filter(|(param, _)| param.is_written()).filter_map(named_field)
     }
 
+    /// Takes the values of the fields that the program updates in place from a clone.
+    pub(crate) fn restore(&mut self, original: &Self) {
+        for (number, param) in self.program.signature().params.iter().enumerate() {
+            if matches!(param.kind, ParamKind::Field { read: true, written: true, .. }) {
+                self.values[number] = original.values[number].clone();
+            }
+        }
+    }
+
     /// The names of the fields that no input file held.
     pub(crate) fn seeded(&self) -> impl Iterator<Item = &str> {
         let seeded = self.params().filter(|(_, value)| matches!(value, Value::Field { is_seeded: true, .. }));

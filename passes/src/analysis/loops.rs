@@ -2,7 +2,7 @@
 
 use stencil_dialects::prelude::*;
 
-use super::comparison::{Inequality, is_uniform};
+use super::comparison::{Inequality, implied_by, is_uniform};
 use super::stage::ALONG;
 use super::symbolic::{Sum, Symbolic};
 
@@ -78,6 +78,51 @@ impl Cut {
         let bound = symbolic.min(bound, most);
         symbolic.plus(bound, offset)
     }
+}
+
+/// Exactly when a block in a loop runs: if the invariant conditions hold, for a range of the counter.
+#[derive(Clone)]
+pub struct Reach {
+    pub conditions: Vec<Value>,
+    pub start: Value,
+    pub stop: Value,
+}
+
+impl Reach {
+    pub fn of_body(op: ops::For) -> Self {
+        Self { conditions: Vec::new(), start: op.start(), stop: op.stop() }
+    }
+
+    /// That of one side of a branch in this block. None if the condition depends on the iteration in some other way.
+    /// `symbolic` lies ahead of the loop.
+    pub fn narrow(&self, op: ops::For, condition: Value, taken: bool, symbolic: &mut Symbolic) -> Option<Self> {
+        let mut reach = self.clone();
+        for part in implied_by(condition, taken) {
+            if !part.is_defined_inside(*op) {
+                reach.conditions.push(if taken { part } else { symbolic.not(part) });
+            } else if let Some(cut) = Cut::of(part, op).map(|cut| cut.when(taken)) {
+                let at = cut.place(op, symbolic);
+                if cut.below {
+                    reach.stop = symbolic.min(reach.stop, at);
+                } else {
+                    reach.start = symbolic.max(reach.start, at);
+                }
+            } else if let Some(opposite) = negated(part) {
+                reach = reach.narrow(op, opposite, !taken, symbolic)?;
+            } else if implied_by(part, taken).len() == 1 {
+                return None;
+            }
+        }
+        Some(reach)
+    }
+}
+
+/// What a condition is the opposite of.
+fn negated(condition: Value) -> Option<Value> {
+    let op = condition.def()?;
+    let truths: Vec<_> = op.operands_from(1).into_iter().map(|operand| Some(operand.constant_int()? != 0)).collect();
+    matches!((op.name(), truths.as_slice()), ("arith.xori", [Some(true)]) | ("arith.select", [Some(false), Some(true)]))
+        .then(|| op.operand(0))
 }
 
 /// All that a loop covers in any tile, and the size of those tiles.

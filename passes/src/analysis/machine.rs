@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use crate::ParamFacts;
-use crate::options::{Options, Target};
+use crate::facts::has_bit;
+use crate::options::{Fusion, Options, Target};
 
 pub struct Machine<'a> {
     pub options: &'a Options,
@@ -73,7 +74,7 @@ impl<'a> Machine<'a> {
 
     /// Whether the stages of a column share a kernel. On a GPU that would leave too few threads.
     pub fn fuses_columns(&self) -> bool {
-        !self.is_gpu()
+        !self.is_gpu() && self.options.fusion != Fusion::None
     }
 
     /// The dimension among `dims` that vector lanes, a warp's threads and a temporary's memory should run along.
@@ -116,8 +117,21 @@ impl<'a> Machine<'a> {
         }
     }
 
-    pub fn is_clustered(&self, table: Value) -> bool {
-        self.facts(table).is_some_and(|facts| facts.is_clustered)
+    /// Whether every row of a table holds itself in a slot.
+    pub fn is_own_slot(&self, table: Value, slot: i64) -> bool {
+        self.facts(table).is_some_and(|facts| has_bit(facts.own_slots, slot))
+    }
+
+    /// Whether `back` leads from each of a table's neighbours to its row. Own slots do not count, either way.
+    pub fn is_inverse(&self, table: Value, back: Value) -> bool {
+        let mut tables = self.program.params().into_iter().filter(|param| param.ty().as_table().is_some());
+        let ordinal = tables.position(|param| param == back);
+        self.facts(table).zip(ordinal).is_some_and(|(facts, ordinal)| has_bit(facts.inverses, ordinal as i64))
+    }
+
+    /// Whether an argument's elements are addressed with 32 bits, which spares a GPU registers.
+    pub fn is_narrow(&self, memory: Value) -> bool {
+        self.is_gpu() && self.options.narrow && self.facts(memory).is_some_and(|facts| !facts.is_wide)
     }
 
     pub fn may_share_memory(&self, a: Value, b: Value) -> bool {

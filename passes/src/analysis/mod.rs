@@ -1,10 +1,12 @@
 //! What passes need to know about the IR.
 
 pub mod comparison;
+pub mod halo;
 pub mod loops;
 pub mod machine;
 pub mod paths;
 pub mod region;
+pub mod registers;
 pub mod stage;
 pub mod symbolic;
 pub mod weights;

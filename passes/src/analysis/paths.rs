@@ -3,7 +3,10 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// The farthest that a halo reaches along a structured axis, in one step.
+const MOST_OFFSET: i64 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Path(usize);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -100,19 +103,27 @@ impl Paths {
         }
     }
 
-    /// Whether the position is reached from the point by small shifts and by tables that stay near.
-    pub fn is_near(&self, path: Path, stays_near: &impl Fn(Value) -> bool) -> bool {
+    /// How far the position lies from the point along `dim`, if that is a small constant.
+    pub fn offset(&self, path: Path, dim: Dim) -> Option<i64> {
         match self.steps[path.0] {
-            Step::Axis(_) => true,
-            Step::Shift(from, offset, _) => {
-                offset.constant().is_some_and(|by| (-8..=8).contains(&by)) && self.is_near(from, stays_near)
+            Step::Axis(axis) if axis == dim => Some(0),
+            Step::Shift(from, Offset::Literal(by), onto) if onto == dim && self.is_axis(from, dim) => {
+                Some(by).filter(|by| (-MOST_OFFSET..=MOST_OFFSET).contains(by))
             }
-            Step::Lookup(table, source, _) => {
-                table.ty().as_table().is_some_and(|ty| ty.source == ty.target)
-                    && stays_near(table)
-                    && self.is_near(source, stays_near)
+            _ => None,
+        }
+    }
+
+    /// The fixed slots of tables that lead to the position from the point's own along `dim`, if only such do.
+    pub fn chain(&self, path: Path, dim: Dim) -> Option<ops::Chain> {
+        match self.steps[path.0] {
+            Step::Axis(axis) if axis == dim => Some(Vec::new()),
+            Step::Lookup(table, source, slot) => {
+                let Step::At(_, Offset::Literal(slot)) = self.steps[slot.0] else { return None };
+                (0..table.ty().as_table()?.width).contains(&slot).then_some(())?;
+                Some([self.chain(source, dim)?, vec![(table, slot)]].concat())
             }
-            Step::At(..) | Step::Computed(_) => false,
+            _ => None,
         }
     }
 

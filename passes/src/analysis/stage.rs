@@ -11,8 +11,23 @@ pub const KERNEL: &str = "kernel";
 pub const ORDER: &str = "order";
 /// The size of a tile along each dimension of `ORDER`; 0 is the whole range.
 pub const TILE: &str = "tile";
+/// How many tiles one CPU thread takes in a row, along each dimension of `ORDER`. At most one entry exceeds 1.
+pub const PATCH: &str = "patch";
+/// On a stage: tiles that share neighbours on a mesh are visited together.
+pub const REORDER: &str = "reorder";
+/// On a stage: it computes, into buffers, whatever the later stages of its kernel read for a tile.
+pub const HALO: &str = "halo";
+/// On a GPU stage or kernel: tiles along its last dimension may shrink, to multiples of this, to fill the device.
+pub const SHRINK: &str = "shrink";
+/// On a loop: it runs over the numbers of a patch's tiles.
+pub const TILES: &str = "tiles";
+/// On a temporary in a kernel: the room that it needs along each dimension, or 0 for that of its range.
+pub const EXTENTS: &str = "extents";
 /// On a stage or a loop: iterations of the innermost loop run in the lanes of a vector.
 pub const VECTOR: &str = "vector";
+/// On a store: it bypasses the caches, and its vector is whole and aligned. On a test of a loop's counter: it decides
+/// that, alike for all lanes.
+pub const STREAMS: &str = "streams";
 /// On a stage or a loop nest: it copies between memories that are contiguous along its two innermost loops.
 pub const TRANSPOSE: &str = "transpose";
 /// On a GPU stage or loop: how many iterations of the innermost loop are unrolled together.
@@ -106,6 +121,10 @@ impl Producer {
         self.attr(KERNEL)?.as_int()
     }
 
+    pub fn is_halo(self) -> bool {
+        self.attr(HALO).is_some()
+    }
+
     fn is_stage(self) -> bool {
         let stores = self.stores();
         self.kernel().is_some()
@@ -139,9 +158,4 @@ pub fn used_part(field: Value) -> Option<Domain> {
     let alloc = field.def().and_then(ops::Alloc::of).map(ops::Alloc::domain);
     let domain = alloc.or_else(|| ops::Require::among(field.users()).next().map(ops::Require::domain))?;
     Some(domain.reordered(&field.ty().dims()))
-}
-
-/// Whether a temporary is read only where a test of its bounds has found it to hold the position.
-pub fn is_read_where_held(field: Value) -> bool {
-    field.def().is_some() && ops::Bounds::among(field.users()).next().is_some()
 }

@@ -39,6 +39,9 @@ pub struct Prices {
     pub write_factor: f64,
     /// Keeping a value in a tile's cache for a later stage.
     pub tile_buffer: f64,
+    /// The same for a halo, with its bookkeeping; and how many times over the halos of all tiles cover a domain.
+    pub halo: f64,
+    pub overlap: f64,
     /// Starting a kernel, in additions.
     pub launch: f64,
 }
@@ -52,6 +55,8 @@ impl Prices {
                 byte: 5.0,
                 write_factor: 1.0,
                 tile_buffer: 0.0,
+                halo: 80.0,
+                overlap: 1.6,
                 launch: 4e7,
             }
         } else {
@@ -65,6 +70,8 @@ impl Prices {
                 byte,
                 write_factor: 2.0,
                 tile_buffer: 16.0,
+                halo: 10.0,
+                overlap: 1.25,
                 launch: 4e5,
             }
         }

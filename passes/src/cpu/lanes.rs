@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use crate::analysis::stage::STREAMS;
 use crate::analysis::weights::op_weight;
 use crate::legalize::may_trap;
 use crate::llvm::LowLevel;
@@ -114,9 +115,12 @@ impl Lanes {
         let shape = match (op.name(), shapes.as_slice()) {
             _ if let Some(&Some(truth)) = agreed => Shape::Uniform(builder.bool(truth)),
             (_, &[Shape::Linear(a), Shape::Uniform(b)] | &[Shape::Uniform(a), Shape::Linear(b)])
-                if agreed.is_some() =>
+                if agreed.is_some() || (op.name() == "arith.cmpi" && op.attr(STREAMS).is_some()) =>
             {
                 Shape::Uniform(scalar(&[a, b]))
+            }
+            ("llvm.store", &[_, Shape::Linear(first)]) if op.attr(STREAMS).is_some() => {
+                return builder.stream_to(first, self.vector(builder, operands[0]));
             }
             ("llvm.store", &[_, address]) => {
                 let element = operands[0].ty();

@@ -23,7 +23,8 @@ pub fn outline(module: Op) -> Result<()> {
 fn outline_kernel(module: Op, site: &Site) {
     let (kernel, ctx) = (site.kernel, module.ctx());
     let (host, domain, sizes) = (Builder::before(*kernel), kernel.domain(), kernel.tile_sizes());
-    let grid: Vec<_> = domain.iter().zip(&sizes).map(|(&range, &size)| Pieces::of(host, range, size, size)).collect();
+    let grid: Vec<_> =
+        domain.iter().zip(&sizes).map(|(&range, &size)| Pieces::of(host, range, host.index(size), size)).collect();
     let tiles = Pieces::total(host, &grid);
     let is_untiled = |op: &Op| op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| domain.along(dim).is_none());
     let depth = if kernel.descendants().iter().any(is_untiled) { USUAL_DEPTH } else { 1 };

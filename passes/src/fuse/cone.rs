@@ -5,6 +5,7 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Path, Paths};
+use crate::analysis::registers;
 use crate::analysis::stage::Producer;
 use crate::analysis::weights::{Prices, op_weight};
 
@@ -49,6 +50,12 @@ impl Effort {
         let [bulk, small] =
             [self.bulk, self.small].map(|reads| Reads { direct: 0.0, gathered: reads.direct + reads.gathered });
         Effort { bulk, small, ..self }
+    }
+
+    /// As [`registers::estimate`] counts them, for double precision.
+    pub fn registers(self) -> f64 {
+        let [small, bulk] = [self.small, self.bulk].map(|reads| 2.0 * (reads.direct + reads.gathered));
+        small + bulk * registers::IN_FLIGHT + self.bulk.gathered
     }
 
     pub fn price(self, prices: &Prices) -> f64 {

@@ -6,8 +6,9 @@ use stencil_dialects::prelude::*;
 use super::Fuser;
 use super::cone::Effort;
 use super::homes::Home;
-use super::tiling::is_a_miss;
+use super::tiling::Tiling;
 use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
+use crate::analysis::registers;
 use crate::analysis::stage::Producer;
 use crate::analysis::symbolic::extent;
 use crate::analysis::weights::Prices;
@@ -16,8 +17,8 @@ use crate::options::Fusion;
 /// On an apply: `"inline"`, `"tile"` or `"materialize"`, in place of the cost model's choice.
 const PLACEMENT: &str = "placement";
 
-/// The share of neighbours that lie outside a tile, in ICON's numbering.
-const MISSES: f64 = 0.1;
+/// The registers beyond which a GPU has too few threads to keep its memory busy.
+const REGISTER_BUDGET: f64 = 96.0;
 
 /// The most ops that the copies of one apply may have, by default and when inlining is asked for.
 const SIZE_LIMIT: f64 = 3_000.0;
@@ -43,17 +44,13 @@ impl Choice {
 impl Fuser<'_> {
     /// With a reason, unless the choice is obvious.
     pub(super) fn choose(&mut self, producer: Producer, homes: &[Home]) -> Result<(Choice, Option<String>)> {
+        let place = self.machine.options.places.iter().rfind(|place| place.holds(*producer)).map(|place| place.fusion);
         let wish = match producer.attr(PLACEMENT).map(Attr::as_str) {
-            None => self.machine.options.fusion,
+            None => place.unwrap_or(self.machine.options.fusion),
             Some(Some("inline")) => Fusion::Inline,
             Some(Some("materialize")) => return Ok((Choice::Materialize, Some("materialized, as asked".to_owned()))),
-            Some(Some("tile")) if self.can_tile(producer, homes) => {
-                return Ok((Choice::Tile, Some("tiled, as asked".to_owned())));
-            }
             Some(Some("tile")) => {
-                return Err(
-                    producer.error("only a CPU kernel over the same contiguous columns can keep a temp in tiles")
-                );
+                return Ok((self.require_tiling(producer, homes)?, Some("tiled, as asked".to_owned())));
             }
             Some(_) => return Err(producer.error(r#"a placement is "inline", "tile" or "materialize""#)),
         };
@@ -63,6 +60,17 @@ impl Fuser<'_> {
         if self.feeds_a_scan_across_grain(producer, homes) {
             return Ok((Choice::Materialize, Some("kept apart from the scan that reads it".to_owned())));
         }
+        let is_own = |(&path, dim)| self.paths.is_axis(path, dim);
+        let is_pointwise = homes.iter().all(|home| home.paths.iter().zip(producer.dims()).all(is_own));
+        if wish == Fusion::None && self.machine.is_bulk(producer.result(0)) && !is_pointwise {
+            return Ok((Choice::Materialize, Some("materialized, as nothing is to be fused".to_owned())));
+        }
+        // A line has many ops, and a wish for it is meant for those that would otherwise be computed again.
+        if let Some(place @ (Fusion::Tile | Fusion::Materialize)) = place.filter(|_| repeats > 1.01) {
+            let choice =
+                if place == Fusion::Tile { self.require_tiling(producer, homes)? } else { Choice::Materialize };
+            return Ok((choice, Some(format!("{}, as asked", choice.verb()))));
+        }
         if homes.len() == 1 && repeats < 1.01 {
             return Ok((Choice::Inline, None));
         }
@@ -71,7 +79,9 @@ impl Fuser<'_> {
         let growth = (homes.len() - 1) as f64 * effort.size;
         let (choice, why) = if growth > if wish == Fusion::Inline { FORCED_SIZE_LIMIT } else { SIZE_LIMIT } {
             (Choice::Materialize, format!("its copies would add {growth:.0} ops"))
-        } else if wish == Fusion::Auto {
+        } else if wish == Fusion::Tile && !is_pointwise && self.tiling(producer, homes).is_ok() {
+            (Choice::Tile, "as asked".to_owned())
+        } else if matches!(wish, Fusion::Auto | Fusion::Tile | Fusion::None) {
             let costs = self.costs(producer, homes, &executions, effort);
             let cheapest = costs.iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Choice::Inline, |cost| cost.0);
             let costs: Vec<_> =
@@ -84,6 +94,12 @@ impl Fuser<'_> {
         };
         let preposition = if choice == Choice::Inline { "at" } else { "for" };
         Ok((choice, Some(format!("{} {preposition} {} positions: {why}", choice.verb(), homes.len()))))
+    }
+
+    fn require_tiling(&self, producer: Producer, homes: &[Home]) -> Result<Choice> {
+        self.tiling(producer, homes)
+            .map(|_| Choice::Tile)
+            .map_err(|why| producer.error(format!("this cannot be tiled: {why}")))
     }
 
     /// Such a scan must transpose each operand, so it should have few, and none behind a table.
@@ -126,8 +142,9 @@ impl Fuser<'_> {
         let own = (0..self.stages.len()).find(is_own);
         let others = kernels.iter().filter(|stage| !is_own(stage)).count() as f64;
         let traffic = kernels.iter().map(|&stage| self.new_bytes(producer, Some(stage))).sum::<f64>() * prices.byte;
-        let tile = materialize + MISSES * inline + points * prices.tile_buffer + traffic;
-        inline += traffic;
+        let buffered_reads = executions.iter().sum::<f64>() * prices.bulk_read[0];
+        let tile = points * prices.overlap * (price(effort) + prices.halo) + buffered_reads + traffic;
+        inline = inline * self.crowding(homes, effort) + traffic;
         materialize += self.new_bytes(producer, own) * prices.byte;
         materialize += if others > 0.0 {
             bytes * (prices.write_factor + others) * prices.byte
@@ -136,9 +153,26 @@ impl Fuser<'_> {
         };
         materialize += if own.is_none() { prices.launch } else { 0.0 };
         let mut costs = vec![(Choice::Inline, inline), (Choice::Materialize, materialize)];
-        let is_worth_tiling = others > 0.0 && self.can_tile(producer, homes) && self.reads_stay_near(producer, homes);
-        costs.extend(is_worth_tiling.then_some((Choice::Tile, tile)));
+        let is_worth_tiling = |tiling: Tiling| {
+            // Across the columns of a mesh, a CPU would have to gather every operand of the halo.
+            let has_vectors = self.machine.is_gpu() || self.machine.has_contiguous_columns() || !tiling.is_gathered;
+            let is_wanted = self.machine.options.fusion != Fusion::None;
+            others > 0.0 && has_vectors && is_wanted && !self.is_overwritten_by_then(*producer, tiling.host)
+        };
+        costs.extend(self.tiling(producer, homes).is_ok_and(is_worth_tiling).then_some((Choice::Tile, tile)));
         costs
+    }
+
+    /// How many times dearer inlining is for the registers that the copies would take on a GPU.
+    fn crowding(&mut self, homes: &[Home], effort: Effort) -> f64 {
+        if !self.machine.is_gpu() || effort.registers() < 4.0 {
+            return 1.0;
+        }
+        let copies = |number: usize| homes.iter().filter(|home| home.stage == number).count();
+        let Some(number) = homes.iter().map(|home| home.stage).max_by_key(|&number| copies(number)) else { return 1.0 };
+        let stage = &self.stages[number];
+        let before = registers::estimate(stage.body, self.machine.innermost_dim(&stage.dims), &mut self.paths);
+        ((before + copies(number) as f64 * effort.registers()) / REGISTER_BUDGET.max(before)).max(1.0).powi(2)
     }
 
     /// The bytes that computing a producer in a stage's kernel, or in a new one, would add to what that reads.
@@ -177,7 +211,7 @@ impl Fuser<'_> {
                 .flat_map(|upper| here().filter(|cut| !cut.below).filter_map(|lower| upper.cut.minus(lower.cut)));
             self.extent(dim, lengths.min())
         };
-        stage.dims.iter().enumerate().map(count).product::<f64>() * if is_a_miss(home.block) { MISSES } else { 1.0 }
+        stage.dims.iter().enumerate().map(count).product::<f64>()
     }
 
     fn points(&self, domain: &Domain) -> f64 {

@@ -31,6 +31,7 @@ use crate::analysis::paths::{Distance, Paths};
 use crate::analysis::region::empty_domain;
 use crate::analysis::stage::{Producer, used_part};
 use crate::analysis::symbolic::{Symbolic, extent};
+use crate::compose_tables::skip_own_slots;
 use crate::lower_reductions::lower_reductions;
 use crate::options::Options;
 use crate::simplify::simplify;
@@ -42,10 +43,16 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
     if let Some(op) = program.body().ops().into_iter().find(lacks_domain) {
         return Err(op.error("this has no domain; run --stencil-infer-domains first"));
     }
+    if let Some(place) =
+        options.places.iter().find(|place| !ops::Apply::among(program.body().ops()).any(|op| place.holds(*op)))
+    {
+        return Err(program.error(format!("option `place`: nothing that the program needs is defined at {place}")));
+    }
+    let machine = Machine::new(program, options);
     lower_reductions(program);
+    skip_own_slots(program, &machine);
     simplify(program);
 
-    let machine = Machine::new(program, options);
     let mut paths = Paths::default();
     let mut fuser = Fuser {
         cones: Cones::new(program, &machine, &mut paths),
@@ -96,7 +103,7 @@ impl Fuser<'_> {
             self.symbolic.builder = self.symbolic.builder.with_loc(op.loc());
             match op.view() {
                 View::Store(store) if store.domain().iter().any(|&range| extent(range) == Some(0)) => op.erase(),
-                View::Store(store) => self.store(store),
+                View::Store(store) => self.store(store)?,
                 View::Load(_) | View::Apply(_) | View::Scan(_) if !op.is_used() => op.erase(),
                 View::Load(load) => self.load(load),
                 _ => Producer::of(op).map_or(Ok(()), |producer| self.producer(producer))?,
@@ -105,13 +112,15 @@ impl Fuser<'_> {
         Ok(())
     }
 
-    fn store(&mut self, store: ops::Store) {
+    fn store(&mut self, store: ops::Store) -> Result<()> {
         let (field, temp) = (store.field(), store.temp());
         let domain = store.domain().reordered(&field.ty().dims());
         let stage = self.place_store(field, temp);
         self.forward(store, &domain, stage);
         self.add_output(stage, temp, field, &domain, store.loc());
+        self.stages[stage].follow(*store)?;
         store.erase();
+        Ok(())
     }
 
     fn add_output(&mut self, stage: usize, temp: Value, field: Value, domain: &Domain, loc: Loc) {
@@ -163,6 +172,7 @@ impl Fuser<'_> {
         self.statement += 1;
         if let Some(scan) = producer.scan() {
             let stage = self.materialize(*scan, &scan.domain());
+            self.stages[stage].follow(*scan)?;
             self.stages[stage].absorb_scan(scan);
         } else {
             let mut homes = self.homes(producer);
@@ -172,7 +182,7 @@ impl Fuser<'_> {
             }
             match choice {
                 Choice::Inline => {}
-                Choice::Tile => self.tile(producer),
+                Choice::Tile => self.tile(producer, &homes),
                 Choice::Materialize => _ = self.materialize(*producer, &producer.domain()),
             }
             if choice != Choice::Inline {
@@ -180,6 +190,7 @@ impl Fuser<'_> {
             }
             for home in homes {
                 self.stages[home.stage].frontier.extend(self.cones.inputs(*producer));
+                self.stages[home.stage].follow(*producer)?;
                 home.fill(producer);
             }
         }
@@ -193,6 +204,11 @@ impl Fuser<'_> {
     /// Picks the one stage that computes an op's results. Other stages read them from temporaries.
     fn materialize(&mut self, op: Op, domain: &Domain) -> usize {
         let stage = self.place_producer(op);
+        self.compute_in(stage, op, domain);
+        stage
+    }
+
+    fn compute_in(&mut self, stage: usize, op: Op, domain: &Domain) {
         self.stages[stage].frontier.insert(op);
         for temp in op.results() {
             let elsewhere: Vec<_> = self.accesses(temp).into_iter().filter(|&(_, reader)| reader != stage).collect();
@@ -205,7 +221,6 @@ impl Fuser<'_> {
                 self.stages[reader].frontier.insert(*load);
             }
         }
-        stage
     }
 
     /// Has a stage store a temp into a new temporary, and loads that.
@@ -238,7 +253,11 @@ impl Fuser<'_> {
         let accesses = self.accesses(temp);
         let reader = |(access, number): (ops::Access, usize)| {
             let stage: &Stage = &self.stages[number];
-            (number, self.paths.distance(access, &stage.dims, &stage.column_dims))
+            let is_in_a_halo = stage.halo.is_some();
+            (
+                number,
+                if is_in_a_halo { Distance::Far } else { self.paths.distance(access, &stage.dims, &stage.column_dims) },
+            )
         };
         accesses.into_iter().map(reader).collect()
     }
@@ -254,7 +273,7 @@ impl Fuser<'_> {
         let mut previous = None;
         for number in self.order() {
             let stage = &self.stages[number];
-            if !previous.is_some_and(|previous| self.share_a_kernel(previous, number)) {
+            if !previous.is_some_and(|previous| self.continues_kernel(previous, number)) {
                 kernel += 1;
             }
             stage.emit(kernel, &mut self.symbolic);

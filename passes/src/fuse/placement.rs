@@ -6,7 +6,9 @@ use stencil_dialects::prelude::*;
 
 use super::Fuser;
 use super::stage::{Stage, Sweep};
+use super::tiling::Tiling;
 use crate::analysis::paths::Distance;
+use crate::options::Fusion;
 
 /// How long before the end of the program a stage runs. Stages of one level do not depend on each other.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +24,7 @@ pub struct Work {
     dims: Vec<Dim>,
     column_dims: Vec<Dim>,
     sweep: Option<Sweep>,
+    halo: Option<Tiling>,
     /// The stages that it must not come after, each with how far apart the points are that depend on each other.
     before: Vec<(usize, Distance)>,
 }
@@ -30,7 +33,7 @@ impl Fuser<'_> {
     fn work(&self, dims: Vec<Dim>, sweep: Option<Sweep>) -> Work {
         let mut column_dims = self.machine.horizontal(&dims);
         column_dims.retain(|&dim| sweep.is_none_or(|sweep| sweep.dim != dim));
-        Work { dims, column_dims, sweep, before: Vec::new() }
+        Work { dims, column_dims, sweep, halo: None, before: Vec::new() }
     }
 
     pub(super) fn place_store(&mut self, field: Value, temp: Value) -> usize {
@@ -61,13 +64,21 @@ impl Fuser<'_> {
         self.place(work)
     }
 
-    /// A stage ahead of all the op's readers, in their kernel if nothing else forbids it.
-    pub(super) fn place_in_column(&mut self, op: Op) -> usize {
-        let mut work = self.work(op.result(0).ty().dims(), None);
+    /// A halo stage ahead of all the op's readers, in their kernel.
+    pub(super) fn place_halo(&mut self, op: Op, tiling: Tiling) -> usize {
         let readers = op.results().into_iter().flat_map(|temp| self.accesses(temp));
-        work.before = readers.map(|(_, stage)| (stage, Distance::Column)).collect();
-        self.precede_overwriters(op, &mut work);
-        self.place(work)
+        let before = readers.map(|(_, stage)| (stage, Distance::Column)).collect();
+        let column_dims = self.stages[tiling.host].column_dims.clone();
+        self.place(Work { dims: op.result(0).ty().dims(), column_dims, sweep: None, halo: Some(tiling), before })
+    }
+
+    /// Whether something that an op reads is overwritten before the kernel of a stage has finished.
+    pub(super) fn is_overwritten_by_then(&self, op: Op, stage: usize) -> bool {
+        let phase = self.stages[stage].level.phase;
+        let early = || self.stores.iter().filter(|later| self.stages[later.stage].level.phase >= phase);
+        self.cones
+            .fields_read(op)
+            .any(|(field, _)| early().any(|later| self.machine.may_share_memory(later.field, field)))
     }
 
     /// What it takes to compute a load or a producer once, for all its readers.
@@ -112,11 +123,11 @@ impl Fuser<'_> {
 
     fn can_join(&self, work: &Work, stage: &Stage) -> bool {
         let across_grain = |sweep: Sweep| self.machine.scans_across_grain(&work.dims, sweep.dim);
-        (&stage.dims, &stage.column_dims) == (&work.dims, &work.column_dims)
+        (&stage.dims, &stage.column_dims, &stage.halo) == (&work.dims, &work.column_dims, &work.halo)
             && match (work.sweep, stage.sweep) {
                 (None, None) => true,
                 (Some(a), Some(b)) => a == b,
-                (Some(sweep), None) | (None, Some(sweep)) => !across_grain(sweep),
+                (Some(sweep), None) | (None, Some(sweep)) => !across_grain(sweep) && stage.halo_bytes == 0,
             }
     }
 
@@ -140,13 +151,15 @@ impl Fuser<'_> {
             }
             level.step += 1;
         }
-        (level, self.stages.iter().position(|stage| stage.level == level && self.can_join(work, stage)))
+        let sibling = self.stages.iter().position(|stage| stage.level == level && self.can_join(work, stage));
+        (level, sibling.filter(|_| self.machine.options.fusion != Fusion::None))
     }
 
     fn place(&mut self, work: Work) -> usize {
         let (level, existing) = self.destination(&work);
         let number = existing.unwrap_or_else(|| {
-            let stage = Stage::new(work.dims, work.column_dims, level, self.symbolic.builder);
+            let mut stage = Stage::new(work.dims, work.column_dims, level, self.symbolic.builder);
+            stage.halo = work.halo;
             self.stage_of_body.insert(stage.body, self.stages.len());
             self.stages.push(stage);
             self.stages.len() - 1
@@ -162,7 +175,22 @@ impl Fuser<'_> {
     }
 
     pub(super) fn share_a_kernel(&self, a: usize, b: usize) -> bool {
-        a == b || (self.machine.fuses_columns() && self.column_group(a) == self.column_group(b))
+        self.root(a) == self.root(b) || (self.machine.fuses_columns() && self.column_group(a) == self.column_group(b))
+    }
+
+    /// Whether a stage runs in the kernel of the one just before it. On a GPU that also holds for the scans of a
+    /// column, which have no more threads apart than together.
+    pub(super) fn continues_kernel(&self, previous: usize, next: usize) -> bool {
+        let [a, b] = [previous, next].map(|number| &self.stages[number]);
+        let are_scans = a.sweep.zip(b.sweep).is_some_and(|(a, b)| a.dim == b.dim) && a.dims == b.dims;
+        let is_fused = self.machine.options.fusion != Fusion::None;
+        self.share_a_kernel(previous, next)
+            || (are_scans && is_fused && self.column_group(previous) == self.column_group(next))
+    }
+
+    /// The stage whose kernel this one belongs to, where columns are not fused.
+    fn root(&self, number: usize) -> usize {
+        self.stages[number].halo.as_ref().filter(|_| !self.machine.fuses_columns()).map_or(number, |halo| halo.host)
     }
 
     /// The first stage of the same phase that has the same columns.
@@ -175,8 +203,9 @@ impl Fuser<'_> {
     pub(super) fn order(&self) -> Vec<usize> {
         let mut order: Vec<_> = (0..self.stages.len()).collect();
         order.sort_by_cached_key(|&number| {
-            let level = self.stages[number].level;
-            Reverse((level.phase, self.column_group(number), level.step, number))
+            let root = self.root(number);
+            let level = self.stages[root].level;
+            Reverse((level.phase, self.column_group(number), level.step, root, number))
         });
         order
     }

@@ -4,9 +4,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use super::placement::Level;
+use super::tiling::Tiling;
 use crate::analysis::region::hull_of_domains;
-use crate::analysis::stage::KERNEL;
+use crate::analysis::stage::{HALO, KERNEL};
 use crate::analysis::symbolic::Symbolic;
+use crate::options::{SCHEDULE, merge_schedules};
 
 /// The dimension and the direction of a scan.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,6 +29,10 @@ pub struct Stage {
     pub column_dims: Vec<Dim>,
     pub level: Level,
     pub sweep: Option<Sweep>,
+    /// If it is a halo. Its columns are then those of its readers.
+    pub halo: Option<Tiling>,
+    /// The least room that the halos which it reads take in a GPU's block; 0 if there are none.
+    pub halo_bytes: i64,
     /// It belongs to no op yet. It yields the next state, then the outputs.
     pub body: Block,
     /// The loads and producers that the body accesses.
@@ -34,6 +40,8 @@ pub struct Stage {
     /// Where the stage has work to do.
     pub domains: Vec<Domain>,
     loc: Loc,
+    /// What the ops in it have asked for.
+    schedule: String,
     inits: Vec<Value>,
     /// The last in program order comes first.
     outputs: Vec<Output>,
@@ -63,10 +71,13 @@ impl Stage {
             column_dims,
             level,
             sweep: None,
+            halo: None,
+            halo_bytes: 0,
             body: body.block(),
             frontier: FxHashSet::default(),
             domains: Vec::new(),
             loc: builder.loc(),
+            schedule: String::new(),
             inits: Vec::new(),
             outputs: Vec::new(),
             guards: FxHashMap::default(),
@@ -79,6 +90,14 @@ impl Stage {
 
     fn terminator(&self) -> Op {
         self.body.terminator().expect("the body ends with a yield")
+    }
+
+    /// Takes on the `schedule` of an op that it computes.
+    pub fn follow(&mut self, op: Op) -> Result<()> {
+        if op.attr(SCHEDULE).is_some() {
+            self.schedule = merge_schedules(&self.schedule, op)?;
+        }
+        Ok(())
     }
 
     fn cover(&mut self, domain: &Domain) {
@@ -162,6 +181,10 @@ impl Stage {
             *apply
         };
         op.set_attr(KERNEL, builder.ctx().i64_attr(kernel));
+        if !self.schedule.is_empty() {
+            op.set_attr(SCHEDULE, builder.ctx().string_attr(&self.schedule));
+        }
+        self.halo.iter().for_each(|_| op.set_attr(HALO, builder.ctx().unit_attr()));
         for (number, output) in self.outputs.iter().enumerate().rev() {
             builder.with_loc(output.loc).store(op.result(self.inits.len() + number), output.field, &output.domain);
         }

@@ -1,82 +1,89 @@
-//! A third place for a producer, between inlining and a temporary: a buffer that holds it for one tile.
+//! A third place for a producer, between inlining and a temporary: a *halo* stage in its readers' kernel, which computes
+//! just what they read for one tile.
 //!
-//! On a mesh that is numbered with any locality, most neighbours of a tile's columns are in that tile. They are read
-//! from the buffer, and the few others are computed again on the spot. That needs no plan per table.
-//!
-//! ```text
-//! %t[%n, %k]   =>   scf.if %n in stencil.bounds %buffer[@Cell] { %buffer[%n, %k] } else { %t[%n, %k], inlined }
-//! ```
-//!
-//! This is right for any bounds, so the buffer is an ordinary temporary until the layout pass shrinks it.
+//! The program then reads as if the producer were materialized. Only the stage's mark tells
+//! [the loops](crate::lower_to_loops) to shrink its domain and its temporaries.
 
 use stencil_dialects::prelude::*;
 
 use super::Fuser;
 use super::homes::Home;
-use crate::analysis::comparison::{enclosing_conditions, implied_by};
 use crate::analysis::paths::Path;
 use crate::analysis::stage::Producer;
+use crate::schedule::{SHARED_BYTES, WARP_THREADS};
 
-impl Fuser<'_> {
-    /// Whether all readers are in one kernel over the producer's own columns, and take their levels in vectors.
-    pub(super) fn can_tile(&self, producer: Producer, homes: &[Home]) -> bool {
-        let columns = self.machine.horizontal(&producer.dims());
-        let suits = |home: &Home| {
-            let stage = &self.stages[home.stage];
-            // A test of a fixed column against the bounds would be taken for the same in every tile.
-            let moves = |&dim: &Dim| home.paths.iter().any(|&path| self.paths.follows(path, dim));
-            columns.iter().all(moves)
-                && stage.column_dims == columns
-                && stage.sweep.is_none()
-                && self.share_a_kernel(home.stage, homes[0].stage)
-        };
-        self.machine.fuses_columns()
-            && self.machine.has_contiguous_columns()
-            && columns.len() == 1
-            && self.machine.is_bulk(producer.result(0))
-            && homes.iter().all(suits)
-    }
+/// More neighbours than this would not leave a tile's buffer in cache.
+const MOST_CHAINS: usize = 64;
+/// What aligning a buffer may add.
+const SLACK_BYTES: i64 = 512;
 
-    /// Whether a tile would hold most of what its readers want.
-    pub(super) fn reads_stay_near(&self, producer: Producer, homes: &[Home]) -> bool {
-        let is_near = |(&path, dim): (&Path, Dim)| {
-            self.machine.kind(dim) != DimKind::Horizontal
-                || self.paths.is_near(path, &|table| self.machine.is_clustered(table))
-        };
-        homes.iter().all(|home| home.paths.iter().zip(producer.dims()).all(is_near))
-    }
-
-    /// Leaves accesses of the producer only where it is to be inlined.
-    pub(super) fn tile(&mut self, producer: Producer) {
-        let (dims, domain) = (producer.dims(), producer.domain());
-        let column = self.machine.horizontal(&dims)[0];
-        let axis = dims.iter().position(|&dim| dim == column).expect("it is one of the dimensions");
-        let stage = self.place_in_column(*producer);
-        for temp in producer.results().into_iter().filter(|temp| temp.is_used()) {
-            let readers = self.accesses(temp);
-            let load = self.temporary(temp, stage, &domain);
-            let held = self.symbolic.builder.bounds(load.field(), column);
-            for (access, reader) in readers {
-                self.stages[reader].frontier.insert(*load);
-                let path = self.paths.of_access(access)[axis];
-                if self.paths.is_axis(path, column) {
-                    access.set_operand(0, load.temp());
-                    continue;
-                }
-                let (builder, positions) = (Builder::before(*access), access.positions());
-                let is_held = builder.within(builder.index_of(positions[axis]), held.start, held.stop);
-                let read = |side: Builder, held| vec![side.access(if held { load.temp() } else { temp }, &positions)];
-                access.replace(&builder.if_else(is_held, read));
-            }
-        }
-    }
+/// Producers share a halo stage if this is the same.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Tiling {
+    /// One of the stages that read it.
+    pub host: usize,
+    /// Whether it is read through tables, and not at offsets.
+    pub is_gathered: bool,
+    reads: Vec<Vec<Path>>,
 }
 
-/// Whether a block runs only for the few positions that a tile's buffer lacks.
-pub fn is_a_miss(block: Block) -> bool {
-    let tests_bounds = |condition: Value| {
-        let operands = implied_by(condition, true).into_iter().filter_map(Value::def).flat_map(Op::operands);
-        operands.filter_map(|operand| ops::Bounds::of(operand.def()?)).any(|bounds| bounds.memory().def().is_some())
-    };
-    enclosing_conditions(block).any(|(condition, taken)| !taken && tests_bounds(condition))
+impl Fuser<'_> {
+    /// Or why there can be none.
+    pub(super) fn tiling(&self, producer: Producer, homes: &[Home]) -> Result<Tiling, &'static str> {
+        let (dims, host) = (producer.dims(), homes.iter().map(|home| home.stage).min().ok_or("nothing reads it")?);
+        let readers = || homes.iter().map(|home| &self.stages[home.stage]);
+        let (columns, own_columns) = (&self.stages[host].column_dims, self.machine.horizontal(&dims));
+        let along = |dim| homes.iter().flat_map(|home| home.paths.iter().zip(&dims)).filter(move |one| *one.1 == dim);
+        let is_shifted = |&dim: &Dim| along(dim).all(|(&path, _)| self.paths.offset(path, dim).is_some());
+        let is_gathered = !own_columns.iter().all(is_shifted);
+        let mut reads: Vec<_> = homes.iter().map(|home| home.paths.clone()).collect();
+        reads.sort_unstable();
+        reads.dedup();
+
+        let require = |holds: bool, why| if holds { Ok(()) } else { Err(why) };
+        require(self.machine.is_bulk(producer.result(0)) && !own_columns.is_empty(), "it lacks columns or levels")?;
+        require(homes.iter().all(|home| self.share_a_kernel(home.stage, host)), "several kernels read it")?;
+        require(readers().all(|stage| stage.sweep.is_none()), "a scan reads it")?;
+        let is_nested = |halo: &Tiling| is_gathered || halo.is_gathered || !self.machine.fuses_columns();
+        require(!readers().any(|stage| stage.halo.as_ref().is_some_and(is_nested)), "another halo reads it")?;
+        let is_chained = match (&columns[..], &own_columns[..]) {
+            (&[source], &[target]) => along(target).all(|(&path, _)| self.paths.chain(path, source).is_some()),
+            _ => false,
+        };
+        let is_near = if is_gathered { is_chained && reads.len() <= MOST_CHAINS } else { *columns == own_columns };
+        require(is_near, "it is read neither at small offsets nor at a few fixed slots of tables")?;
+        let tiling = Tiling { host, is_gathered, reads };
+        if self.machine.is_gpu() {
+            let is_bounded = dims.iter().all(|dim| own_columns.contains(dim) || is_shifted(dim));
+            let bytes = self.stages[host].halo_bytes + self.least_bytes(producer, &tiling);
+            require(is_bounded && bytes <= SHARED_BYTES, "it does not fit in shared memory")?;
+        }
+        Ok(tiling)
+    }
+
+    /// The most that its buffers take in the smallest block.
+    fn least_bytes(&self, producer: Producer, tiling: &Tiling) -> i64 {
+        let dims = producer.dims();
+        let extent = |(axis, &dim): (usize, &Dim)| {
+            let threads = if self.machine.contiguous_dim(&dims) == Some(dim) { WARP_THREADS } else { 1 };
+            match tiling.reads.iter().map(|paths| self.paths.offset(paths[axis], dim)).collect::<Option<Vec<_>>>() {
+                Some(offsets) => threads + offsets.iter().max().unwrap_or(&0) - offsets.iter().min().unwrap_or(&0),
+                None => threads * tiling.reads.len() as i64,
+            }
+        };
+        // Padding at most doubles a row.
+        let points = 2 * dims.iter().enumerate().map(extent).product::<i64>();
+        producer.results().into_iter().map(|temp| points * temp.ty().element().bytes() + SLACK_BYTES).sum()
+    }
+
+    pub(super) fn tile(&mut self, producer: Producer, homes: &[Home]) {
+        let tiling = self.tiling(producer, homes).expect("the choice was open");
+        let bytes = self.least_bytes(producer, &tiling);
+        let mut readers: Vec<_> = homes.iter().map(|home| home.stage).collect();
+        readers.sort_unstable();
+        readers.dedup();
+        readers.into_iter().for_each(|reader| self.stages[reader].halo_bytes += bytes);
+        let stage = self.place_halo(*producer, tiling);
+        self.compute_in(stage, *producer, &producer.domain());
+    }
 }

@@ -2,10 +2,12 @@
 
 mod locations;
 mod outline;
+mod prefetch;
 mod split_interior;
 mod unroll;
 
 pub use locations::flatten_locations;
 pub use outline::outline;
+pub use prefetch::prefetch;
 pub use split_interior::split_interior;
 pub use unroll::unroll;

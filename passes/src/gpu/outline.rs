@@ -11,13 +11,17 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::stage::{REGISTERS, THREADS, WARP};
+use crate::analysis::stage::{REGISTERS, SHRINK, THREADS, WARP};
 use crate::analysis::symbolic::extent;
 use crate::llvm::{LowLevel, memory_type};
 use crate::outline::{Pieces, Site, digits, sites};
+use crate::schedule::SHARED_BYTES;
 
 /// Warps start at multiples of this position, so that their requests are aligned.
 const WARP_ALIGNMENT: i64 = 16;
+/// The threads per multiprocessor that a launch should have before each takes several levels.
+const THREADS_TO_FILL: i64 = 4096;
+const SHARED_SPACE: u32 = 3;
 
 pub fn outline(module: Op) -> Result<()> {
     let sites = sites(module)?;
@@ -36,7 +40,8 @@ pub fn outline(module: Op) -> Result<()> {
 /// How one dimension of a kernel is shared out.
 struct Axis {
     range: Range,
-    tile: i64,
+    /// A constant, unless it is chosen at each call.
+    tile: Value,
     threads: i64,
     is_warp: bool,
 }
@@ -49,12 +54,9 @@ fn axes(kernel: ops::Kernel) -> Result<Vec<Axis>> {
     });
     let threads =
         threads.ok_or_else(|| kernel.error("a GPU kernel needs `threads` per dimension, at most 1024 in all"))?;
-    if kernel.body().ops().iter().any(|op| op.name() == "llvm.alloca") {
-        return Err(kernel.error("a GPU kernel cannot have temporaries of its own; a scan's loop must be innermost"));
-    }
     let axis = |(number, &range): (usize, &Range)| Axis {
         range,
-        tile: tiles[number],
+        tile: Builder::before(*kernel).index(tiles[number]),
         threads: threads[number],
         is_warp: kernel.attr(WARP) == Some(range.dim.attr()),
     };
@@ -62,10 +64,15 @@ fn axes(kernel: ops::Kernel) -> Result<Vec<Axis>> {
 }
 
 fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
-    let (kernel, ctx, axes) = (site.kernel, module.ctx(), axes(site.kernel)?);
+    let (kernel, ctx, mut axes) = (site.kernel, module.ctx(), axes(site.kernel)?);
     let host = Builder::before(*kernel);
+    share_memory(device, site)?;
+    if let Some(step @ 1..) = kernel.attr(SHRINK).and_then(Attr::as_int) {
+        shrink_last_tile(module, site, &mut axes, step);
+    }
     let blocks = |axis: &Axis| {
-        Pieces::of(host, axis.range, axis.tile * axis.threads, if axis.is_warp { WARP_ALIGNMENT } else { 1 })
+        let alignment = if axis.is_warp && axis.threads % WARP_ALIGNMENT == 0 { WARP_ALIGNMENT } else { 1 };
+        Pieces::of(host, axis.range, host.muli(axis.tile, host.index(axis.threads)), alignment)
     };
     let grid: Vec<_> = axes.iter().map(blocks).collect();
     let threads: i64 = axes.iter().map(|axis| axis.threads).product();
@@ -96,6 +103,51 @@ fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
     Ok(())
 }
 
+/// Makes a kernel's buffers the shared memory of its block.
+fn share_memory(device: Builder, site: &Site) -> Result<()> {
+    let (kernel, ctx) = (site.kernel, site.kernel.ctx());
+    let Some(buffers) = kernel.body().ops().into_iter().find(|op| op.name() == "llvm.alloca") else { return Ok(()) };
+    if !kernel.body().ops().iter().any(|op| op.name() == "gpu.barrier") {
+        return Err(kernel.error("a GPU kernel can have buffers only for halos; a scan's loop must be innermost"));
+    }
+    let bytes = buffers.operand(0).def().and_then(|cast| cast.operands().first()?.constant_int());
+    let bytes = bytes.filter(|&bytes| bytes <= SHARED_BYTES);
+    let bytes = bytes
+        .ok_or_else(|| kernel.error(format!("these halos need more than {SHARED_BYTES} bytes of shared memory")))?;
+    let symbol = format!("{}_shared", site.symbol);
+    let attrs = [
+        ("sym_name", ctx.string_attr(&symbol)),
+        ("global_type", ctx.int(8).llvm_array_of(bytes as usize).attr()),
+        ("linkage", ctx.parse_attr("#llvm.linkage<internal>")),
+        ("addr_space", ctx.int(32).int_attr(SHARED_SPACE.into())),
+        ("alignment", ctx.i64_attr(16)),
+    ];
+    device.op_with_regions("llvm.mlir.global", &[], &[], &attrs, &[None]);
+    let builder = Builder::before(buffers);
+    let shared = builder.value(
+        "llvm.mlir.addressof",
+        &[],
+        ctx.pointer(SHARED_SPACE),
+        &[("global_name", ctx.symbol_attr(&symbol))],
+    );
+    buffers.replace(&[builder.cast("llvm.addrspacecast", shared, ctx.pointer(0))]);
+    Ok(())
+}
+
+/// Gives each thread fewer levels if the domain is too small to fill the device, and shares them out evenly.
+fn shrink_last_tile(module: Op, site: &Site, axes: &mut [Axis], step: i64) {
+    let host = Builder::before(*site.kernel);
+    let length = |axis: &Axis| host.length(axis.range.start, axis.range.stop);
+    let points = axes.iter().fold(host.index(1), |points, axis| host.muli(points, length(axis)));
+    let Some(last) = axes.last_mut() else { return };
+    let multiprocessors = host.call_runtime(module, "multiprocessors", &[site.launch()], Some(host.ctx().int(64)));
+    let wanted = host.muli(host.resize(multiprocessors.result(0), points.ty()), host.index(THREADS_TO_FILL));
+    let (one, levels) = (host.index(1), host.maxsi(length(last), host.index(1)));
+    let most = host.maxsi(host.minsi(host.divui(points, host.maxsi(wanted, one)), last.tile), one);
+    let even = host.pieces(levels, host.pieces(levels, most));
+    last.tile = host.minsi(host.muli(host.pieces(even, host.index(step)), host.index(step)), last.tile);
+}
+
 /// Adds a parameter of 8 bytes, whose low bytes hold a value of type `ty`.
 fn receive(builder: Builder, body: Block, ty: Type) -> Value {
     let (ctx, stored) = (builder.ctx(), memory_type(ty));
@@ -124,11 +176,11 @@ fn tile_of_thread(builder: Builder, axes: &[Axis], grid: &[Pieces]) -> (Vec<Valu
         let first_tile = builder.muli(blocks[number], builder.index(axis.threads));
         let thread = warp_last.iter().position(|&other| other == number).map(|digit| threads[digit]);
         let own_tile = thread.map_or(first_tile, |thread| builder.addi(first_tile, thread));
-        let start = builder.addi(grid[number].first, builder.muli(own_tile, builder.index(axis.tile)));
-        let stop = builder.addi(start, builder.index(axis.tile));
+        let start = builder.addi(grid[number].first, builder.muli(own_tile, axis.tile));
+        let stop = builder.addi(start, axis.tile);
         // A loop of known length can be unrolled.
-        let is_whole =
-            axis.tile == 1 || (!axis.is_warp && extent(axis.range).is_some_and(|length| length % axis.tile == 0));
+        let divides = |tile: i64| !axis.is_warp && extent(axis.range).is_some_and(|length| length % tile == 0);
+        let is_whole = axis.tile.constant_int().is_some_and(|tile| tile == 1 || divides(tile));
         if is_whole {
             conditions.push(builder.within(start, axis.range.start, axis.range.stop));
             tile.extend([start, stop]);

@@ -9,8 +9,10 @@
 //!
 //! `docs/runtime.md` has the calling convention. A tile's temporaries become one `llvm.alloca` in its kernel.
 
+mod plans;
 mod prefetch;
 mod storage;
+mod stream;
 mod temporaries;
 mod transpose;
 
@@ -22,7 +24,7 @@ use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
 use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::TRANSPOSE;
+use crate::analysis::stage::{STREAMS, TRANSPOSE};
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -36,12 +38,12 @@ pub fn lower_fields(module: Op, options: &Options) -> Result<()> {
     }
     for (number, program) in programs.into_iter().enumerate() {
         let name: String = program.symbol().chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-        lower_program(module, program, &format!("stencil{number}_{name}"), options);
+        lower_program(module, program, &format!("stencil{number}_{name}"), &options.for_program(*program)?)?;
     }
     Ok(())
 }
 
-fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Options) {
+fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Options) -> Result<()> {
     let ctx = program.ctx();
     let builder = Builder::before(*program).new_block(&[ctx.pointer(0); 2]);
     let body = builder.block();
@@ -67,11 +69,11 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
     let (checks, work) = ops.split_at(ops.iter().position(|&op| ops::Kernel::of(op).is_some()).unwrap_or(ops.len()));
     checks.iter().for_each(|&op| builder.adopt(op));
     let allocs: Vec<_> = ops::Alloc::among(checks.iter().copied()).collect();
-    let arena = Arena::plan(builder, &allocs, None);
+    let arena = Arena::plan(builder, &allocs);
     let workspace = builder.call_runtime(module, "begin", &[host.launch, arena.bytes], Some(ctx.pointer(0))).result(0);
     let address = builder.cast("llvm.ptrtoint", workspace, ctx.int(64));
     builder.when(Some(builder.cmpi(IntPredicate::Ne, address, builder.i64(0))), |inner| {
-        host.storages.extend(arena.place(inner, workspace));
+        host.storages.extend(arena.place(workspace, |_| inner));
         work.iter().for_each(|&op| inner.adopt(op));
     });
     builder.op("llvm.return", &[], &[], &[]);
@@ -80,10 +82,12 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
     // It runs once a call, and is quicker to compile like this.
     ["optimize_none", "no_inline"].into_iter().for_each(|name| function.set_attr(name, ctx.unit_attr()));
 
-    ops::Kernel::among(work.iter().copied()).for_each(|kernel| host.kernel(kernel));
+    checks.iter().for_each(|&op| host.plan(op));
+    ops::Kernel::among(work.iter().copied()).try_for_each(|kernel| host.kernel(kernel))?;
     body.descendants().into_iter().for_each(|op| host.op(op));
     erase_dead(body);
     program.erase();
+    Ok(())
 }
 
 struct Host<'a> {
@@ -98,19 +102,22 @@ struct Host<'a> {
 }
 
 impl Host<'_> {
-    fn kernel(&mut self, kernel: ops::Kernel) {
-        let allocs: Vec<_> = ops::Alloc::among(kernel.body().ops()).collect();
+    fn kernel(&mut self, kernel: ops::Kernel) -> Result<()> {
+        let options = self.machine.options.for_kernel(*kernel)?;
+        let allocs: Vec<_> = ops::Alloc::among(kernel.descendants()).collect();
         if !allocs.is_empty() {
-            let arena = Arena::plan(Builder::before(*kernel), &allocs, Some(kernel));
-            let start = Builder::at_start(kernel.body(), kernel.loc());
-            self.storages.extend(arena.place(start, start.alloca(kernel.ctx().int(8), arena.bytes)));
+            let arena = Arena::plan(Builder::before(*kernel), &allocs);
+            let memory = Builder::at_start(kernel.body(), kernel.loc()).alloca(kernel.ctx().int(8), arena.bytes);
+            let placed = arena.place(memory, |alloc| Builder::before(*alloc)).into_iter();
+            self.storages.extend(
+                placed.map(|(field, storage)| (field, Storage { is_narrow: self.machine.is_gpu(), ..storage })),
+            );
         }
+        self.stream_outputs(kernel, options.stream);
         for copy in ops::For::among(kernel.descendants()).filter(|op| op.attr(TRANSPOSE).is_some()) {
             lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
         }
-        if self.machine.options.prefetch > 0 {
-            prefetch_rows(kernel, &self.storages, &self.machine);
-        }
+        prefetch_rows(kernel, &self.storages, &self.machine, options.prefetch);
         let ops = kernel.descendants();
         let written: Vec<_> = ops::Write::among(ops.iter().copied()).map(ops::Write::field).collect();
 
@@ -128,14 +135,20 @@ impl Host<'_> {
 
                     op.replace(&[builder.decode(stored, ty)]);
                 }
+                View::Prefetch(prefetch) => {
+                    builder.prefetch_global(self.storages[&prefetch.field()].address(builder, &prefetch.indices()));
+                    op.erase();
+                }
                 View::Write(write) => {
                     let address = self.storages[&write.field()].address(builder, &write.indices());
-                    builder.store_to(address, builder.encode(write.value()));
+                    let store = builder.store_to(address, builder.encode(write.value()));
+                    op.attr(STREAMS).into_iter().for_each(|mark| store.set_attr(STREAMS, mark));
                     op.erase();
                 }
                 _ => {}
             }
         }
+        Ok(())
     }
 
     fn op(&mut self, op: Op) {

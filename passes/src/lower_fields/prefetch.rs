@@ -13,11 +13,19 @@ use stencil_dialects::prelude::*;
 
 use super::storage::Storage;
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{ALONG, VECTOR};
+use crate::analysis::stage::{ALONG, STREAMS, TILES, VECTOR};
 use crate::analysis::symbolic::Sum;
 use crate::llvm::LowLevel;
 
-pub fn prefetch_rows(kernel: ops::Kernel, storages: &FxHashMap<Value, Storage>, machine: &Machine) {
+const COLUMNS_AHEAD: i64 = 2;
+
+pub fn prefetch_rows(
+    kernel: ops::Kernel,
+    storages: &FxHashMap<Value, Storage>,
+    machine: &Machine,
+    columns: Option<i64>,
+) {
+    let columns @ 1.. = columns.unwrap_or(COLUMNS_AHEAD) else { return };
     let mut futures = FxHashMap::default();
     for op in ops::For::among(kernel.descendants()).filter(|op| op.attr(VECTOR).is_some()) {
         let Some((outer, dim)) =
@@ -26,7 +34,7 @@ pub fn prefetch_rows(kernel: ops::Kernel, storages: &FxHashMap<Value, Storage>, 
             continue;
         };
         // A row of columns is as long as several columns.
-        let distance = if machine.kind(dim) == DimKind::Horizontal { machine.options.prefetch } else { 1 };
+        let distance = if machine.kind(dim) == DimKind::Horizontal { columns } else { 1 };
         let future = futures.entry(outer).or_insert_with(|| {
             let mut future = Future::new(outer, kernel, distance);
             prefetch_coefficients(&mut future, storages);
@@ -39,12 +47,13 @@ pub fn prefetch_rows(kernel: ops::Kernel, storages: &FxHashMap<Value, Storage>, 
 /// Of the reads that were hoisted out of the vector loop: one for each field and neighbour.
 fn prefetch_coefficients(future: &mut Future, storages: &FxHashMap<Value, Storage>) {
     let mut done = Vec::new();
-    for read in ops::Read::among(future.op.body().ops()).filter(|read| read.memory().ty().is_field()) {
+    // From one tile to the next, even a column's own coefficients may lie anywhere.
+    let jumps = future.op.ancestors().any(|outer| outer.attr(TILES).is_some());
+    let reads = ops::Read::among(future.op.body().ops());
+    for read in reads.filter(|read| read.memory().ty().is_field() && read.memory().def().is_none()) {
         let indices = read.indices();
-        let Some(&neighbor) = indices.iter().find(|index| index.def().is_some() && index.is_defined_inside(*future.op))
-        else {
-            continue;
-        };
+        let is_unforeseen = |index: &&Value| (jumps || index.def().is_some()) && index.is_defined_inside(*future.op);
+        let Some(&neighbor) = indices.iter().find(is_unforeseen) else { continue };
         if !done.contains(&(read.memory(), neighbor))
             && let Some(later) = indices.iter().map(|&index| future.of(index)).collect::<Option<Vec<_>>>()
         {
@@ -63,14 +72,26 @@ struct Future {
 
 impl Future {
     fn new(op: ops::For, kernel: ops::Kernel, distance: i64) -> Self {
-        // Tables may be read anywhere in the stage's domain, in this tile or not.
-        let mut whole = Mapping::of(&kernel.tile().bounds(), &kernel.domain().bounds());
-        if let Some(clipped) = op.stop().def().filter(|def| def.name() == "arith.minsi" && kernel.contains(*def)) {
-            Builder::before(*op).copy(clipped, &mut whole);
-        }
-        let builder = Builder::at_start(op.body(), op.loc());
-        let last = builder.subi(whole.get(op.stop()), builder.index(1));
-        let later = builder.minsi(builder.addi(op.counter(), builder.index(distance)), last);
+        let (ahead, builder) = (Builder::before(*op), Builder::at_start(op.body(), op.loc()));
+        let last = |stop: Value| builder.subi(stop, builder.index(1));
+        let wanted = builder.addi(op.counter(), builder.index(distance));
+        let tiles = ops::For::among(op.ancestors().skip(1)).find(|outer| outer.attr(TILES).is_some());
+        let next_tile = tiles.filter(|tiles| follows(op.stop(), tiles.counter())).and_then(|tiles| {
+            let mut next = Future::new(tiles, kernel, 1);
+            next.of(op.start()).zip(next.of(op.stop()))
+        });
+        let later = match next_tile {
+            Some((start, stop)) => {
+                let beyond = builder.minsi(builder.addi(start, builder.subi(wanted, op.stop())), last(stop));
+                let beyond = builder.select(builder.less(start, stop), beyond, op.counter());
+                builder.select(builder.less(wanted, op.stop()), wanted, beyond)
+            }
+            None => {
+                // Tables may be read anywhere in the stage's domain, in this tile or not.
+                let mut whole = Mapping::of(&kernel.tile().bounds(), &kernel.domain().bounds());
+                builder.minsi(wanted, last(recompute(ahead, op.stop(), kernel, &mut whole, op.attr(TILES).is_some())))
+            }
+        };
         Self { op, values: Mapping::of(&[op.counter()], &[later]) }
     }
 
@@ -84,8 +105,10 @@ impl Future {
         }
         let op = value.def().filter(|op| op.block() == self.op.body() && ops::For::of(*op).is_none())?;
         let inside: Vec<_> = op.descendants().into_iter().chain([op]).collect();
-        let is_harmless =
-            |read: ops::Read| read.memory().def().is_none() && (*read != op || read.memory().ty().as_table().is_some());
+        let is_harmless = |read: ops::Read| match read.memory().def() {
+            Some(source) => ops::Alloc::of(source).is_none(),
+            None => *read != op || read.memory().ty().as_table().is_some(),
+        };
         (ops::Read::among(inside.iter().copied()).all(is_harmless)
             && ops::Write::among(inside.iter().copied()).count() == 0)
             .then_some(())?;
@@ -95,6 +118,22 @@ impl Future {
         Builder::after(op).copy(op, &mut self.values);
         self.values.find(value)
     }
+}
+
+/// Whether a value is computed from another.
+fn follows(value: Value, source: Value) -> bool {
+    let inputs = value.def().filter(|op| op.block() == source.block()).map(Op::operands).unwrap_or_default();
+    value == source || inputs.into_iter().any(|input| follows(input, source))
+}
+
+/// A bound of a loop, for other bounds of the kernel's tile. Unless it is a tile's number, it must be clipped to
+/// the stage's domain, or stays as it is.
+fn recompute(builder: Builder, value: Value, kernel: ops::Kernel, mapping: &mut Mapping, is_safe: bool) -> Value {
+    let is_safe = is_safe || value.def().is_some_and(|op| op.name() == "arith.minsi");
+    let op = value.def().filter(|op| is_safe && op.name().starts_with("arith.") && op.block() == kernel.body());
+    let Some(op) = op.filter(|_| mapping.find(value).is_none()) else { return mapping.get(value) };
+    op.operands().into_iter().for_each(|operand| _ = recompute(builder, operand, kernel, mapping, true));
+    builder.copy(op, mapping).result(value.number())
 }
 
 struct Prefetcher<'a> {
@@ -113,7 +152,7 @@ impl Prefetcher<'_> {
         for &op in &ops {
             match op.view() {
                 View::Read(read) => _ = self.access(op, read.memory(), read.indices()),
-                View::Write(write) => _ = self.access(op, write.field(), write.indices()),
+                View::Write(write) if op.attr(STREAMS).is_none() => _ = self.access(op, write.field(), write.indices()),
                 _ => {}
             }
         }
@@ -123,7 +162,7 @@ impl Prefetcher<'_> {
 
     fn access(&mut self, op: Op, field: Value, mut indices: Vec<Value>) -> Option<()> {
         let storage = &self.storages[&field];
-        let is_in_a_tile = field.def().is_some_and(|alloc| alloc.parent().and_then(ops::Kernel::of).is_some());
+        let is_in_a_tile = field.def().is_some_and(|alloc| alloc.ancestors().any(|op| ops::Kernel::of(op).is_some()));
         let unit = storage
             .strides
             .iter()

@@ -12,9 +12,10 @@ pub struct Storage {
     /// In elements, per axis. None is known to be 1.
     pub strides: Vec<Option<Value>>,
     pub bounds: Domain,
-
-    /// By which the runtime knows a table.
+    /// By which the runtime knows a table or an order.
     pub handle: Option<Value>,
+    /// Whether the offset of every element fits in 32 bits.
+    pub is_narrow: bool,
 }
 
 impl Storage {
@@ -24,6 +25,18 @@ impl Storage {
         let loop_depth =
             |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter_map(ops::For::of).count();
         terms.sort_by_key(|&(index, stride)| (loop_depth(index), stride.is_none()));
+        if self.is_narrow {
+            let short = |number| builder.resize(number, builder.ctx().int(32));
+            let term = |(index, stride): (Value, &Option<Value>)| {
+                // Otherwise strength reduction gives each access a register of its own to advance.
+                let index = if loop_depth(index) > 0 { builder.keep_narrow(short(index)) } else { short(index) };
+                stride.map_or(index, |stride| builder.muli(index, short(stride)))
+            };
+            let offset = terms.into_iter().map(term).reduce(|a, b| builder.addi(a, b));
+            return offset.map_or(self.origin, |offset| {
+                builder.gep(self.origin, memory_type(self.element), builder.keep_narrow(offset))
+            });
+        }
         terms.into_iter().fold(self.origin, |address, (index, stride)| {
             builder.gep(address, memory_type(self.element), stride.map_or(index, |stride| builder.muli(index, stride)))
         })
@@ -57,6 +70,6 @@ impl Arguments {
             strides.push((machine.unit_dim(param) != Some(dim)).then_some(stride));
         }
         let handle = param.ty().as_table().map(|_| self.scalar(ctx.int(64)));
-        Storage { origin, element: param.ty().element(), strides, bounds, handle }
+        Storage { origin, element: param.ty().element(), strides, bounds, handle, is_narrow: machine.is_narrow(param) }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use stencil_dialects::prelude::*;
 
 use super::storage::Storage;
+use crate::analysis::stage::EXTENTS;
+use crate::layout::ROW_ALIGNMENT;
 use crate::llvm::{LowLevel, memory_type};
 
-/// Rows start at a multiple of this many elements, in memory and in position, so that whole vectors are aligned.
-const ROW_ALIGNMENT: i64 = 8;
 const BUFFER_ALIGNMENT: i64 = 256;
 /// Between buffers, so that those of one size do not compete for the same cache sets.
 const STAGGER: i64 = 256;
@@ -29,13 +29,17 @@ struct Temporary {
 
 impl Arena {
     /// Emits the sizes, on the host. Within a kernel they are those of its largest tile.
-    pub fn plan(builder: Builder, allocs: &[ops::Alloc], kernel: Option<ops::Kernel>) -> Self {
+    pub fn plan(builder: Builder, allocs: &[ops::Alloc]) -> Self {
         let mut sizes = BTreeMap::new();
         let mut temporaries = Vec::new();
         for &alloc in allocs {
             let (mut strides, mut elements) = (Vec::new(), None);
-            for &range in alloc.domain().iter().rev() {
-                let extent = extent(builder, range, elements.is_none(), kernel);
+            let fixed = alloc.attr(EXTENTS).and_then(Attr::as_i64s).unwrap_or_default();
+            for (axis, &range) in alloc.domain().iter().enumerate().rev() {
+                let extent = match fixed.get(axis) {
+                    Some(&fixed @ 1..) => builder.index(fixed),
+                    _ => extent(builder, range, elements.is_none()),
+                };
                 strides.insert(0, elements);
                 elements = Some(elements.map_or(extent, |elements| product(builder, elements, extent)));
             }
@@ -56,8 +60,9 @@ impl Arena {
     }
 
     /// Emits each temporary's address, given that of the block.
-    pub fn place(&self, builder: Builder, memory: Value) -> Vec<(Value, Storage)> {
+    pub fn place(&self, memory: Value, builder: impl Fn(ops::Alloc) -> Builder) -> Vec<(Value, Storage)> {
         let place = |Temporary { alloc, strides }: &Temporary| {
+            let builder = builder(*alloc);
             let (field, domain) = (alloc.result(0), alloc.domain());
             let first = domain.iter().zip(strides).fold(builder.index(0), |first, (range, stride)| {
                 let along = stride.map(|stride| builder.muli(range.start, stride));
@@ -68,26 +73,24 @@ impl Arena {
             let stride = |dim| domain.iter().position(|range| range.dim == dim).and_then(|axis| strides[axis]);
             let strides = field.ty().dims().into_iter().map(stride).collect();
             let origin = builder.gep(start, memory_type(element), first);
-            (field, Storage { origin, element, strides, bounds: domain, handle: None })
+            (field, Storage { origin, element, strides, bounds: domain, handle: None, is_narrow: false })
         };
         self.temporaries.iter().map(place).collect()
     }
 }
 
-fn extent(builder: Builder, range: Range, is_row: bool, kernel: Option<ops::Kernel>) -> Value {
-    let tile =
-        kernel.and_then(|kernel| Some(kernel.tile_sizes()[kernel.tile().iter().position(|&tile| tile == range)?]));
-    let padded = |length: Value| builder.muli(builder.pieces(length, ROW_ALIGNMENT), builder.index(ROW_ALIGNMENT));
-    match tile {
-        // Tiles start at multiples of their size.
-        Some(size) if !is_row || size % ROW_ALIGNMENT == 0 => builder.index(size),
-        Some(size) => padded(builder.index(size + ROW_ALIGNMENT - 1)),
-        None if is_row => padded(builder.length(builder.round_down(range.start, ROW_ALIGNMENT), range.stop)),
-        None => builder.length(range.start, range.stop),
+fn extent(builder: Builder, range: Range, is_row: bool) -> Value {
+    if !is_row {
+        return builder.length(range.start, range.stop);
     }
+    let length = builder.length(builder.round_down(range.start, ROW_ALIGNMENT), range.stop);
+    builder.muli(builder.pieces(length, builder.index(ROW_ALIGNMENT)), builder.index(ROW_ALIGNMENT))
 }
 
 fn product(builder: Builder, a: Value, b: Value) -> Value {
+    if let Some((a, b)) = a.constant_int().zip(b.constant_int()) {
+        return builder.index(a.saturating_mul(b).min(TOO_LARGE));
+    }
     let f64 = builder.ctx().f64();
     let [x, y] = [a, b].map(|factor| builder.cast("arith.sitofp", builder.widen(factor), f64));
     let fits = builder.cmpf(FloatPredicate::Olt, builder.mulf(x, y), builder.float(f64, TOO_LARGE as f64));

@@ -6,6 +6,7 @@ import hashlib
 import os
 import sys
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -59,11 +60,14 @@ class _Executable:
     def load(self) -> "_Executable":
         return self
 
+    def stream(self) -> int:
+        cupy = sys.modules.get("cupy") if self._on_device else None
+        return int(cupy.cuda.get_current_stream(self._device).ptr) if cupy else 0
+
     def __call__(self, *args: Any, offset_provider: common.OffsetProvider, out: Any = None) -> None:
         if out is not None:
             args = (*args, out)
-        cupy = sys.modules.get("cupy") if self._on_device else None
-        stream = cupy.cuda.get_current_stream(self._device).ptr if cupy else 0
+        stream = self.stream() if self._on_device else 0
         timed = metrics.is_level_enabled(metrics.PERFORMANCE)
         seconds = self.program.run(args, offset_provider, stream, timed)
         if timed:
@@ -78,9 +82,16 @@ class _Compiler:
     threads: int | None = None
     cache: Path | bool = False
     device: int | None = None
+    schedules: Path | tuple[tuple[str, str], ...] = ()
+
+    def schedule(self, name: str) -> str:
+        if isinstance(self.schedules, Path):
+            return _native.read_schedule(self.schedules, name, self.target.startswith("gpu"))
+        return dict(self.schedules).get(name, "")
 
     def import_program(self, compilable: CompilableProgramDef) -> _native.Program:
-        pass_options = f"{self.pass_options} {os.environ.get('STENCIL_MLIR_PASS_OPTIONS', '')}".strip()
+        schedule = self.schedule(name_of(compilable))
+        pass_options = f"{self.pass_options} {schedule} {os.environ.get('STENCIL_MLIR_PASS_OPTIONS', '')}".strip()
         cache = _default_cache() if self.cache is True else self.cache or None
         gtir = _gtir.to_json(compilable)
         return _import(gtir, self.target, self.fusion, pass_options, self.threads, self.device, cache)
@@ -98,6 +109,11 @@ class _Backend(backend.Backend[Any]):
     def compile(self, program: Any, compile_time_args: CompileTimeArgs) -> Any:
         """Overriding this is what tells GT4Py to compile in this process."""
         return super().compile(program, compile_time_args)
+
+
+def name_of(compilable: CompilableProgramDef) -> str:
+    """That of the user's program or field operator."""
+    return str(compilable.data.id).removeprefix("__field_operator_")
 
 
 def _default_cache() -> Path | None:
@@ -118,6 +134,7 @@ def make_backend(
     *,
     fusion: Fusion = "auto",
     pass_options: str = "",
+    schedules: Mapping[str, str] | str | os.PathLike[str] | None = None,
     threads: int | None = None,
     device: int | None = None,
     cache: str | os.PathLike[str] | bool = True,
@@ -128,6 +145,7 @@ def make_backend(
         target: Where programs run. `interpreter` is slow, and defines what the others must compute.
         fusion: Whether a field that is read at several positions is computed again, or stored.
         pass_options: More options for the passes, as `stencil-opt` takes them.
+        schedules: Yet more for single programs, by their names; or a file of those, as `tune` writes it.
         threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
         device: The number of the GPU to use. By default the current one, as CuPy sets it, or else the first.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
@@ -146,7 +164,11 @@ def make_backend(
         raise ValueError(f"device must be at least 0, not {device}")
     allocator = _ALLOCATORS[target] if device is None or target != "gpu" else _allocators.OnDevice(device)
     folder = cache if isinstance(cache, bool) else Path(cache).absolute()
-    compiler = _Compiler(target, fusion, pass_options, threads, folder, device)
+    by_name = (
+        Path(schedules).absolute() if isinstance(schedules, str | os.PathLike) else tuple((schedules or {}).items())
+    )
+    compiler = _Compiler(target, fusion, pass_options, threads, folder, device, by_name)
+    compiler.schedule("")  # A bad file is refused now, and not in the middle of a run.
     return _Backend(f"stencil_mlir.{target}", compiler, allocator, _FRONTEND)
 
 

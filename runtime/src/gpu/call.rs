@@ -5,7 +5,7 @@ use super::launches::{KernelLaunch, Launches};
 use super::module::Module;
 use super::staging::Staging;
 use super::workspace::Workspace;
-use super::{Device, Ptx, Stopwatch, Stream, graph};
+use super::{Device, DeviceBuffer, Ptx, Stopwatch, Stream, graph};
 use crate::{Arg, Error, FieldView, KernelInfo, Param, Result, RunOptions, RunReport, Table};
 use std::sync::Arc;
 
@@ -66,6 +66,16 @@ impl<'a> GpuCall<'a> {
 
     pub fn origin(&self, view: &FieldView<'_>) -> u64 {
         self.staging.origin(view)
+    }
+
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The address of something that may be forgotten after this call, although a caller's graph still reads it.
+    pub fn address_of(&self, buffer: Arc<DeviceBuffer>) -> u64 {
+        self.capture.iter().for_each(|_| self.module.keep(Arc::clone(&buffer)));
+        buffer.address()
     }
 
     pub fn table_address(&self, table: &Table) -> Result<u64> {

@@ -4,13 +4,10 @@ use super::{BYTES_PER_ELEMENT, SCALE, len_beyond_cache};
 use crate::buffer::{Buffer, CACHE_LINE};
 use crate::threads::for_each_run;
 use crate::{Result, default_threads};
-use std::collections::BTreeMap;
-use std::{fs, path::Path, slice, time::Instant};
+use std::{slice, time::Instant};
 
 /// Elements per tile.
 const TILE: usize = 512;
-/// Assumed where the system does not describe its caches.
-const FALLBACK_CACHE_BYTES: usize = 64 << 20;
 
 /// The triad on the threads and the allocator that programs use.
 #[derive(Debug)]
@@ -23,7 +20,7 @@ pub struct HostTriad {
 impl HostTriad {
     /// Allocates and fills the arrays. `threads` is as in [`RunOptions`](crate::RunOptions).
     pub fn new(threads: Option<usize>) -> Result<Self> {
-        Self::with_len(len_beyond_cache(last_level_cache_bytes().unwrap_or(FALLBACK_CACHE_BYTES)), threads)
+        Self::with_len(len_beyond_cache(crate::cache::last_level_bytes()), threads)
     }
 
     fn with_len(len: usize, threads: Option<usize>) -> Result<Self> {
@@ -90,20 +87,6 @@ fn widest_triad(a: &mut [f64], b: &[f64], c: &[f64]) {
         }
     }
     triad(a, b, c);
-}
-
-/// The sum over the machine's last-level caches, of which there is one per socket or chiplet.
-fn last_level_cache_bytes() -> Option<usize> {
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let describe = |cache: &Path| {
-        let read = |file| Some(fs::read_to_string(cache.join(file)).ok()?.trim().to_owned());
-        let kibibytes: usize = read("size")?.strip_suffix('K')?.parse().ok()?;
-        Some(((read("level")?, read("shared_cpu_list")?), kibibytes << 10))
-    };
-    let caches = entries(Path::new("/sys/devices/system/cpu")).flat_map(|cpu| entries(&cpu.join("cache")));
-    let caches: BTreeMap<_, _> = caches.filter_map(|cache| describe(&cache)).collect();
-    let ((last, _), _) = caches.last_key_value()?;
-    Some(caches.iter().filter(|((level, _), _)| level == last).map(|(_, bytes)| bytes).sum())
 }
 
 #[test]

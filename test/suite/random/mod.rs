@@ -68,9 +68,14 @@ fn gpu(fusion: Fusion) -> Options {
 
 /// The same, with some of the schedule's numbers changed.
 fn retuned(mut options: Options, seed: u64) -> Options {
-    let choices: [(&str, &[&str]); 6] = [
+    let choices: [(&str, &[&str]); 11] = [
+        ("fusion", &["tile", "tile", "tile", "none"]),
+        ("patch", &["1", "2", "3"]),
+        ("stream", &["always"]),
+        ("reorder", &["false", "true"]),
+        ("narrow", &["false", "true"]),
         ("tile", &["1", "2", "3", "8", "13", "32"]),
-        ("prefetch", &["0", "64"]),
+        ("prefetch", &["0", "2", "64"]),
         ("levels", &["1", "2", "3", "8"]),
         ("block", &["1", "3x2", "32x4"]),
         ("unroll", &["1", "2", "3"]),

@@ -5,7 +5,7 @@ mod cli;
 
 use std::ffi::OsString;
 
-use stencil_runtime::{ParamKind, ParamVariant, Variant};
+use stencil_runtime::{ParamKind, Variant};
 
 use self::cli::{Cli, Product};
 use super::{Result, explain, inputs};
@@ -61,12 +61,6 @@ fn specialized(cli: &Cli) -> Result<Program> {
 fn ptx(cli: &Cli) -> Result<String> {
     let program = specialized(cli)?;
     let options = Options { target: Target::Gpu, pass_options: cli.pass_options.clone(), ..Options::default() };
-    let params = program.signature().params.iter().enumerate().map(|(number, param)| ParamVariant {
-        unit_dim: Some(0),
-        storage: number,
-        view: number,
-        has_skips: matches!(param.kind, ParamKind::Table { skip: true, .. }),
-        is_clustered: false,
-    });
-    Ok(Artifact::build(&program, &options, &Variant { params: params.collect() })?.ptx.ok_or("there is no PTX")?)
+    let variant = Variant::distinct(program.signature(), |_| Some(0), |_| None);
+    Ok(Artifact::build(&program, &options, &variant)?.ptx.ok_or("there is no PTX")?)
 }

@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::files::{FileError, read_schedule};
 use crate::harness::{Layout, Tolerance};
 use crate::tools::inputs::assignment;
-use crate::{Fusion, Options, Target};
+use crate::{Options, Program, Target};
 use clap::{Parser, ValueEnum};
 
 const EXAMPLES: &str = "\
@@ -13,6 +14,7 @@ Examples:
   stencil-run diffusion.mlir --verify
   stencil-run diffusion.mlir --grid R2B5 --levels 80 --target gpu --time
   stencil-run diffusion.mlir --grid grid.nc --input state.npz --set limited_area=false --output result.npz
+  stencil-run diffusion.mlir --grid R2B5 --tune --schedule schedules.json
   source <(stencil-run --completions bash)";
 
 /// Runs a stencil program on a mesh, checks its results and times it.
@@ -67,6 +69,12 @@ pub struct Cli {
     /// Options for the passes, as in stencil-opt's pipelines: `key=value`, separated by spaces
     #[arg(long, value_name = "OPTIONS", help_heading = "Running")]
     pass_options: Option<String>,
+    /// A file of schedules: pass options per program. With --tune it is written, and otherwise read
+    #[arg(long, value_name = "FILE", help_heading = "Running")]
+    pub schedule: Option<PathBuf>,
+    /// Time candidate schedules on these arguments, and run with the fastest
+    #[arg(long, help_heading = "Running")]
+    pub tune: bool,
 
     /// Write the fields that the program stores into to an .npz or .nc file
     #[arg(short, long, value_name = "FILE", help_heading = "Results")]
@@ -123,7 +131,12 @@ enum FusionName {
 impl Cli {
     /// Whether anything asked for needs the program to run.
     pub fn runs(&self) -> bool {
-        self.emit_ptx.is_none() || self.verify || self.time || self.output.is_some() || self.expect.is_some()
+        self.emit_ptx.is_none()
+            || self.verify
+            || self.time
+            || self.tune
+            || self.output.is_some()
+            || self.expect.is_some()
     }
 
     /// What to compile for. The interpreter's fields are sized by the CPU code.
@@ -138,13 +151,18 @@ impl Cli {
         }
     }
 
-    pub fn options(&self, target: Target) -> Options {
+    /// The flags win over the file of schedules.
+    pub fn options(&self, program: &Program, target: Target) -> Result<Options, FileError> {
+        let file = self.schedule.as_deref().filter(|_| !self.tune);
+        let saved = file.map(|path| read_schedule(path, &program.signature().name, target)).transpose()?;
         let fusion = match self.fusion {
-            FusionName::Auto => Fusion::Auto,
-            FusionName::Inline => Fusion::Inline,
-            FusionName::Materialize => Fusion::Materialize,
+            FusionName::Auto => None,
+            FusionName::Inline => Some("fusion=inline".to_owned()),
+            FusionName::Materialize => Some("fusion=materialize".to_owned()),
         };
-        Options { target, fusion, pass_options: self.pass_options.clone().unwrap_or_default(), ..Options::default() }
+        let pass_options =
+            [saved, fusion, self.pass_options.clone()].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        Ok(Options { target, pass_options, ..Options::default() })
     }
 
     pub fn tolerance(&self) -> Tolerance {

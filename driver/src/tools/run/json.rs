@@ -26,6 +26,7 @@ pub fn render(report: &Report) -> Value {
         "verify": check_for("verify"),
         "expect": check_for("expect"),
         "time": report.timing.as_ref().map(timing),
+        "tune": report.tuned.as_ref().map(|tuned| json!({"schedule": tuned.schedule, "speedup": tuned.speedup, "trials": tuned.trials})),
         "written": report.written,
         "passed": report.passed(),
     })

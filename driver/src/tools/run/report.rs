@@ -24,6 +24,7 @@ pub struct Report {
     pub outputs: Vec<Output>,
     pub checks: Vec<Check>,
     pub timing: Option<Timing>,
+    pub tuned: Option<crate::Tuned>,
     pub written: Vec<String>,
 }
 
@@ -96,6 +97,13 @@ impl Display for Report {
         for Output { name, dtype, domain } in &self.outputs {
             let domain = Vec::from_iter(domain.iter().map(|(dim, range)| format!("{dim} {range:?}")));
             writeln!(f, "output   {name}: {dtype} over [{}]", domain.join(", "))?;
+        }
+        if let Some(tuned) = &self.tuned {
+            tuned.trials.iter().try_for_each(|(schedule, speed)| writeln!(f, "tried    {speed:.2}x  {schedule}"))?;
+            match tuned.schedule.as_str() {
+                "" => writeln!(f, "tuned    nothing was faster")?,
+                schedule => writeln!(f, "tuned    {:.2}x  {schedule}", tuned.speedup)?,
+            }
         }
         self.written.iter().try_for_each(|path| writeln!(f, "wrote    {path}"))?;
         self.checks.iter().try_for_each(|check| write!(f, "\n{check}"))?;

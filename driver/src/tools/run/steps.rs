@@ -31,7 +31,8 @@ pub fn run(cli: &Cli) -> Result<Report> {
 
     progress.start("compiling");
     let program = if cli.is_static { arguments.static_program()? } else { program };
-    let compiled = program.compile(&cli.options(cli.compile_target()));
+    let mut compile_options = cli.options(&program, cli.compile_target())?;
+    let mut compiled = program.compile(&compile_options);
     let compiling = Instant::now();
     let prepared = compiled.prepare(&arguments.args());
     let compile_seconds = (parse_time + compiling.elapsed()).as_secs_f64();
@@ -39,6 +40,15 @@ pub fn run(cli: &Cli) -> Result<Report> {
         // The interpreter can run what the compiler refuses, though on fields without halos.
         Err(Error::Program(_) | Error::Codegen(_)) if cli.target == Runner::Interpreter && cli.runs() => {}
         prepared => prepared.map_err(BindError::from).and_then(|_| arguments.fit(&compiled))?,
+    }
+    let mut options = RunOptions::default();
+    options.threads = cli.threads.map(NonZeroUsize::get);
+    options.staged = true;
+    let tuned =
+        cli.tune.then(|| timing::tune(cli, &compiled, &mut arguments, options.clone(), &progress)).transpose()?;
+    if let Some(tuned) = &tuned {
+        compile_options.pass_options += &format!(" {}", tuned.schedule);
+        compiled = program.compile(&compile_options);
     }
     if cli.explain {
         compiled.explain(&arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
@@ -57,13 +67,17 @@ pub fn run(cli: &Cli) -> Result<Report> {
         outputs: Vec::new(),
         checks: Vec::new(),
         timing: None,
-        written: cli.output.iter().chain(&cli.emit_ptx).map(|path| path.display().to_string()).collect(),
+        tuned,
+        written: cli
+            .output
+            .iter()
+            .chain(&cli.emit_ptx)
+            .chain(cli.schedule.iter().filter(|_| cli.tune))
+            .map(|path| path.display().to_string())
+            .collect(),
     };
     if cli.runs() {
         let reference = cli.verify.then(|| arguments.clone());
-        let mut options = RunOptions::default();
-        options.threads = cli.threads.map(NonZeroUsize::get);
-        options.staged = true;
         progress.start("running");
         match cli.target {
             Runner::Interpreter => program.interpret(&arguments.args())?,
@@ -93,6 +107,9 @@ pub fn run(cli: &Cli) -> Result<Report> {
     if let Some((path, ptx)) = cli.emit_ptx.as_ref().zip(ptx) {
         files::write_text(path, &ptx)?;
     }
+    if let Some(path) = cli.schedule.as_ref().filter(|_| cli.tune) {
+        files::write_schedule(path, &report.program, cli.compile_target(), compile_options.pass_options.trim())?;
+    }
     Ok(report)
 }
 
@@ -100,14 +117,19 @@ fn check_request(cli: &Cli) -> Result<()> {
     if cli.target == Runner::Interpreter && cli.verify {
         return Err("--verify compares compiled code with the interpreter, so it needs --target cpu or gpu".into());
     }
-    if cli.target == Runner::Interpreter && cli.time {
-        return Err("--time measures compiled code, so it needs --target cpu or gpu".into());
+    if cli.target == Runner::Interpreter && (cli.time || cli.tune) {
+        let flag = if cli.time { "--time" } else { "--tune" };
+        return Err(format!("{flag} measures compiled code, so it needs --target cpu or gpu").into());
     }
     if cli.target != Runner::Gpu && cli.device.is_some() {
         return Err("--device chooses a GPU, so it needs --target gpu".into());
     }
     cli.output.as_deref().map(files::check_fields_writable).transpose()?;
     cli.emit_ptx.as_deref().map(files::check_writable).transpose()?;
+    if let Some(path) = cli.schedule.as_deref().filter(|_| cli.tune) {
+        files::check_writable(path)?;
+        path.exists().then(|| files::read_schedule(path, "", Target::Cpu)).transpose()?;
+    }
     Ok(())
 }
 
@@ -129,7 +151,7 @@ fn emit_ptx(cli: &Cli, compiled: &Compiled, arguments: &mut Arguments) -> Result
         compiled.prepare(&arguments.args())?
     } else {
         let mut arguments = arguments.with_layout(cli.layout(Target::Gpu))?;
-        compiled.program().compile(&cli.options(Target::Gpu)).prepare(&arguments.args())?
+        compiled.program().compile(&cli.options(compiled.program(), Target::Gpu)?).prepare(&arguments.args())?
     };
     Ok(executable.ptx().ok_or("the compiler made no PTX")?.to_owned())
 }

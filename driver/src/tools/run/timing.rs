@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use crate::Compiled;
 use crate::harness::{Arguments, DeviceArguments};
 use crate::runtime::triad::{DeviceTriad, HostTriad};
 use crate::runtime::{Arg, KernelInfo, RunOptions};
+use crate::{Compiled, Tuned};
 
 use super::Result;
 use super::cli::{Cli, Runner};
@@ -91,4 +91,31 @@ pub fn measure(
     });
     let kernels = executable.kernels().to_vec();
     Ok(Timing { compile_seconds, kernels, compulsory_bytes, temporary_bytes, runs, best })
+}
+
+/// Works on copies of the arguments. On a CPU each run gets them afresh, as values that drift can slow it down.
+pub fn tune(
+    cli: &Cli,
+    compiled: &Compiled,
+    arguments: &mut Arguments,
+    mut options: RunOptions,
+    progress: &Progress,
+) -> Result<Tuned> {
+    progress.start("tuning");
+    options.time_kernels = true;
+    let (original, mut copy) = (arguments.clone(), arguments.clone());
+    let mut on_device = (cli.target == Runner::Gpu).then(|| DeviceArguments::upload(&copy)).transpose()?;
+    compiled.tune(&arguments.args(), |executable| -> Result<f64> {
+        if on_device.is_none() {
+            copy.restore(&original);
+        }
+        let args = on_device.as_mut().map_or_else(|| copy.args(), DeviceArguments::args);
+        let seconds = executable.run(&args, &options)?.kernel_seconds;
+        let is_timed = seconds.len() == executable.kernels().len();
+        if is_timed {
+            Ok(seconds.iter().sum())
+        } else {
+            Err("this device cannot measure time, so --tune cannot work".into())
+        }
+    })
 }

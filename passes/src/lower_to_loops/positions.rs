@@ -12,24 +12,28 @@ struct Position {
     valid: Option<Value>,
 }
 
+/// Emits an access, given the indices of its positions.
+type Reader<'a> = &'a dyn Fn(Builder, ops::Access, Vec<Value>) -> Value;
+
 /// Gives what the body yields. Every access in it must be at a valid position.
-pub fn lower_positions(builder: Builder, body: Block, point: &[Value], state: &[Value]) -> Vec<Value> {
+pub fn lower_positions(builder: Builder, body: Block, point: &[Value], state: &[Value], read: Reader) -> Vec<Value> {
     let arguments = body.args();
     let (axes, carried) = arguments.split_at(point.len());
     let positions = axes.iter().zip(point).map(|(&axis, &index)| (axis, Position { index, valid: None })).collect();
-    let mut lowering = Lowering { mapping: Mapping::of(carried, state), positions, holding: Vec::new() };
+    let mut lowering = Lowering { mapping: Mapping::of(carried, state), positions, holding: Vec::new(), read };
     body.statements().into_iter().for_each(|op| lowering.op(builder, op));
     lowering.mapping.get_all(&body.yielded())
 }
 
-struct Lowering {
+struct Lowering<'a> {
+    read: Reader<'a>,
     mapping: Mapping,
     positions: FxHashMap<Value, Position>,
     /// The conditions that are true here.
     holding: Vec<Value>,
 }
 
-impl Lowering {
+impl Lowering<'_> {
     fn position(&self, value: Value) -> Position {
         let position = self.positions[&value];
         Position { valid: position.valid.filter(|valid| !self.holding.contains(valid)), ..position }
@@ -47,9 +51,8 @@ impl Lowering {
         }
         let value = match op.view() {
             View::Access(access) => {
-                let load = access.temp().def().and_then(ops::Load::of).expect("a stage accesses only loads");
                 let indices: Vec<_> = access.positions().into_iter().map(|one| self.position(one).index).collect();
-                builder.read(load.field(), &indices)
+                (self.read)(builder, access, indices)
             }
             View::Index(index) => {
                 let Position { index, valid } = self.position(index.position());

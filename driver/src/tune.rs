@@ -1,0 +1,98 @@
+//! Tries one option after another, and keeps each setting that makes a program faster.
+
+use stencil_runtime::{Executable, Variant};
+
+use crate::artifact::Artifact;
+use crate::{Error, Options, Program, Result, Target};
+
+/// The settings of one row exclude each other.
+const FOR_A_CPU: &[&[&str]] = &[
+    &["fusion=inline", "fusion=tile", "fusion=materialize"],
+    &["stream=never", "stream=always"],
+    &["reorder=false"],
+    &["prefetch=0", "prefetch=1", "prefetch=4"],
+    &["tile=8", "tile=32", "tile=128", "tile=512", "tile=2048"],
+    &["patch=8", "patch=128"],
+];
+const FOR_A_GPU: &[&[&str]] = &[
+    &["fusion=inline", "fusion=tile", "fusion=materialize"],
+    &["levels=1", "levels=4", "levels=8", "levels=20", "levels=40"],
+    &["unroll=1", "unroll=2", "unroll=4"],
+    &["scan-unroll=1", "scan-unroll=2"],
+    &["prefetch=0", "prefetch=1", "prefetch=2", "prefetch=4"],
+    &["block=64", "block=256", "block=32x4"],
+    &["registers=64", "registers=96", "registers=128"],
+    &["reorder=false"],
+    &["compose=false"],
+];
+
+/// Most settings are no better, which a few runs show. One that seems better has to prove it in many.
+const QUICK_ROUNDS: usize = 3;
+const CAREFUL_ROUNDS: usize = 11;
+/// Less than this is taken for noise.
+const LEAST_SPEEDUP: f64 = 1.03;
+
+/// What [`Compiled::tune`](crate::Compiled::tune) has found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tuned {
+    /// Options to append to [`Options::pass_options`]. It is empty if nothing was faster.
+    pub schedule: String,
+    /// How many times faster the program is with them, measured afresh at the end.
+    pub speedup: f64,
+    /// Each schedule that gave other code, and its speed over that of the best one before it.
+    pub trials: Vec<(String, f64)>,
+}
+
+pub(crate) fn search<E: From<Error>>(
+    program: &Program,
+    options: &Options,
+    variant: &Variant,
+    mut time: impl FnMut(&Executable) -> Result<f64, E>,
+) -> Result<Tuned, E> {
+    let build = |schedule: &str| {
+        let pass_options = format!("{} {schedule}", options.pass_options);
+        Artifact::build(program, &Options { pass_options, ..options.clone() }, variant)
+    };
+    let load = |artifact: &Artifact| artifact.clone().load(program.signature(), variant);
+    let mut seen = vec![build("")?];
+    let (original, mut best) = (load(&seen[0])?, load(&seen[0])?);
+    let mut tuned = Tuned { schedule: String::new(), speedup: 1.0, trials: Vec::new() };
+    for settings in if options.target == Target::Gpu { FOR_A_GPU } else { FOR_A_CPU } {
+        let others = tuned.schedule.clone();
+        for schedule in settings.iter().map(|setting| format!("{others} {setting}").trim_start().to_owned()) {
+            let is_new = |new: &Artifact| seen.iter().all(|old| (&old.object, &old.ptx) != (&new.object, &new.ptx));
+            let Some(artifact) = build(&schedule).ok().filter(is_new) else { continue };
+            let candidate = load(&artifact)?;
+            seen.push(artifact);
+            let mut speed = speedup(&candidate, &best, QUICK_ROUNDS, &mut time)?;
+            if speed > 1.0 {
+                speed = speedup(&candidate, &best, CAREFUL_ROUNDS, &mut time)?;
+            }
+            tuned.trials.push((schedule.clone(), speed));
+            if speed > LEAST_SPEEDUP {
+                (best, tuned.schedule) = (candidate, schedule);
+            }
+        }
+    }
+    if !tuned.schedule.is_empty() {
+        tuned.speedup = speedup(&best, &original, CAREFUL_ROUNDS, &mut time)?;
+    }
+    Ok(if tuned.speedup > 1.0 { tuned } else { Tuned { schedule: String::new(), speedup: 1.0, ..tuned } })
+}
+
+/// The median over pairs of runs, after one each that makes plans and loads code.
+fn speedup<E>(
+    new: &Executable,
+    old: &Executable,
+    rounds: usize,
+    time: &mut impl FnMut(&Executable) -> Result<f64, E>,
+) -> Result<f64, E> {
+    let mut ratios = Vec::new();
+    for _ in 0..=rounds {
+        let (new, old) = (time(new)?, time(old)?);
+        ratios.push(if new > 0.0 { old / new } else { 1.0 });
+    }
+    ratios[1..].sort_by(f64::total_cmp);
+    Ok(ratios[1 + rounds / 2])
+}

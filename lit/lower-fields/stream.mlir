@@ -1,0 +1,23 @@
+// DEFINE: %{lower} = stencil-opt --stencil-infer-domains --stencil-fuse --stencil-schedule --stencil-lower-to-loops
+
+// A row that is only written goes past the caches, if the kernel outgrows them.
+// RUN: %{lower} %s --stencil-lower-fields --stencil-vectorize | FileCheck %s
+// CHECK: llvm.call @stencil_rt_outgrows_cache
+// CHECK: llvm.store {{.*}} {alignment = 32 : i64, nontemporal} : vector<4xf64>
+// CHECK-NEXT: } else {
+// CHECK: llvm.store {{.*}} {alignment = 8 : i64} : vector<4xf64>
+
+// One that is read is in the cache already.
+// RUN: sed 's/load %a/load %b/' %s | %{lower} --stencil-lower-fields | FileCheck %s --check-prefix=PLAIN
+// RUN: %{lower} %s --stencil-lower-fields=stream=never | FileCheck %s --check-prefix=PLAIN
+// PLAIN-NOT: streams
+
+stencil.dim @Cell horizontal
+stencil.dim @K vertical
+!field = !stencil.field<@Cell x @K, f64>
+
+stencil.program @copy(%a: !field {unit = @K}, %b: !field {unit = @K}, %cells: index, %levels: index) {
+  %c0 = arith.constant 0 : index
+  %in = stencil.load %a : !field
+  stencil.store %in into %b [@Cell = %c0 to %cells, @K = %c0 to %levels] : !field
+}

@@ -1,0 +1,138 @@
+//! What a halo stage has to compute for a tile: a box around it on structured axes, and on a mesh the neighbours that
+//! chains of tables lead to.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+use super::machine::Machine;
+use super::paths::Paths;
+use super::stage::Producer;
+
+pub struct Halo {
+    pub stage: Producer,
+    /// How far it is read before and beyond a tile, along each dimension in which that is a constant.
+    margins: FxHashMap<Dim, [i64; 2]>,
+    pub gathered: Option<Gathered>,
+}
+
+pub struct Gathered {
+    /// The readers' dimension, and the stage's.
+    pub source: Dim,
+    pub target: Dim,
+    pub chains: Vec<ops::Chain>,
+    /// The number of each access's chain.
+    pub chain_of: FxHashMap<Op, usize>,
+}
+
+impl Halo {
+    /// Those among a kernel's stages that some tile needs, the last first.
+    pub fn all_in(stages: &[Producer], machine: &Machine) -> Result<Vec<Halo>> {
+        let (mut halos, mut paths) = (Vec::<Halo>::new(), Paths::default());
+        for (number, &stage) in stages.iter().enumerate().rev().filter(|(_, stage)| stage.is_halo()) {
+            let fields: Vec<_> = stage.stores().into_iter().map(ops::Store::field).collect();
+            let mut reads = Vec::new();
+            for (access, reader) in fields.iter().flat_map(|&field| accesses(field)) {
+                if !stages[number + 1..].contains(&reader) {
+                    return Err(access.error("only a later stage of its own kernel can read a halo"));
+                }
+                let outer = halos.iter().find(|halo| halo.stage == reader);
+                reads.extend((outer.is_some() || !reader.is_halo()).then_some((access, reader, outer)));
+            }
+            if stage.scan().is_some() || fields.iter().any(|field| field.def().is_none()) {
+                return Err(stage.error("a halo must be an apply that stores only temporaries"));
+            }
+            if reads.is_empty() {
+                continue;
+            }
+            let mut margins = FxHashMap::default();
+            for (axis, dim) in stage.dims().into_iter().enumerate() {
+                let reach = |&(access, _, outer): &(ops::Access, _, Option<&Halo>)| {
+                    let path = paths.of_access(access)[axis];
+                    let (offset, margin) =
+                        (paths.offset(path, dim)?, outer.map_or(Some([0, 0]), |halo| halo.margin(dim))?);
+                    Some(margin.map(|end| end + offset))
+                };
+                let hull =
+                    reads.iter().map(reach).reduce(|a, b| a.zip(b).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]));
+                margins.extend(hull.flatten().map(|margin| (dim, margin)));
+            }
+            let gathered = match machine.horizontal(&stage.dims())[..] {
+                [target] if !margins.contains_key(&target) && reads.iter().all(|read| read.2.is_none()) => {
+                    Gathered::of(stage, target, reads.iter().map(|read| (read.0, read.1)), machine, &mut paths)
+                }
+                _ => None,
+            };
+            halos.push(Halo { stage, margins, gathered });
+        }
+        Ok(halos)
+    }
+
+    pub fn margin(&self, dim: Dim) -> Option<[i64; 2]> {
+        self.margins.get(&dim).copied()
+    }
+
+    /// The most positions along `dim` that a tile needs, given the sizes of tiles. None if nothing limits that.
+    pub fn extent(&self, dim: Dim, size: impl Fn(Dim) -> Option<i64>) -> Option<i64> {
+        match self.gathered.as_ref().filter(|gathered| gathered.target == dim) {
+            Some(gathered) => Some(size(gathered.source)? * gathered.chains.len() as i64),
+            None => self.margin(dim).zip(size(dim)).map(|([before, beyond], size)| size + beyond - before),
+        }
+    }
+
+    pub fn is_read_by(&self, reader: Producer) -> bool {
+        self.stage.stores().into_iter().any(|store| accesses(store.field()).iter().any(|read| read.1 == reader))
+    }
+
+    /// Of one point, in all its buffers.
+    pub fn point_bytes(&self) -> i64 {
+        self.stage.stores().into_iter().map(|store| store.field().ty().element().bytes()).sum()
+    }
+}
+
+impl Gathered {
+    fn of(
+        stage: Producer,
+        target: Dim,
+        reads: impl Iterator<Item = (ops::Access, Producer)>,
+        machine: &Machine,
+        paths: &mut Paths,
+    ) -> Option<Self> {
+        let axis = stage.dims().into_iter().position(|dim| dim == target)?;
+        let (mut source, mut chains, mut chain_of) = (None, Vec::new(), FxHashMap::default());
+        for (access, reader) in reads {
+            let columns = machine.horizontal(&reader.dims());
+            let path = paths.of_access(access)[axis];
+            let chain = paths.chain(path, *source.get_or_insert(*columns.first()?))?;
+            let number = chains.iter().position(|known| *known == chain).unwrap_or_else(|| {
+                chains.push(chain);
+                chains.len() - 1
+            });
+            chain_of.insert(*access, number);
+        }
+        Some(Self { source: source?, target, chains, chain_of })
+    }
+}
+
+/// Each with its stage.
+fn accesses(field: Value) -> Vec<(ops::Access, Producer)> {
+    let all = ops::Load::among(field.users()).flat_map(|load| ops::Access::among(load.temp().users()));
+    all.filter_map(|access| Some((access, access.ancestors().find_map(Producer::of)?))).collect()
+}
+
+/// The table through which a kernel's tiles read the most, of those that start at a dimension which `suits`.
+pub fn leading_table(stages: &[Producer], machine: &Machine, suits: impl Fn(Dim) -> bool) -> Option<Value> {
+    let (mut paths, mut counts) = (Paths::default(), Vec::<(Value, usize)>::new());
+    for stage in stages.iter().filter(|stage| !stage.is_halo()) {
+        let Some(dim) = machine.horizontal(&stage.dims()).into_iter().find(|&dim| suits(dim)) else { continue };
+        for access in stage.accesses().into_iter().filter(|access| machine.is_bulk(access.temp())) {
+            let chains = paths.of_access(access).into_iter().filter_map(|path| paths.chain(path, dim));
+            for table in chains.filter_map(|chain| Some(chain.first()?.0)) {
+                match counts.iter_mut().find(|(known, _)| *known == table) {
+                    Some((_, count)) => *count += 1,
+                    None => counts.push((table, 1)),
+                }
+            }
+        }
+    }
+    counts.into_iter().max_by_key(|&(_, count)| count).map(|(table, _)| table)
+}

@@ -1,0 +1,166 @@
+//! Has each thread ask the L2 cache for the levels that it will read next.
+//!
+//! Memory stays busy only with many requests under way. A load holds a register until it returns, and the assembler
+//! does not move it out of a branch. A prefetch needs neither a register nor a wait.
+//!
+//! ```text
+//!                                           scf.for %k = %lo to min(%lo + 1, %hi) { stencil.prefetch %a[%c, %k] }
+//! scf.for %k = %lo to %hi {           =>    scf.for %k = %lo to %hi {
+//!   stencil.read %a[%c, %k]                   scf.if %k + 1 < %hi { stencil.prefetch %a[%c, %k + 1] }
+//! ```
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::loops::{Reach, full_range, inside_out, is_innermost};
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::UNROLL;
+use crate::analysis::symbolic::{Sum, Symbolic};
+use crate::options::{Fusion, Options};
+use crate::simplify::simplify;
+
+const GROUPS_AHEAD: i64 = 1;
+/// The levels of a boundary condition, which are too few to matter.
+const THIN: i64 = 2;
+
+pub fn prefetch(program: ops::Program, options: &Options) -> Result<()> {
+    let machine = Machine::new(program, options);
+    for op in inside_out(program).into_iter().filter(|&op| is_innermost(op)) {
+        let Some(group) = op.attr(UNROLL).and_then(Attr::as_int) else { continue };
+        let options = options.for_kernel(*op)?;
+        let usual = if options.fusion == Fusion::None { 0 } else { GROUPS_AHEAD };
+        let distance = options.prefetch.unwrap_or(usual) * group;
+        if distance > 0 {
+            let mut finder =
+                Finder { op, machine: &machine, symbolic: Symbolic::new(Builder::before(*op)), rows: Vec::new() };
+            let (all, _) = full_range(op);
+            finder.block(op.body(), &Reach { conditions: Vec::new(), start: all.start, stop: all.stop });
+            emit(op, &needed(finder.rows), distance);
+        }
+    }
+    simplify(program);
+    Ok(())
+}
+
+/// The reads of a field along the loop, in one column.
+struct Row {
+    read: ops::Read,
+    /// The indices that do not move.
+    column: Vec<Value>,
+    is_gathered: bool,
+    /// How far ahead of the loop's own level it reads, in the loop's direction.
+    lead: i64,
+    /// Over all tiles.
+    reach: Reach,
+}
+
+impl Row {
+    /// The threads of a block read each other's columns, so one column per field brings in nearly all.
+    fn covers(&self, other: &Row) -> bool {
+        let is_near = |a: Value, b: Value| Sum::from(a).at_most(Sum::from(b).plus(THIN));
+        self.read.memory() == other.read.memory()
+            && (other.is_gathered || self.column == other.column)
+            && (is_near(self.reach.start, other.reach.start) && is_near(other.reach.stop, self.reach.stop))
+            && (self.is_gathered || self.reach.conditions.iter().all(|one| other.reach.conditions.contains(one)))
+    }
+}
+
+fn needed(mut rows: Vec<Row>) -> Vec<Row> {
+    rows.sort_by_key(|row| (row.is_gathered, row.reach.conditions.len(), -row.lead));
+    let mut needed: Vec<Row> = Vec::new();
+    for row in rows {
+        if !needed.iter().any(|known| known.covers(&row)) {
+            needed.retain(|known| !row.covers(known));
+            needed.push(row);
+        }
+    }
+    needed
+}
+
+struct Finder<'a> {
+    op: ops::For,
+    machine: &'a Machine<'a>,
+    symbolic: Symbolic,
+    rows: Vec<Row>,
+}
+
+impl Finder<'_> {
+    /// Leaves out the branches that depend on data, as they may seldom be taken.
+    fn block(&mut self, block: Block, reach: &Reach) {
+        let (all, _) = full_range(self.op);
+        let ends = [(reach.stop, reach.start), (reach.stop, all.start), (all.stop, reach.start)];
+        if ends.into_iter().any(|(stop, start)| Sum::from(stop).at_most(Sum::from(start).plus(THIN))) {
+            return;
+        }
+        for op in block.ops() {
+            self.rows.extend(ops::Read::of(op).and_then(|read| self.row(read, reach)));
+            let Some(branch) = ops::If::of(op) else { continue };
+            for taken in [true, false] {
+                let narrowed = reach.narrow(self.op, branch.condition(), taken, &mut self.symbolic);
+                branch.branch(taken).zip(narrowed).into_iter().for_each(|(side, reach)| self.block(side, &reach));
+            }
+        }
+    }
+
+    fn row(&self, read: ops::Read, reach: &Reach) -> Option<Row> {
+        let (field, indices) = (read.memory(), read.indices());
+        let kernel = self.op.ancestors().find_map(ops::Kernel::of)?;
+        (field.ty().is_field() && self.machine.is_bulk(field) && !field.is_defined_inside(*kernel)).then_some(())?;
+        let (moving, column): (Vec<Value>, Vec<Value>) =
+            indices.into_iter().partition(|index| index.is_defined_inside(*self.op));
+        let &[level] = moving.as_slice() else { return None };
+        let Sum { base: Some(base), constant } = Sum::from(level) else { return None };
+        let is_mirror = |op: Op| {
+            op.name() == "arith.subi"
+                && op.operand(1) == self.op.counter()
+                && !op.operand(0).is_defined_inside(*self.op)
+        };
+        let lead = if base == self.op.counter() {
+            constant
+        } else {
+            base.def().filter(|&op| is_mirror(op)).map(|_| -constant)?
+        };
+        let is_entry =
+            |index: &Value| index.def().is_some_and(|op| matches!(op.name(), "arith.index_cast" | ops::If::NAME));
+        Some(Row { read, is_gathered: column.iter().any(is_entry), column, lead, reach: reach.clone() })
+    }
+}
+
+fn emit(op: ops::For, rows: &[Row], distance: i64) {
+    let (all, tile) = full_range(op);
+    let fetch = |builder: Builder, counter: Value| {
+        builder.when(Some(builder.less(counter, op.stop())), |builder| {
+            for Row { read, reach, .. } in rows {
+                let has_started =
+                    (reach.start != all.start).then(|| builder.cmpi(IntPredicate::Sge, counter, reach.start));
+                let goes_on = (reach.stop != all.stop).then(|| builder.less(counter, reach.stop));
+                builder.when(
+                    builder.all(reach.conditions.iter().copied().chain(has_started).chain(goes_on)),
+                    |inner| {
+                        let mut mapping = Mapping::of(&[op.counter()], &[counter]);
+                        let operands: Vec<_> =
+                            read.operands().into_iter().map(|one| at(inner, one, op, &mut mapping)).collect();
+                        inner.with_loc(read.loc()).op(ops::Prefetch::NAME, &operands, &[], &[]);
+                    },
+                );
+            }
+        });
+    };
+    if rows.is_empty() {
+        return;
+    }
+    let before = Builder::before(*op);
+    before.for_each(before.index(0), before.index(distance), |inner, step| fetch(inner, inner.addi(op.start(), step)));
+    if tile.is_none_or(|tile| tile > distance) {
+        let body = Builder::at_start(op.body(), op.loc());
+        fetch(body, body.addi(op.counter(), body.index(distance)));
+    }
+}
+
+/// An index of the loop's body, for the counter that `mapping` gives.
+fn at(builder: Builder, value: Value, op: ops::For, mapping: &mut Mapping) -> Value {
+    if let Some(def) = value.def().filter(|_| value.is_defined_inside(*op) && mapping.find(value).is_none()) {
+        def.operands().into_iter().for_each(|operand| _ = at(builder, operand, op, mapping));
+        builder.copy(def, mapping);
+    }
+    mapping.get(value)
+}

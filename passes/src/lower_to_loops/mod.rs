@@ -1,0 +1,111 @@
+//! Turns stages into loop nests in kernels, and positions into indices.
+//!
+//! ```text
+//! %t = stencil.apply (%c, %k) on [...]              stencil.kernel [@Cell = ...] tile [16] { ^(%first, %end):
+//!     {order = [@Cell, @K], tile = [16, 0]}   =>      scf.for %c = %first to %end {
+//!     { %a[%c, %k] }                                    scf.for %k = ... {
+//! stencil.store %t into %b [...]                          stencil.write (stencil.read %A[%c, %k]) into %b[%c, %k]
+//! ```
+
+mod buffers;
+mod nest;
+mod positions;
+mod tiles;
+
+use rustc_hash::FxHashSet;
+use stencil_dialects::prelude::*;
+
+use self::buffers::Buffers;
+use self::nest::Nest;
+use self::tiles::Tiling;
+use crate::analysis::halo::Halo;
+use crate::analysis::machine::Machine;
+use crate::analysis::paths::Paths;
+use crate::analysis::registers;
+use crate::analysis::stage::{self, Producer, kernels};
+use crate::lower_reductions::lower_reductions;
+use crate::options::Options;
+use crate::schedule::{asked_for, check_tiles_are_independent};
+use crate::simplify::erase_dead;
+
+pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
+    let machine = Machine::new(program, options);
+    lower_reductions(program);
+    let kernels = kernels(program)?;
+    let allocs: Vec<_> = ops::Alloc::among(program.body().ops()).collect();
+    let mut numbers = allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0)..;
+    for stages in kernels {
+        let halos = Halo::all_in(&stages, &machine)?;
+        if let Some(tiling) = Tiling::of(program, &stages, &halos, &machine)? {
+            check_tiles_are_independent(&stages, &tiling.dims(), &machine)?;
+            if options.explain {
+                explain(program, &stages, &machine);
+            }
+            let (tile, body) = tiling.open(&describe(program, &stages), &asked_for(&stages)?);
+            let own = allocs.iter().copied().filter(|alloc| alloc.attr(stage::KERNEL) == stages[0].attr(stage::KERNEL));
+            let mut buffers = Buffers::new(&tile, &halos, own, body, &mut numbers)?;
+            for (number, &stage) in stages.iter().enumerate() {
+                let halo = halos.iter().find(|halo| halo.stage == stage);
+                if halo.is_some() || !stage.is_halo() {
+                    Nest::new(stage, halo, &tile, &mut buffers)?.emit(body.with_loc(stage.loc()));
+                }
+                let is_read_next = |next: &Producer| !next.is_halo() || halos.iter().any(|halo| halo.is_read_by(*next));
+                if machine.is_gpu() && stage.is_halo() && stages.get(number + 1).is_some_and(is_read_next) {
+                    body.op("gpu.barrier", &[], &[], &[]);
+                }
+            }
+        }
+        for stage in stages {
+            let loads = stage.loads();
+            stage.stores().into_iter().for_each(|store| store.erase());
+            stage.erase();
+            loads.into_iter().filter(|load| !load.is_used()).for_each(|load| load.erase());
+        }
+    }
+    erase_dead(program.body());
+    Ok(())
+}
+
+fn explain(program: ops::Program, stages: &[Producer], machine: &Machine) {
+    let stores = stages.iter().flat_map(|stage| stage.stores());
+    let (local, global): (Vec<_>, Vec<_>) =
+        stores.filter_map(|store| store.field().def()).partition(|alloc| alloc.attr(stage::KERNEL).is_some());
+    let mut text = format!(
+        "kernel {} writes {}; stages: {}, tile buffers: {}, full-size temporaries: {}, bytes a point: {}",
+        stages[0].kernel().unwrap_or(0),
+        describe(program, stages),
+        stages.len(),
+        local.len(),
+        global.len(),
+        bytes_per_point(stages, machine),
+    );
+    if machine.is_gpu() {
+        let estimate = |stage: &Producer| {
+            registers::estimate(stage.body(), machine.innermost_dim(&stage.dims()), &mut Paths::default())
+        };
+        text += &format!(", registers: about {:.0}", stages.iter().map(estimate).fold(0.0, f64::max));
+    }
+    stages[0].loc().remark(&text);
+}
+
+/// An element of each large field that the stages read from memory, and of each that they write there.
+fn bytes_per_point(stages: &[Producer], machine: &Machine) -> i64 {
+    let reads = stages.iter().flat_map(|stage| stage.loads()).map(|load| (load.field(), false));
+    let writes = stages.iter().flat_map(|stage| stage.stores()).map(|store| (store.field(), true));
+    let is_in_memory =
+        |field: Value| machine.is_bulk(field) && field.def().is_none_or(|op| op.attr(stage::KERNEL).is_none());
+    let moves: FxHashSet<_> = reads.chain(writes).filter(|&(field, _)| is_in_memory(field)).collect();
+    moves.into_iter().map(|(field, _)| field.ty().element().bytes()).sum()
+}
+
+/// Names the arguments that the stages write.
+fn describe(program: ops::Program, stages: &[Producer]) -> String {
+    let mut names = Vec::new();
+    for field in stages.iter().flat_map(|stage| stage.stores()).map(ops::Store::field) {
+        let name = if field.def().is_none() { program.param_name(field.number()) } else { continue };
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() { "temporaries".to_owned() } else { names.join(", ") }
+}

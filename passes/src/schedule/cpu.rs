@@ -1,0 +1,77 @@
+//! Loops and tiles for a CPU.
+
+use stencil_dialects::prelude::*;
+
+use super::{Kernel, parallel_dims, set_loops, set_per_loop};
+use crate::analysis::halo::leading_table;
+use crate::analysis::stage::{PATCH, Producer, REORDER, VECTOR};
+
+/// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
+const COLUMNS: i64 = 16;
+/// The columns in a tile when they are contiguous: long enough for the prefetcher, short enough for the cache.
+const ROW_ALONE: i64 = 1024;
+const ROW_WITH_TEMPORARIES: i64 = 256;
+/// The rows of a structured grid in a tile, which share their neighbours in cache.
+const ROWS: i64 = 8;
+/// The tiles that share a halo's buffer: enough that few points lie on the rim, and few enough to balance threads.
+const TILES_PER_PATCH: i64 = 32;
+
+pub fn schedule(kernel: &Kernel) {
+    kernel.unscheduled().for_each(|stage| schedule_stage(stage, kernel));
+}
+
+fn schedule_stage(stage: Producer, kernel: &Kernel) {
+    let machine = kernel.machine;
+    let is_horizontal = |dim| machine.kind(dim) == DimKind::Horizontal;
+    let columns = machine.horizontal(&parallel_dims(stage));
+    let inner = machine.contiguous_dim(&parallel_dims(stage));
+    let mut order = stage.dims();
+    order.sort_by_key(|&dim| (Some(dim) == inner, columns.contains(&dim) == inner.is_some_and(is_horizontal)));
+    let rank = |dim: &Dim| kernel.options.order.iter().position(|name| name == dim.name());
+    let mut named: Vec<_> = order.iter().copied().filter(|dim| rank(dim).is_some()).collect();
+    named.sort_by_key(rank);
+    order.iter_mut().filter(|dim| rank(dim).is_some()).zip(named).for_each(|(place, dim)| *place = dim);
+
+    let has_deep_columns =
+        |stage: &Producer| machine.contiguous_dim(&stage.dims()).is_some_and(|dim| !is_horizontal(dim));
+    let is_deep = kernel.stages.iter().any(has_deep_columns);
+    let is_alone = kernel.own_stages().count() == 1;
+    let level = Some(kernel).filter(|_| !is_deep && is_alone).and_then(independent_level);
+    let length = kernel.options.tile.unwrap_or(match kernel.stages {
+        _ if is_deep => COLUMNS,
+        _ if kernel.stages.len() == 1 || level.is_some() => ROW_ALONE,
+        _ => ROW_WITH_TEMPORARIES,
+    });
+    let row = machine.contiguous_dim(&columns);
+    let rows = if kernel.stages.len() == 1 && stage.scan().is_none() { ROWS } else { 1 };
+    set_loops(stage, &order, |dim| match dim {
+        _ if let Some(&(_, size)) = kernel.options.tiles.iter().find(|(name, _)| name == dim.name()) => size,
+        _ if Some(dim) == row => length,
+        _ if columns.contains(&dim) => rows,
+        _ => (Some(dim) == level).into(),
+    });
+    if inner.and(order.last()).is_some_and(|&dim| machine.kind(dim) != DimKind::Local) {
+        stage.set_attr(VECTOR, stage.ctx().unit_attr());
+    }
+
+    // A window slides from row to row. Along a row it would cut vectors of columns in two.
+    let sliding = columns.iter().copied().find(|&dim| Some(dim) != row).or(row.filter(|_| is_deep));
+    if !kernel.halos.is_empty() && sliding.is_some() {
+        let patch = kernel.options.patch.unwrap_or(TILES_PER_PATCH);
+        set_per_loop(stage, PATCH, &order, |dim| if Some(dim) == sliding { patch } else { 1 });
+    }
+    if kernel.options.reorder
+        && is_deep
+        && columns.len() == 1
+        && leading_table(kernel.stages, machine, |dim| Some(dim) == row).is_some()
+    {
+        stage.set_attr(REORDER, stage.ctx().unit_attr());
+    }
+}
+
+/// The dimension of levels, if a kernel with halos can take them one by one, which makes its buffers flat.
+fn independent_level(kernel: &Kernel) -> Option<Dim> {
+    let stage = kernel.own_stages().next().filter(|stage| stage.scan().is_none() && !kernel.halos.is_empty())?;
+    let level = stage.dims().into_iter().find(|&dim| kernel.machine.kind(dim) == DimKind::Vertical)?;
+    kernel.halos.iter().all(|halo| halo.margin(level) == Some([0, 0])).then_some(level)
+}

@@ -1,0 +1,79 @@
+//! What is worked out once per mesh so that a kernel finds its neighbours in cache: the [`Order`] of its tiles, and
+//! the [`Halo`] that each tile computes for itself.
+//!
+//! A tile is a run of rows that starts at a multiple of its size, and is numbered by that multiple. A patch is a run
+//! of tile numbers in the same way. One thread takes a patch from its first tile to its last.
+
+mod halo;
+mod order;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use halo::{Chain, Halo, Reads};
+pub(crate) use order::Order;
+
+use crate::gpu::{DeviceBuffer, GpuCall, PerDevice};
+use crate::{DType, Element, Field, Result};
+use std::ops::Range;
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Tiling {
+    /// Not empty.
+    pub rows: Range<i64>,
+    /// The rows of a tile.
+    pub size: i64,
+    /// How many tiles in a row should be neighbours; 0 to leave them in their order.
+    pub cluster: i64,
+}
+
+impl Tiling {
+    fn tiles(&self) -> Range<i64> {
+        self.rows.start.div_euclid(self.size)..(self.rows.end - 1).div_euclid(self.size) + 1
+    }
+
+    fn rows_of(&self, tile: i64) -> Range<i64> {
+        self.rows.start.max(tile * self.size)..self.rows.end.min((tile + 1) * self.size)
+    }
+}
+
+/// The runs into which the multiples of `length` cut a range.
+fn runs(range: Range<i64>, length: i64) -> impl Iterator<Item = Range<i64>> {
+    let run = move |number: i64| range.start.max(number * length)..range.end.min((number + 1) * length);
+    (range.start.div_euclid(length)..=(range.end - 1).div_euclid(length)).map(run)
+}
+
+/// Numbers that kernels read.
+pub(crate) struct List {
+    numbers: Field,
+    copies: PerDevice<DeviceBuffer>,
+}
+
+impl List {
+    fn zeros(dtype: DType, positions: Range<i64>) -> Result<Self> {
+        Ok(Self { numbers: Field::zeros(dtype, std::slice::from_ref(&positions), &[0])?, copies: PerDevice::default() })
+    }
+
+    fn of<T: Element>(first: i64, numbers: &[T]) -> Result<Self> {
+        let mut list = Self::zeros(T::DTYPE, first..first + numbers.len() as i64)?;
+        list.as_slice_mut().copy_from_slice(numbers);
+        Ok(list)
+    }
+
+    fn as_slice<T: Element>(&self) -> &[T] {
+        self.numbers.as_slice().unwrap_or_default()
+    }
+
+    fn as_slice_mut<T: Element>(&mut self) -> &mut [T] {
+        self.numbers.as_slice_mut().unwrap_or_default()
+    }
+
+    /// The address that position zero would have, on the host or in a copy that the first call makes and waits for.
+    pub fn origin(&self, gpu: Option<&GpuCall>) -> Result<u64> {
+        let bytes = self.numbers.as_bytes();
+        let first = match gpu {
+            Some(gpu) => gpu.address_of(self.copies.get(gpu.device(), || DeviceBuffer::upload(gpu.device(), bytes))?),
+            None => bytes.as_ptr() as u64,
+        };
+        Ok(first.wrapping_add_signed(-self.numbers.axes()[0].start * self.numbers.dtype().size() as i64))
+    }
+}

@@ -1,0 +1,74 @@
+use super::*;
+use crate::Table;
+use std::collections::BTreeSet;
+
+/// Rows that go along a line twice, as edges go over the globe. Every seventh lacks a neighbour.
+fn two_passes(rows: usize) -> Table {
+    let entry = |row: usize, slot: usize| {
+        if slot == 1 && row.is_multiple_of(7) { -1 } else { (row % (rows / 2) + slot) as i64 }
+    };
+    Table::from_fn(rows, 2, entry).unwrap()
+}
+
+fn visits(order: &Order) -> Vec<i64> {
+    order.tiling.tiles().map(|number| order.tile(number)).collect()
+}
+
+#[test]
+fn an_order_brings_the_passes_together() {
+    let order = two_passes(1024).order(Tiling { rows: 0..1024, size: 8, cluster: 4 }).unwrap();
+    assert_eq!(visits(&order)[..4], [0, 64, 1, 65]);
+}
+
+#[test]
+fn a_good_numbering_keeps_its_order() {
+    let table = Table::from_fn(1024, 2, |row, slot| (row + slot) as i64).unwrap();
+    let order = table.order(Tiling { rows: 0..1024, size: 8, cluster: 4 }).unwrap();
+    assert_eq!(visits(&order), Vec::from_iter(0..128));
+}
+
+#[test]
+fn every_row_finds_its_neighbours_in_the_buffer() {
+    let tables = [two_passes(300), Table::from_fn(300, 2, |row, slot| (row * 37 + slot * 101) as i64 % 211).unwrap()];
+    for (table, rows) in tables.iter().flat_map(|table| [0..300, -5..333, 41..42].map(|rows| (table, rows))) {
+        for (size, patch, spare) in [(1, 1, 0), (4, 5, 0), (4, 50, 7), (16, 3, 500)] {
+            let order = table.order(Tiling { rows: rows.clone(), size, cluster: patch }).unwrap();
+            assert_eq!(BTreeSet::from_iter(visits(&order)), order.tiling.tiles().collect());
+            let chains =
+                [&[][..], &[(table, 1)], &[(table, 0), (table, 1)]].into_iter().map(Chain::from_slice).collect();
+            let reads = Reads { patch, capacity: 3 * size + spare, within: 3..200, chains };
+            let halo = order.halo(&reads).unwrap();
+            let lists: Vec<_> = halo.lists().collect();
+            let (starts, neighbors, slots) =
+                (lists[0].as_slice::<i64>(), lists[1].as_slice::<i64>(), lists[2].as_slice::<i32>());
+            let mut buffer = Vec::new();
+            for (place, number) in order.tiling.tiles().enumerate() {
+                if place == 0 || number % patch == 0 {
+                    buffer = vec![None; reads.capacity as usize];
+                }
+                for entry in starts[place] as usize..starts[place + 1] as usize {
+                    let neighbor = neighbors[entry];
+                    assert!(reads.within.contains(&neighbor) && !buffer.contains(&Some(neighbor)));
+                    buffer[slots[entry] as usize] = Some(neighbor);
+                }
+                for row in order.tiling.rows_of(order.tile(number)) {
+                    let far = table.neighbor(row, 0).and_then(|near| table.neighbor(near, 1));
+                    for (local, wanted) in lists[3..].iter().zip([Some(row), table.neighbor(row, 1), far]) {
+                        let held = buffer[local.as_slice::<i32>()[(row - rows.start) as usize] as usize];
+                        assert!(held == wanted || wanted.is_none_or(|wanted| !reads.within.contains(&wanted)));
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn an_inverse_leads_back_from_every_neighbour() {
+    let there = Table::from_rows(&[0, 1, 1, -1], 2).unwrap();
+    assert!(there.has_inverse(&Table::from_rows(&[0, -1, 1, 0], 2).unwrap(), [0, 0]));
+    assert!(!there.has_inverse(&Table::from_rows(&[0, -1, 1, 1], 2).unwrap(), [0, 0]));
+    assert!(!there.has_inverse(&Table::from_rows(&[0, 1], 2).unwrap(), [0, 0]), "it lacks a row");
+    let ring = Table::from_rows(&[0, 1, 1, 2, 2, 0], 2).unwrap();
+    assert_eq!((ring.own_slots(), ring.has_inverse(&ring, [1, 1])), (1, false));
+}
