@@ -47,11 +47,13 @@ driver:
 """
 
 
-def simulate(backend: Any, grid_file: pathlib.Path, steps: int) -> tuple[Any, dict[str, np.ndarray]]:
+def simulate(
+    backend: Any, grid_file: pathlib.Path, steps: int, levels: int = LEVELS
+) -> tuple[Any, dict[str, np.ndarray]]:
     """The grid, and the prognostic fields after the last step."""
     process = decomposition.get_process_properties(decomposition.get_runtype(with_mpi=False))
     with tempfile.TemporaryDirectory() as scratch:  # The driver makes an output folder even with output off.
-        text = EXPERIMENT.format(levels=LEVELS, dtime=SECONDS_PER_STEP, steps=steps, output=f"{scratch}/output")
+        text = EXPERIMENT.format(levels=levels, dtime=SECONDS_PER_STEP, steps=steps, output=f"{scratch}/output")
         experiment = config_io.read_yaml_str(text, config.ExperimentConfig)
         grid = driver_utils.create_grid_manager(grid_file, experiment.vertical_grid, backend, process)
         states, _ = driver.run_driver(config=experiment, grid_manager=grid, process_props=process, backend=backend)

@@ -59,7 +59,7 @@ def build_missing(
 def load(backend: Backend, case: Case, arguments: Arguments) -> Contender:
     entry = _entry(backend.kind, case.name, case.grid)
     artifact, seconds = pickle.loads(entry.read_bytes())
-    executable = _make_backend(backend.kind, None).load_artifact(artifact)
+    executable = make_backend(backend.kind, None).load_artifact(artifact)
     tables = case.grid.on_device if backend.on_device else case.grid.on_host
     return Contender(functools.partial(executable, *arguments.args, offset_provider=tables), seconds)
 
@@ -71,7 +71,7 @@ def require_build(backend: Backend, case: Case) -> None:
         raise Unavailable(f"not built: {lines[-1][:120]} (see {_log(entry)})" if lines else "not built")
 
 
-def _make_backend(kind: str, program: Any) -> Any:
+def make_backend(kind: str, program: Any) -> Any:
     """ICON4Py's own settings for each program, except for `dace_k`, which ICON4Py does not have."""
     from gt4py.next.program_processors.runners import dace
     from icon4py.model.common import model_backends, model_options
@@ -94,7 +94,7 @@ def _make_backend(kind: str, program: Any) -> Any:
 
 def _build(kind: str, name: str, grid: Grid) -> None:
     config.BUILD_CACHE_DIR, config.BUILD_CACHE_LIFETIME = store.folder("gt4py"), config.BuildCacheLifetime.PERSISTENT
-    case, backend = frontend.load(name, grid), _make_backend(kind, frontend.import_program(name))
+    case, backend = frontend.load(name, grid), make_backend(kind, frontend.import_program(name))
     start = os.times()
     artifact = backend.executor(case.compilable)
     *busy, elapsed = (after - before for before, after in zip(start, os.times()))
