@@ -9,6 +9,7 @@ readonly LLVM_PACKAGES=(
     "libpolly-$LLVM_VERSION-dev" "libclang-$LLVM_VERSION-dev" "clang-$LLVM_VERSION" libzstd-dev zlib1g-dev g++
 )
 readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 uv==0.13.15 maturin==1.16.0 patchelf==0.19.3.0 nvidia-cuda-nvcc-cu12==12.9.86)
+readonly ARM=aarch64-unknown-linux-gnu ARM_RUST=1.94
 readonly TOOLS=$PWD/.tools
 readonly VENV=$PWD/.venv
 readonly PTX_EMU=$PWD/../shared/ptx-emu/ptx-emu
@@ -20,11 +21,13 @@ usage: ./x COMMAND [ARGUMENTS]
 
   demo      Compile, verify and time ICON's diffusion programs, and write their PTX. Arguments go to stencil-run.
   python    Make .venv, with the package stencil_mlir, GT4Py and ICON4Py.
-  test      Run the lints, the cargo tests, the lit tests and the Python tests.
+  test      Run the lints, the cargo tests, the lit tests, the Fortran example and the Python tests.
   pytest    Run the Python tests alone. Arguments go to pytest.
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench     Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
+  fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
+  arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
   wheel     Build the wheel, which needs no LLVM, into target/wheels.
   installs  Install in each of five ways outside the checkout, and verify each: wheel pip cargo crate cmake.
   llvm      Print the prefix of LLVM, or say what to install. It installs nothing.
@@ -101,6 +104,23 @@ need_python_tools() {
     export PTXAS=${PTXAS:-$TOOLS/bin/ptxas}
     # The compiler finds libdevice in a Python environment on PATH.
     export PATH=$PATH:$TOOLS/bin
+}
+
+need_fortran() {
+    have gfortran && have cmake && have make || install_packages "gfortran and CMake" gfortran cmake make
+}
+
+# A cargo that can build for aarch64, in ARM_CARGO. Where rustup cannot add that target, conda-forge's Rust has it.
+need_arm_rust() {
+    local conda=$TARGET/arm-rust
+    ARM_CARGO=(cargo)
+    [[ -d $(rustc --print target-libdir --target "$ARM") ]] && return
+    if [[ ! -x $conda/bin/cargo ]]; then
+        timeout 120 rustup target add "$ARM" && return
+        have micromamba || fail "Rust's standard library for $ARM is missing; install it with: rustup target add $ARM"
+        micromamba create --quiet --yes --no-deps --prefix "$conda" --channel conda-forge "rust=$ARM_RUST" "rust-std-$ARM=$ARM_RUST"
+    fi
+    ARM_CARGO=(env "RUSTC=$conda/bin/rustc" "$conda/bin/cargo")
 }
 
 need_lints() {
@@ -212,11 +232,20 @@ command_lint() {
 
 command_test() {
     command_lint
+    need_fortran
     step "cargo test"
     cargo build --workspace --bins
     STENCIL_BIN=$TARGET/debug cargo test --workspace
     step lit
     STENCIL_BIN=$TARGET/debug lit --succinct --verbose lit
+    command_fortran 2 20 1
+    if [[ -x $PTX_EMU ]]; then
+        step "The Fortran example with OpenACC, on an emulated GPU"
+        build_fortran_example openacc -DDIFFUSION_OPENACC=ON
+        "$PTX_EMU" "$TARGET/fortran/openacc/diffusion" 1 8 1
+    else
+        step "The Fortran example with OpenACC is skipped, as there is no $PTX_EMU"
+    fi
     command_pytest
     step "The benchmarks, for their results alone"
     in_bench_environment pytest --quiet bench/tests
@@ -252,6 +281,39 @@ command_pack() {
     STENCIL_BIN=$TARGET/debug in_bench_environment python -OO -m stencil_pack "$@"
 }
 
+# build_fortran_example FOLDER CMAKE_OPTION...
+build_fortran_example() {
+    local prefix=$TARGET/fortran/prefix build=$TARGET/fortran/$1
+    cmake --log-level=WARNING -S "$prefix/share/stencil-mlir/examples/fortran" -B "$build" "-DCMAKE_PREFIX_PATH=$prefix" "${@:2}"
+    cmake --build "$build"
+}
+
+command_fortran() {
+    need_toolchain
+    need_fortran
+    step "The CMake package"
+    rm -rf "$TARGET/fortran"
+    cmake --log-level=WARNING -B "$TARGET/fortran/package" -DCMAKE_BUILD_TYPE=Debug "-DSTENCIL_CARGO_DIR=$TARGET"
+    cmake --build "$TARGET/fortran/package"
+    cmake --install "$TARGET/fortran/package" --prefix "$TARGET/fortran/prefix" >/dev/null
+    step "The Fortran example"
+    build_fortran_example openmp
+    "$TARGET/fortran/openmp/diffusion" "$@"
+}
+
+command_arm() {
+    need_toolchain
+    have aarch64-linux-gnu-gcc && have qemu-aarch64 ||
+        install_packages "a C compiler and an emulator for Arm" gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    need_arm_rust
+    step "Building the runtime for $ARM"
+    "${ARM_CARGO[@]}" build --locked --ignore-rust-version --package stencil-capi --profile capi --target "$ARM"
+    step "Verifying under qemu"
+    cargo build --workspace --bins
+    STENCIL_BIN=$TARGET/debug STENCIL_ARM_RUNTIME=$TARGET/$ARM/capi/libstencil_capi.a \
+        cargo test --workspace --test suite libraries::arm
+}
+
 command_llvm() {
     [[ -n ${MLIR_SYS_220_PREFIX:-} ]] || find_llvm >/dev/null ||
         fail "LLVM and MLIR $LLVM_VERSION were not found. Set MLIR_SYS_220_PREFIX to their prefix, or on Debian run:
@@ -284,7 +346,7 @@ command_installs() {
     need_toolchain
     need_venv
     have git || install_packages git git
-    [[ " $* " != *" cmake "* ]] || { have cmake && have gfortran; } || install_packages "CMake and gfortran" cmake make gfortran
+    [[ " $* " != *" cmake "* ]] || need_fortran
     [[ " $* " != *" wheel "* ]] || command_wheel
     # One folder for all, so that what they share is built once.
     CARGO_TARGET_DIR=$TARGET check_installs "$TARGET/wheels" "$@"

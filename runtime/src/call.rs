@@ -283,10 +283,14 @@ impl<'a> Call<'a> {
         };
         let base = scratch.as_ref().map_or(SCRATCH_ALIGN, |buffer| buffer.as_ptr() as usize);
         let start = self.options.time_kernels.then(Instant::now);
-        for_each_run(threads, tiles as u64, &|thread, run| {
+        let run = |thread: usize, run: Range<u64>| {
             body(run.start as i64, run.end as i64, (base + thread * pitch) as *mut u8);
             stream::fence();
-        });
+        };
+        match self.options.lent_threads {
+            Some(lent) if threads > 1 => lent.for_each_run(threads, tiles as u64, &run),
+            _ => for_each_run(threads, tiles as u64, &run),
+        }
         if let Some(start) = start {
             self.report.kernel_seconds[kernel] += start.elapsed().as_secs_f64();
         }

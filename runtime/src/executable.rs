@@ -33,6 +33,8 @@ pub struct RunOptions {
     /// Whether a GPU program of several kernels queues a repeated call as one CUDA graph. If `None` it does, unless
     /// the variable `STENCIL_CUDA_GRAPHS` is 0.
     pub graphs: Option<bool>,
+    #[doc(hidden)]
+    pub lent_threads: Option<crate::aot::LentThreads>,
 }
 
 /// What a call did.

@@ -101,3 +101,14 @@ fn search(terms: &[Term], sum: u64, budget: &mut u32) -> bool {
 fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
+
+/// The same addresses, with the ranges that intersect joined.
+pub(crate) fn merge(mut spans: Vec<std::ops::Range<u64>>) -> Vec<std::ops::Range<u64>> {
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let intersect = next.start < kept.end;
+        kept.end = if intersect { kept.end.max(next.end) } else { kept.end };
+        intersect
+    });
+    spans
+}

@@ -7,6 +7,7 @@
 //! Callers that run at the same time each borrow a team of their own.
 
 use crate::shelf::Shelf;
+use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -60,6 +61,39 @@ pub(crate) fn for_each_run(threads: usize, tiles: u64, body: Body<'_>) {
     TEAMS.put(team);
 }
 
+/// Threads that the caller owns, such as OpenMP's, to be used in place of the pool's.
+#[derive(Clone, Copy, Debug)]
+pub struct LentThreads(Fork);
+
+type Work = unsafe extern "C" fn(job: *mut c_void, number: c_int);
+type Fork = unsafe extern "C" fn(threads: c_int, work: Work, job: *mut c_void);
+
+impl LentThreads {
+    /// # Safety
+    /// `fork(threads, work, job)` may call `work(job, number)` once for each of some numbers, from any threads, and
+    /// must return after all those calls have.
+    pub unsafe fn new(fork: Fork) -> Self {
+        Self(fork)
+    }
+
+    /// As [`for_each_run`].
+    pub(crate) fn for_each_run(self, threads: usize, tiles: u64, body: Body<'_>) {
+        unsafe extern "C" fn work(job: *mut c_void, number: c_int) {
+            // SAFETY: this is the job below, which outlives the fork.
+            let job = unsafe { &*job.cast::<Job<'_>>() };
+            if (0..job.shares.len() as c_int).contains(&number) {
+                job.work(number as usize);
+            }
+        }
+        let shares = Vec::from_iter((0..threads).map(|number| Share::nth(number, threads, tiles)));
+        let job = Job { shares: &shares, body };
+        // SAFETY: the caller of `new` vouches for the function.
+        unsafe { (self.0)(threads as c_int, work, ptr::from_ref(&job).cast_mut().cast()) };
+        // Nothing is left, unless no thread came at all.
+        job.work(0);
+    }
+}
+
 struct Team {
     pid: u32,
     board: Arc<Board>,
@@ -87,8 +121,7 @@ impl Team {
         self.grow(threads);
         let shares = &mut self.shares[..threads];
         for (number, share) in shares.iter_mut().enumerate() {
-            let bound = |number: usize| fraction(tiles, number as u64, threads as u64);
-            *share = Share::new(bound(number)..bound(number + 1));
+            *share = Share::nth(number, threads, tiles);
         }
         let (job, board) = (Job { shares, body }, &*self.board);
         board.job.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
@@ -189,6 +222,11 @@ impl Share {
     fn new(tiles: Range<u64>) -> Self {
         let pieces = (tiles.end - tiles.start).min(PIECES);
         Self { tiles, pieces, left: AtomicU32::new(pieces as u32) }
+    }
+
+    fn nth(number: usize, threads: usize, tiles: u64) -> Self {
+        let bound = |number: usize| fraction(tiles, number as u64, threads as u64);
+        Self::new(bound(number)..bound(number + 1))
     }
 
     /// Takes a quarter of what is left, so that runs start long and the threads still finish together.

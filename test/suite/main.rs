@@ -11,6 +11,7 @@ mod emulator;
 mod files;
 mod gpu_math;
 mod interpreter;
+mod libraries;
 mod math;
 mod random;
 mod reference;

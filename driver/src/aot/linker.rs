@@ -15,6 +15,17 @@ pub struct Linker {
     command: Vec<OsString>,
 }
 
+/// The object files of a library.
+pub struct Parts {
+    folder: TempDir,
+    objects: Vec<PathBuf>,
+}
+
+/// How the runtime's own members of its archive start. The others are Rust's copies of C's maths functions, which a
+/// model must not get in place of its own.
+const RUNTIME_MEMBERS: &str = "stencil_capi";
+const SYSTEM_LIBRARIES: [&str; 3] = ["-lm", "-ldl", "-lpthread"];
+
 impl Linker {
     /// `cc` if it is given. Otherwise `$CC` or `cc`, or Debian's cross compiler for another architecture.
     pub fn new(cc: Option<&str>, host: &Host) -> Self {
@@ -35,6 +46,55 @@ impl Linker {
         Ok(fs::read(library)?)
     }
 
+    /// The variants' objects, the compiled `glue`, and what is needed of the `runtime` archive.
+    pub fn gather(&self, name: &str, variants: &[Vec<u8>], glue: &str, runtime: &[u8]) -> Result<Parts> {
+        let folder = TempDir::new()?;
+        let mut objects = write_objects(&folder, &format!("{name}_variant"), variants)?;
+        let [source, object, archive] = ["c", "o", "a"].map(|ending| folder.path().join(format!("{name}.{ending}")));
+        fs::write(&source, glue)?;
+        run(self.cc().args(["-c", "-O2", "-fPIC", "-o"]).arg(&object).arg(&source))?;
+        objects.push(object);
+
+        fs::write(&archive, runtime)?;
+        let members = run(self.ar()?.arg("t").arg(&archive)).unwrap_or_default();
+        let members = Vec::from_iter(members.lines().filter(|member| member.starts_with(RUNTIME_MEMBERS)));
+        let [member] = members[..] else {
+            return Err("the runtime is not a libstencil_capi.a that was built with --profile capi".into());
+        };
+        run(self.ar()?.arg("x").arg(&archive).arg(member).current_dir(&folder))?;
+        objects.push(folder.path().join(member));
+        if elf_machine(&fs::read(folder.path().join(member))?) != variants.first().and_then(|one| elf_machine(one)) {
+            return Err("the runtime is for another architecture than --cpu".into());
+        }
+        Ok(Parts { folder, objects })
+    }
+
+    /// Several such archives link together, and then share the runtime of the first.
+    pub fn archive(&self, parts: &Parts) -> Result<Vec<u8>> {
+        let library = parts.folder.path().join("library.archive");
+        run(self.ar()?.arg("rcsD").arg(&library).args(&parts.objects))?;
+        Ok(fs::read(library)?)
+    }
+
+    /// It exports the runtime, so that the loader makes several such libraries share one.
+    pub fn shared(&self, parts: &Parts, name: &str, soname: &OsStr) -> Result<Vec<u8>> {
+        let [library, exports] = ["library.shared", "library.exports"].map(|file| parts.folder.path().join(file));
+        fs::write(&exports, format!("{{ global: stencil_*; {name}_run; {name}_program; local: *; }};"))?;
+        let mut link = self.cc();
+        // The runtime's threads outlive a `dlclose`, so its code has to.
+        link.args(["-shared", "-Wl,--gc-sections,--strip-debug,-z,defs,-z,nodelete", "-o"]).arg(&library);
+        link.args(["-Xlinker", "--version-script", "-Xlinker"]).arg(exports);
+        link.args(["-Xlinker", "-soname", "-Xlinker"]).arg(soname);
+        run(link.args(&parts.objects).args(SYSTEM_LIBRARIES))?;
+        Ok(fs::read(library)?)
+    }
+
+    /// The archiver that goes with the compiler.
+    fn ar(&self) -> Result<Command> {
+        let named = run(self.cc().arg("-print-prog-name=ar")).unwrap_or_default();
+        Ok(Command::new(if Path::new(&named).is_file() { std::path::absolute(named)? } else { "ar".into() }))
+    }
+
     fn cc(&self) -> Command {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]);
@@ -48,6 +108,10 @@ fn write_objects(folder: &TempDir, stem: &str, objects: &[Vec<u8>]) -> Result<Ve
         fs::write(&path, object).map(|()| path)
     };
     Ok(objects.iter().enumerate().map(write).collect::<std::io::Result<_>>()?)
+}
+
+fn elf_machine(object: &[u8]) -> Option<&[u8]> {
+    object.get(18..20)
 }
 
 /// Returns what it prints.

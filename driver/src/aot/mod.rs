@@ -1,11 +1,18 @@
 //! Compiling ahead of time, into files that run without LLVM.
 
 pub mod bundle;
+mod c;
+mod fortran;
+pub mod library;
 mod linker;
+mod names;
+mod variants;
 
 pub use linker::Linker;
+pub use names::check_library_name;
 use stencil_runtime::Variant;
 use stencil_runtime::aot::{Code, map_in_parallel};
+pub use variants::{Order, usual};
 
 use crate::artifact::Artifact;
 use crate::jit::Host;

@@ -94,6 +94,16 @@ impl Drop for DeviceBuffer {
     }
 }
 
+/// Waits for the current device, then copies some of the caller's memory from it.
+///
+/// # Safety
+/// `source` must be readable on that device, and `target` writable, for `len` bytes.
+pub(crate) unsafe fn read_foreign(source: u64, target: *mut u8, len: usize) -> Result<()> {
+    Device::current()?.synchronize()?;
+    // SAFETY: the caller vouches for both ranges, and the copy ends before the call does.
+    check(unsafe { sys::cuMemcpyDtoH_v2(target.cast(), source, len) }, "copy from the device")
+}
+
 /// A dense field in the memory of a GPU. Dropping it waits for the device.
 #[derive(Debug)]
 pub struct DeviceField {

@@ -37,13 +37,7 @@ impl Staging {
             Arg::Field(view) if is_staged(view) => Some(view.span()),
             _ => None,
         };
-        let mut spans: Vec<_> = args.iter().filter_map(span).collect();
-        spans.sort_unstable_by_key(|span| span.start);
-        spans.dedup_by(|next, kept| {
-            let intersect = next.start < kept.end;
-            kept.end = if intersect { kept.end.max(next.end) } else { kept.end };
-            intersect
-        });
+        let spans = crate::overlap::merge(args.iter().filter_map(span).collect());
         let mirror = |host: Range<u64>| {
             let len = (host.end - host.start) as usize + host.start as usize % CACHE_LINE;
             Ok(Mirror { host, buffer: DeviceBuffer::new(device, len)? })

@@ -49,8 +49,8 @@ pub fn make(cli: &Cli) -> Result<Vec<u8>> {
         host: &host,
     };
     let bundled = |source: &Path| {
-        let program = inputs::program(source, cli.program.as_deref())?;
-        let is_named_by_file = cli.program.is_none() && source != Path::new("-");
+        let program = super::source::read(cli, source)?;
+        let is_named_by_file = cli.program.is_none() && source.is_file();
         recipe.apply(&if is_named_by_file { stem(source) } else { program.signature().name.clone() }, &program)
     };
     let programs = cli.sources.iter().map(|source| bundled(source)).collect::<Result<_>>()?;

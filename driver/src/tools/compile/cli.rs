@@ -3,13 +3,16 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 
+use crate::aot::Order;
 use crate::jit::Host;
 use crate::tools::Result;
 use crate::tools::inputs::assignment;
 
 const EXAMPLES: &str = "Examples:
+  stencil-compile diffusion_w.mlir -o libdiffusion_w.a
+  stencil-compile my_model.stencils:laplacian -o liblaplacian.so --target gpu
   stencil-compile diffusion_w.mlir -o w.ptx --pass-options chip=sm_90
   stencil-compile diffusion_w.mlir -o w.bundle --grid R2B5 --variant levels=4 --variant levels=8";
 
@@ -19,15 +22,21 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser)]
 #[command(name = "stencil-compile", version, after_help = EXAMPLES, next_display_order = 0)]
 pub struct Cli {
-    /// The program, as MLIR text or bytecode; `-` reads standard input. A bundle takes several
+    /// MLIR text or bytecode, `-` for standard input, or a GT4Py program as MODULE:NAME. A bundle takes several
     #[arg(required = true, value_name = "SOURCE")]
     pub sources: Vec<PathBuf>,
-    /// What to write, by its ending: .ptx, or .bundle for stencil-replay
+    /// What to write, by its ending: .a or .so for C and Fortran, .ptx, or .bundle for stencil-replay
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     /// The program to compile, in a file that holds several
     #[arg(long, value_name = "NAME")]
     pub program: Option<String>,
+    /// A dict with a GT4Py program's neighbour tables [default: ICON's]
+    #[arg(long, value_name = "MODULE:NAME")]
+    pub offset_provider: Option<String>,
+    /// Which axis of each field is contiguous, in the fastest code of a library and in PTX [default: fortran]
+    #[arg(long)]
+    pub order: Option<Order>,
     /// An integer or bool that the code is compiled for; in a bundle, the value of any scalar
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>)]
     pub set: Vec<(String, String)>,
@@ -42,7 +51,29 @@ pub struct Cli {
     pub cc: Option<String>,
 
     #[command(flatten)]
+    pub library: LibraryArgs,
+    #[command(flatten)]
     pub bundle: BundleArgs,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Libraries")]
+pub struct LibraryArgs {
+    /// Where the program runs [default: cpu]
+    #[arg(long)]
+    pub target: Option<Processor>,
+    /// What the functions, the header and the module are named after [default: NAME in libNAME.a]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// libstencil_capi.a, for another architecture than this one
+    #[arg(long, value_name = "FILE")]
+    pub runtime: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Processor {
+    Cpu,
+    Gpu,
 }
 
 #[derive(Args, Default, PartialEq)]
@@ -77,6 +108,7 @@ pub struct BundleArgs {
 /// What is to be written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Product {
+    Library { is_shared: bool },
     Ptx,
     Bundle,
 }
@@ -85,11 +117,15 @@ impl Cli {
     /// Also refuses options that would have no effect on it.
     pub fn product(&self) -> Result<Product> {
         let product = match self.output.extension().and_then(|ending| ending.to_str()) {
+            Some("a") => Product::Library { is_shared: false },
+            Some("so") => Product::Library { is_shared: true },
             Some("ptx") => Product::Ptx,
             Some("bundle") => Product::Bundle,
             _ => {
                 let name = self.output.display();
-                return Err(format!("{name}: the name must end in .ptx or .bundle, which chooses the product").into());
+                return Err(
+                    format!("{name}: the name must end in .a, .so, .ptx or .bundle, to choose the product").into()
+                );
             }
         };
         if product != Product::Bundle && self.sources.len() > 1 {
@@ -97,6 +133,15 @@ impl Cli {
         }
         if product != Product::Bundle && self.bundle != BundleArgs::default() {
             return Err("the options that --help lists under \"Bundles\" need an output that ends in .bundle".into());
+        }
+        if product == Product::Bundle && self.order.is_some() {
+            return Err("a bundle's fields are horizontal-contiguous, so it takes no --order".into());
+        }
+        if !matches!(product, Product::Library { .. }) && self.library != LibraryArgs::default() {
+            return Err("--target, --name and --runtime need an output that ends in .a or .so".into());
+        }
+        if self.offset_provider.is_some() && !self.sources.iter().any(|source| super::source::is_in_python(source)) {
+            return Err("--offset-provider needs a GT4Py program, named as MODULE:NAME".into());
         }
         Ok(product)
     }

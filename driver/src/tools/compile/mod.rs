@@ -2,13 +2,16 @@
 
 mod bundle;
 mod cli;
+mod library;
+mod source;
 
 use std::ffi::OsString;
 
-use stencil_runtime::{ParamKind, Variant};
+use stencil_runtime::ParamKind;
 
 use self::cli::{Cli, Product};
-use super::{Result, explain, inputs};
+use super::{Result, explain};
+use crate::aot::{self, Order};
 use crate::artifact::Artifact;
 use crate::{Options, Program, Target, files, harness};
 
@@ -29,6 +32,7 @@ fn compile(cli: &Cli) -> Result<()> {
     check_pass_options(&cli.pass_options)?;
     files::check_writable(&cli.output)?;
     let files = match product {
+        Product::Library { is_shared } => library::make(cli, is_shared)?,
         Product::Ptx => vec![(cli.output.clone(), ptx(cli)?.into())],
         Product::Bundle => vec![(cli.output.clone(), bundle::make(cli)?)],
     };
@@ -44,7 +48,7 @@ fn check_pass_options(options: &str) -> Result<()> {
 
 /// The one program, compiled for the values that are set.
 fn specialized(cli: &Cli) -> Result<Program> {
-    let program = inputs::program(&cli.sources[0], cli.program.as_deref())?;
+    let program = source::read(cli, &cli.sources[0])?;
     let signature = program.signature();
     let value = |name: &str, text: &str| match signature.params.iter().find(|param| param.name == name).map(|p| &p.kind)
     {
@@ -61,6 +65,6 @@ fn specialized(cli: &Cli) -> Result<Program> {
 fn ptx(cli: &Cli) -> Result<String> {
     let program = specialized(cli)?;
     let options = Options { target: Target::Gpu, pass_options: cli.pass_options.clone(), ..Options::default() };
-    let variant = Variant::distinct(program.signature(), |_| Some(0), |_| None);
+    let variant = aot::usual(program.signature(), cli.order.unwrap_or(Order::Fortran));
     Ok(Artifact::build(&program, &options, &variant)?.ptx.ok_or("there is no PTX")?)
 }

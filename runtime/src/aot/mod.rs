@@ -1,9 +1,48 @@
 //! What the compiler and the programs that load its output ahead of time agree on. Internal to stencil-mlir.
 
-use crate::{Error, KernelInfo, Result};
+mod copies;
+
+pub use crate::threads::LentThreads;
+pub use copies::Copies;
+
+use crate::{Arg, Error, KernelInfo, ParamVariant, Result, Signature, Variant};
 use serde::{Deserialize, Serialize};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
+
+/// The most axes that a field of the C interface has, as `stencil_mlir.h` says.
+pub const MAX_RANK: usize = 7;
+
+/// What a library for C or Fortran knows of its program.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Library {
+    /// The program's parameters.
+    pub signature: Signature,
+    /// What the code needs of the CPU.
+    pub vectors: Vectors,
+    /// What each variant assumes, and its code. A call runs the first that its arguments allow.
+    pub variants: Vec<(Variant, Code)>,
+}
+
+impl Library {
+    /// Changes with these types, the C interface and the calling convention.
+    pub const FORMAT: u32 = 1;
+}
+
+/// Whether code that assumes one variant is right for `args`, whose own variant is `found`.
+#[inline]
+pub fn allows(assumed: &Variant, found: &Variant, args: &[Arg<'_>]) -> bool {
+    assumed.params.iter().zip(&found.params).zip(args).all(|((param, found), arg)| {
+        // Each fact is named, so that a new one cannot be left unchecked.
+        let ParamVariant { unit_dim, storage, view, has_skips, own_slots, inverses, is_wide } = *param;
+        unit_dim.is_none_or(|axis| arg.axis(axis).is_some_and(|axis| axis.stride == 1))
+            && storage == assumed.params[found.storage].storage
+            && (std::ptr::eq(param, &assumed.params[view]) || view == found.view)
+            && (has_skips || !found.has_skips)
+            && ((own_slots, inverses) == (0, 0) || (own_slots == found.own_slots && inverses & !found.inverses == 0))
+            && (is_wide || !found.is_wide)
+    })
+}
 
 /// One compiled variant of a program, apart from its machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]

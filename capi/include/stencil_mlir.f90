@@ -1,0 +1,354 @@
+! What all Fortran modules from stencil-compile share. See docs/embedding.md in stencil-mlir.
+!
+! A procedure with an optional `status` stops the program on an error if that is absent, as `allocate` does.
+! Compiled with OpenMP, this module runs kernels on OpenMP's threads.
+module stencil_mlir
+  use, intrinsic :: iso_c_binding
+  use, intrinsic :: iso_fortran_env, only: error_unit, output_unit
+  !$ use omp_lib, only: omp_get_max_threads, omp_get_thread_num
+  implicit none
+  private
+
+  public :: stencil_ok, stencil_refused, stencil_failed, stencil_message
+  public :: stencil_table, stencil_bind, stencil_release
+  public :: stencil_check, stencil_difference, stencil_print
+  public :: stencil_set_stream, stencil_set_host_fields, stencil_synchronize
+  ! For generated modules only.
+  public :: stencil_argument, stencil_value, stencil_array, stencil_invoke, stencil_finish_check
+
+  integer, parameter :: stencil_ok = 0, stencil_refused = 1, stencil_failed = 2
+  integer, parameter :: max_rank = 7, type_i32 = 4, unknown_shape = -1, wrong_bounds = -2
+
+  ! A checked copy of a neighbour table. Assignment copies the handle, so release only one of the two.
+  type :: stencil_table
+    private
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  ! How one output of a kernel differs from the model's.
+  type :: stencil_difference
+    character(:), allocatable :: name
+    integer(c_int64_t) :: differing = 0           ! how many values have other bits
+    real(c_double) :: absolute = 0, relative = 0  ! the largest errors; the second is over the model's value
+    integer, allocatable :: position(:)           ! the indices of the largest absolute error, if there is one
+  end type
+
+  ! Verify mode: pass one as `verify=`, run the model's own loops, then call the program's `_compare`.
+  type :: stencil_check
+    type(stencil_difference), allocatable :: fields(:)
+    real(c_double) :: kernel_seconds = 0, model_seconds = 0
+    logical :: is_specialized = .false.           ! false if the arguments took the slower, generic code
+    type(c_ptr), private :: pending = c_null_ptr
+  end type
+
+  ! C's stencil_field. The first word holds a scalar or a table instead, so its address is theirs too.
+  type, bind(c) :: stencil_argument
+    integer(c_int64_t) :: word
+    integer(c_int32_t) :: element, rank
+    integer(c_int64_t) :: axes(3, max_rank)
+  end type
+
+  type, bind(c) :: summary
+    real(c_double) :: kernel_seconds, model_seconds
+    logical(c_bool) :: is_specialized
+  end type
+
+  type, bind(c) :: difference
+    integer(c_int64_t) :: differing
+    real(c_double) :: absolute, relative
+    integer(c_int64_t) :: rank, position(max_rank)
+  end type
+
+  ! Copies a table on the host whose entries count from 1, with 0 or -1 for a missing neighbour. It is (rows, slots),
+  ! or ICON's (nproma, 1, slots).
+  interface stencil_bind
+    module procedure bind_rows, bind_block
+  end interface
+
+  interface stencil_value
+    module procedure table_value, logical_value, integer_value, single_value, double_value
+  end interface
+
+  interface
+    ! The CUDA stream on which this thread's GPU programs queue their work, as acc_get_cuda_stream gives it.
+    subroutine stencil_set_stream(stream) bind(c)
+      import :: c_intptr_t
+      integer(c_intptr_t), value :: stream
+    end subroutine
+
+    subroutine c_set_host_fields(on_host) bind(c, name="stencil_set_host_fields")
+      import :: c_int
+      integer(c_int), value :: on_host
+    end subroutine
+
+    subroutine c_set_threads(threads, team) bind(c, name="stencil_set_threads")
+      import :: c_int, c_funptr
+      integer(c_int), value :: threads
+      type(c_funptr), value :: team
+    end subroutine
+
+    integer(c_int) function c_synchronize() bind(c, name="stencil_synchronize")
+      import :: c_int
+    end function
+
+    type(c_ptr) function c_message() bind(c, name="stencil_message")
+      import :: c_ptr
+    end function
+
+    integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
+      import :: c_ptr, c_size_t
+      type(c_ptr), value :: text
+    end function
+
+    integer(c_int) function c_table_create(table, entries, first) bind(c, name="stencil_table_create")
+      import :: c_int, c_ptr, stencil_argument
+      type(c_ptr), intent(out) :: table
+      type(stencil_argument), value :: entries
+      integer(c_int), value :: first
+    end function
+
+    subroutine c_table_free(table) bind(c, name="stencil_table_free")
+      import :: c_ptr
+      type(c_ptr), value :: table
+    end subroutine
+
+    integer(c_int) function c_call(code, pointers) bind(c, name="stencil_call")
+      import :: c_int, c_ptr
+      type(c_ptr), value :: code
+      type(c_ptr), intent(in) :: pointers(*)
+    end function
+
+    integer(c_int) function c_verify_start(code, pointers, pending) bind(c, name="stencil_verify_start")
+      import :: c_int, c_ptr
+      type(c_ptr), value :: code
+      type(c_ptr), intent(in) :: pointers(*)
+      type(c_ptr), intent(inout) :: pending
+    end function
+
+    integer(c_int) function c_verify_finish(code, pointers, pending, times, differences) &
+        bind(c, name="stencil_verify_finish")
+      import :: c_int, c_ptr, summary, difference
+      type(c_ptr), value :: code
+      type(c_ptr), intent(in) :: pointers(*)
+      type(c_ptr), intent(inout) :: pending
+      type(summary), intent(out) :: times
+      type(difference), intent(out) :: differences(*)
+    end function
+  end interface
+
+  abstract interface
+    subroutine share_of_work(job, number) bind(c)
+      import :: c_int, c_ptr
+      type(c_ptr), value :: job
+      integer(c_int), value :: number
+    end subroutine
+  end interface
+
+contains
+
+  ! Why this thread's last failed call failed. Positions in it count from 0.
+  function stencil_message() result(message)
+    character(:), allocatable :: message
+    character(kind=c_char), pointer :: letters(:)
+    call c_f_pointer(c_message(), letters, [c_strlen(c_message())])
+    allocate (character(size(letters)) :: message)
+    message = transfer(letters, message)
+  end function
+
+  subroutine report(outcome, status)
+    integer(c_int), intent(in) :: outcome
+    integer, intent(out), optional :: status
+    if (present(status)) then
+      status = outcome
+    else if (outcome /= stencil_ok) then
+      write (error_unit, "(2a)") "stencil-mlir: ", stencil_message()
+      error stop 1
+    end if
+  end subroutine
+
+  subroutine bind_rows(table, entries, status)
+    type(stencil_table), intent(inout) :: table
+    integer(c_int32_t), intent(in) :: entries(:, :)
+    integer, intent(out), optional :: status
+    call bind_dense(table, entries, shape(entries, c_int64_t), status)
+  end subroutine
+
+  subroutine bind_block(table, entries, status)
+    type(stencil_table), intent(inout) :: table
+    integer(c_int32_t), intent(in) :: entries(:, :, :)
+    integer, intent(out), optional :: status
+    call bind_dense(table, entries, shape(entries, c_int64_t), status)
+  end subroutine
+
+  subroutine bind_dense(table, entries, extents, status)
+    type(stencil_table), intent(inout) :: table
+    integer(c_int32_t), intent(in), target :: entries(*)
+    integer(c_int64_t), intent(in) :: extents(:)
+    integer, intent(out), optional :: status
+    type(stencil_argument) :: field
+    integer :: axis
+    field = stencil_argument(transfer(c_loc(entries), 0_c_int64_t), type_i32, size(extents), 0)
+    do axis = 1, size(extents)
+      field%axes(2:3, axis) = [extents(axis), product(extents(:axis - 1))]
+    end do
+    call stencil_release(table)
+    call report(c_table_create(table%handle, field, 1), status)
+  end subroutine
+
+  subroutine stencil_release(table)
+    type(stencil_table), intent(inout) :: table
+    call c_table_free(table%handle)
+    table%handle = c_null_ptr
+  end subroutine
+
+  ! Whether this thread's GPU programs take fields on the host, which each call copies in and out.
+  subroutine stencil_set_host_fields(on_host)
+    logical, intent(in) :: on_host
+    call c_set_host_fields(merge(1, 0, on_host))
+  end subroutine
+
+  ! Waits for the GPU, and reports a fault in any of its work.
+  subroutine stencil_synchronize(status)
+    integer, intent(out), optional :: status
+    call report(c_synchronize(), status)
+  end subroutine
+
+  ! Prints a finished check, by default on the standard output.
+  subroutine stencil_print(check, unit)
+    type(stencil_check), intent(in) :: check
+    integer, intent(in), optional :: unit
+    integer :: out, number
+    out = output_unit
+    if (present(unit)) out = unit
+    if (.not. allocated(check%fields)) return
+    write (out, "(2(a, f10.3), 2a)") "  kernel", 1e3 * check%kernel_seconds, " ms, model", 1e3 * check%model_seconds, &
+      " ms", trim(merge("               ", " (generic code)", check%is_specialized))
+    do number = 1, size(check%fields)
+      associate (field => check%fields(number))
+        if (field%differing == 0) then
+          write (out, "(3a)") "  ", field%name, ": the same bits"
+        else
+          write (out, "(3a, i0, 2(a, es9.2), a, *(1x, i0))") "  ", field%name, ": ", field%differing, &
+            " values differ, relative error", field%relative, ", absolute", field%absolute, " at", field%position
+        end if
+      end associate
+    end do
+  end subroutine
+
+  type(stencil_argument) function table_value(table) result(argument)
+    type(stencil_table), intent(in) :: table
+    argument%word = transfer(table%handle, argument%word)
+  end function
+
+  type(stencil_argument) function logical_value(number) result(argument)
+    logical, intent(in) :: number
+    argument%word = merge(1, 0, number)
+  end function
+
+  type(stencil_argument) function integer_value(number) result(argument)
+    integer(c_int64_t), intent(in) :: number
+    argument%word = number
+  end function
+
+  type(stencil_argument) function single_value(number) result(argument)
+    real(c_float), intent(in) :: number
+    argument%word = transfer(number, 0_c_int32_t)
+  end function
+
+  type(stencil_argument) function double_value(number) result(argument)
+    real(c_double), intent(in) :: number
+    argument%word = transfer(number, argument%word)
+  end function
+
+  ! An array from the addresses of its first element and of that element's neighbour along each axis. Nothing is read
+  ! there, as they may be a device's. Without addresses its shape is unknown, unless it is empty.
+  type(stencil_argument) function stencil_array(element, bytes, extents, addresses, lower) result(argument)
+    integer, intent(in) :: element, bytes
+    integer(c_int64_t), intent(in) :: extents(:)
+    type(c_ptr), intent(in) :: addresses(0:)
+    integer, intent(in), optional :: lower(:)
+    integer :: axis
+    argument%word = transfer(addresses(0), argument%word)
+    argument%element = element
+    argument%rank = size(extents)
+    if (size(extents) > max_rank .or. .not. (c_associated(addresses(0)) .or. any(extents == 0))) then
+      argument%rank = unknown_shape
+    else if (present(lower)) then
+      if (size(lower) /= size(extents)) argument%rank = wrong_bounds
+    end if
+    do axis = 1, argument%rank
+      argument%axes(1, axis) = 0
+      if (present(lower)) argument%axes(1, axis) = lower(axis) - 1_c_int64_t
+      argument%axes(2, axis) = argument%axes(1, axis) + extents(axis)
+      argument%axes(3, axis) = (transfer(addresses(axis), argument%word) - argument%word) / bytes
+    end do
+  end function
+
+  subroutine stencil_invoke(code, arguments, check, status)
+    type(c_ptr), intent(in) :: code
+    type(stencil_argument), intent(in), target :: arguments(:)
+    type(stencil_check), intent(inout), optional :: check
+    integer, intent(out), optional :: status
+    type(c_ptr) :: pointers(size(arguments))
+    call point_to(arguments, pointers)
+    !$ call c_set_threads(omp_get_max_threads(), c_funloc(openmp_team))
+    if (present(check)) then
+      if (allocated(check%fields)) deallocate (check%fields)
+      call report(c_verify_start(code, pointers, check%pending), status)
+    else
+      call report(c_call(code, pointers), status)
+    end if
+  end subroutine
+
+  subroutine stencil_finish_check(code, outputs, names, check, status)
+    type(c_ptr), intent(in) :: code
+    type(stencil_argument), intent(in), target :: outputs(:)
+    character(*), intent(in) :: names(:)
+    type(stencil_check), intent(inout) :: check
+    integer, intent(out), optional :: status
+    type(c_ptr) :: pointers(size(outputs))
+    type(summary) :: times
+    type(difference) :: found(size(outputs))
+    integer(c_int) :: outcome
+    integer :: number
+    call point_to(outputs, pointers)
+    if (allocated(check%fields)) deallocate (check%fields)
+    outcome = c_verify_finish(code, pointers, check%pending, times, found)
+    call report(outcome, status)
+    if (outcome /= stencil_ok) return
+    check%kernel_seconds = times%kernel_seconds
+    check%model_seconds = times%model_seconds
+    check%is_specialized = times%is_specialized
+    allocate (check%fields(size(outputs)))
+    do number = 1, size(outputs)
+      associate (field => check%fields(number), one => found(number))
+        field%name = trim(names(number))
+        field%differing = one%differing
+        field%absolute = one%absolute
+        field%relative = one%relative
+        field%position = int(one%position(:one%rank)) + 1
+      end associate
+    end do
+  end subroutine
+
+  subroutine point_to(arguments, pointers)
+    type(stencil_argument), intent(in), target :: arguments(:)
+    type(c_ptr), intent(out) :: pointers(:)
+    integer :: number
+    do number = 1, size(arguments)
+      pointers(number) = c_loc(arguments(number))
+    end do
+  end subroutine
+
+  !$ subroutine openmp_team(threads, work, job) bind(c, name="stencil_openmp_team")
+  !$   integer(c_int), value :: threads
+  !$   type(c_funptr), value :: work
+  !$   type(c_ptr), value :: job
+  !$   procedure(share_of_work), pointer :: share
+  !$   call c_f_procpointer(work, share)
+  !$omp parallel num_threads(threads)
+  !$   call share(job, omp_get_thread_num())
+  !$omp end parallel
+  !$ end subroutine
+
+end module

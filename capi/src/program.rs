@@ -1,0 +1,142 @@
+//! Calls the program of a library.
+
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::{ptr, slice};
+
+use smallvec::SmallVec;
+use stencil_runtime::aot::{Code, Library, allows};
+use stencil_runtime::{
+    Arg, Entry, Executable, Memory, Param, ParamKind, ParamVariant, RunOptions, Scalar, Signature, Table, Variant,
+};
+
+use crate::field::Field;
+use crate::settings;
+use crate::status::{Failure, Result, guard};
+
+/// What the generated C holds of a program, for as long as the process lives.
+#[repr(C)]
+pub struct Program {
+    format: u32,
+    /// A [`Library`], in postcard's format.
+    description: *const u8,
+    description_len: usize,
+    /// One per variant.
+    entries: *const Entry,
+    loaded: AtomicPtr<Loaded>,
+}
+
+pub struct Loaded {
+    pub signature: Signature,
+    pub is_gpu: bool,
+    variants: Vec<(Variant, Executable)>,
+}
+
+/// Per parameter, the address of its `stencil_field`, of its table's handle or of its value.
+pub type Pointers = *const *const c_void;
+
+pub type Args<'a> = SmallVec<[Arg<'a>; 32]>;
+
+impl Program {
+    #[inline]
+    pub fn loaded(&self) -> Result<&'static Loaded> {
+        if self.format != Library::FORMAT {
+            return Err(Failure::refusal("this program links libraries from different versions of stencil-compile"));
+        }
+        if self.loaded.load(Ordering::Acquire).is_null() {
+            // Among threads that race here, the losers leak a few kilobytes.
+            let loaded = Box::into_raw(Box::new(self.load()?));
+            _ = self.loaded.compare_exchange(ptr::null_mut(), loaded, Ordering::AcqRel, Ordering::Acquire);
+        }
+        // SAFETY: the pointer is that of a box which is never freed.
+        Ok(unsafe { &*self.loaded.load(Ordering::Acquire) })
+    }
+
+    #[cold]
+    fn load(&self) -> Result<Loaded> {
+        // SAFETY: the generated code gives the description's own length.
+        let description = unsafe { slice::from_raw_parts(self.description, self.description_len) };
+        let Library { signature, vectors, variants } =
+            postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))?;
+        vectors.check(&signature.name)?;
+        let is_gpu = variants.iter().any(|(_, code)| code.ptx.is_some());
+        let variants = variants.into_iter().enumerate().map(|(number, (assumed, Code { kernels, ptx, .. }))| {
+            // SAFETY: the compiler made an entry for each variant, and `choose` checks what it assumes.
+            (assumed, unsafe {
+                Executable::new(signature.clone(), *self.entries.add(number), kernels, ptx, Box::new(()))
+            })
+        });
+        Ok(Loaded { variants: variants.collect(), signature, is_gpu })
+    }
+}
+
+impl Loaded {
+    /// Where the caller's fields are.
+    pub fn memory(&self, options: &RunOptions) -> Memory {
+        if self.is_gpu && !options.staged { Memory::Device } else { Memory::Host }
+    }
+
+    /// The first variant that the arguments allow.
+    #[inline]
+    pub fn choose(&self, args: &[Arg]) -> Result<&(Variant, Executable)> {
+        let found = Variant::of(&self.signature, args)?;
+        let chosen = self.variants.iter().find(|(assumed, _)| allows(assumed, &found, args));
+        chosen.ok_or_else(|| Failure::refusal("the library has no code for these arguments"))
+    }
+
+    /// Whether a variant assumes as much of the fields as the fastest does.
+    pub fn is_specialized(&self, variant: &Variant) -> bool {
+        let of_fields = |param: &ParamVariant| (param.unit_dim, param.storage);
+        variant.params.iter().map(of_fields).eq(self.variants[0].0.params.iter().map(of_fields))
+    }
+}
+
+/// Reads an argument for each of `params`.
+///
+/// # Safety
+/// `pointers` must be as [`Pointers`] says, and for `'a` the arguments as the header demands, with fields in `memory`.
+#[inline]
+pub unsafe fn read_args<'a, 'p>(
+    params: impl Iterator<Item = &'p Param>,
+    pointers: Pointers,
+    memory: Memory,
+    args: &mut Args<'a>,
+) -> Result<()> {
+    for (number, Param { name, kind }) in params.enumerate() {
+        // SAFETY: the caller vouches that each pointer leads to what its parameter takes.
+        args.push(unsafe {
+            let pointer = *pointers.add(number);
+            match kind {
+                ParamKind::Field { dims, written, .. } => {
+                    let view = (*pointer.cast::<Field>()).view(dims, memory, *written);
+                    Arg::Field(view.map_err(|problem| Failure::of_argument(name, problem))?)
+                }
+                ParamKind::Table { .. } => {
+                    let table = *pointer.cast::<Option<&Table>>();
+                    Arg::Table(table.ok_or_else(|| Failure::of_argument(name, "is a table that is not bound"))?)
+                }
+                ParamKind::Scalar { dtype } => Arg::Scalar(Scalar::from_bits(
+                    *dtype,
+                    match dtype.size() {
+                        1 => (*pointer.cast::<u8>()).into(),
+                        2 => (*pointer.cast::<u16>()).into(),
+                        4 => (*pointer.cast::<u32>()).into(),
+                        _ => *pointer.cast::<u64>(),
+                    },
+                )),
+            }
+        });
+    }
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn stencil_call(program: &Program, pointers: Pointers) -> c_int {
+    guard(|| {
+        let (program, options, mut args) = (program.loaded()?, settings::options(), Args::new());
+        // SAFETY: generated code passes the pointers, and its caller vouches for the arguments.
+        unsafe { read_args(program.signature.params.iter(), pointers, program.memory(&options), &mut args) }?;
+        program.choose(&args)?.1.run(&args, &options)?;
+        Ok(())
+    })
+}

@@ -1,0 +1,44 @@
+//! How the calls of one thread run.
+
+use std::cell::RefCell;
+use std::ffi::{c_int, c_void};
+
+use stencil_runtime::aot::LentThreads;
+use stencil_runtime::{Device, RunOptions, Stream};
+
+use crate::status::guard;
+
+thread_local! {
+    static OPTIONS: RefCell<RunOptions> = RefCell::default();
+}
+
+pub fn options() -> RunOptions {
+    OPTIONS.with_borrow(RunOptions::clone)
+}
+
+type Team = unsafe extern "C" fn(c_int, unsafe extern "C" fn(*mut c_void, c_int), *mut c_void);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn stencil_set_threads(threads: c_int, team: Option<Team>) {
+    OPTIONS.with_borrow_mut(|options| {
+        options.threads = usize::try_from(threads).ok().filter(|&threads| threads > 0);
+        // SAFETY: the header asks of a team what `LentThreads` does.
+        options.lent_threads = team.map(|team| unsafe { LentThreads::new(team) });
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn stencil_set_stream(stream: usize) {
+    // SAFETY: the header asks for a stream that lives while it is set.
+    OPTIONS.with_borrow_mut(|options| options.stream = unsafe { Stream::from_raw(stream) });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stencil_set_host_fields(on_host: c_int) {
+    OPTIONS.with_borrow_mut(|options| options.staged = on_host != 0);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stencil_synchronize() -> c_int {
+    guard(|| Ok(Device::current()?.synchronize()?))
+}

@@ -1,0 +1,149 @@
+//! Verify mode: the program runs on copies of its outputs, the model runs its own loops, and the two are compared.
+
+use std::ffi::c_int;
+use std::time::Instant;
+
+use stencil_runtime::aot::{Copies, MAX_RANK};
+use stencil_runtime::compare::{Tolerance, compare};
+use stencil_runtime::{Arg, Axis, Device, FieldView, Memory, Variant};
+
+use crate::program::{Args, Loaded, Pointers, Program, read_args};
+use crate::settings;
+use crate::status::{Failure, Result, guard};
+
+/// What is kept while the model's own loops run.
+struct Pending {
+    program: &'static Loaded,
+    memory: Memory,
+    copies: Copies,
+    /// Which copy each output is.
+    outputs: Vec<usize>,
+    summary: Summary,
+    model_started: Instant,
+}
+
+/// `summary` in the Fortran module.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Summary {
+    kernel_seconds: f64,
+    model_seconds: f64,
+    is_specialized: bool,
+}
+
+/// `difference` in the Fortran module.
+#[repr(C)]
+#[derive(Default)]
+struct Difference {
+    differing: u64,
+    absolute: f64,
+    relative: f64,
+    /// The axes of `position`; 0 if nothing differs.
+    rank: u64,
+    position: [i64; MAX_RANK],
+}
+
+fn start(program: &'static Loaded, args: &[Arg]) -> Result<Pending> {
+    let (params, mut options) = (&program.signature.params, settings::options());
+    let (memory, found) = (program.memory(&options), Variant::of(&program.signature, args)?.params);
+    // An input that shares memory with an output has to share the copy.
+    let is_copied = |number: usize| {
+        (0..args.len()).any(|one| params[one].is_written() && found[one].storage == found[number].storage)
+    };
+    let (numbers, originals): (Vec<_>, Vec<_>) = fields(args).filter(|&(number, _)| is_copied(number)).unzip();
+    let copies = Copies::of(&originals, memory)?;
+    let mut args = args.to_vec();
+    numbers.iter().enumerate().for_each(|(copy, &number)| args[number] = copies.view(copy).into());
+
+    (options.staged, options.time_kernels) = (true, true);
+    let (variant, executable) = program.choose(&args)?;
+    let is_specialized = program.is_specialized(variant);
+    let kernel_seconds = executable.run(&args, &options)?.kernel_seconds.iter().fold(0.0, |sum, one| sum + one);
+    drop(args);
+    let outputs = (0..numbers.len()).filter(|&copy| params[numbers[copy]].is_written()).collect();
+    let summary = Summary { kernel_seconds, model_seconds: 0.0, is_specialized };
+    Ok(Pending { program, memory, copies, outputs, summary, model_started: Instant::now() })
+}
+
+fn fields<'a>(args: &'a [Arg<'a>]) -> impl Iterator<Item = (usize, &'a FieldView<'a>)> {
+    args.iter()
+        .enumerate()
+        .filter_map(|(number, arg)| if let Arg::Field(view) = arg { Some((number, view)) } else { None })
+}
+
+/// How the program's result differs from the model's, which may count its positions from elsewhere.
+fn difference(name: &str, ours: &FieldView, models: &FieldView) -> Result<Difference> {
+    let shape = |view: &FieldView| (view.dtype(), Vec::from_iter(view.axes().iter().map(Axis::extent)));
+    if shape(ours) != shape(models) {
+        let (before, now) = (shape(ours).1, shape(models).1);
+        return Err(Failure::of_argument(name, format!("has the shape {now:?}, but the call had {before:?}")));
+    }
+    let axes = ours.axes().iter().zip(models.axes()).map(|(ours, models)| Axis::new(ours.range(), models.stride));
+    // SAFETY: these are the elements of `models` under other positions.
+    let models = unsafe {
+        FieldView::from_raw_parts(models.as_ptr(), models.dtype(), &Vec::from_iter(axes), models.memory(), false)
+    };
+    let comparison = compare(ours, &models, Tolerance::default())?;
+    let mut difference = Difference { differing: comparison.differing, ..Difference::default() };
+    if let Some((absolute, relative)) = comparison.absolute.zip(comparison.relative) {
+        (difference.absolute, difference.relative) = (absolute.error, relative.error);
+        difference.rank = absolute.position.len() as u64;
+        difference.position[..absolute.position.len()].copy_from_slice(&absolute.position);
+    }
+    Ok(difference)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn stencil_verify_start(
+    program: &Program,
+    pointers: Pointers,
+    out: &mut Option<Box<Pending>>,
+) -> c_int {
+    guard(|| {
+        *out = None;
+        let (program, mut args) = (program.loaded()?, Args::new());
+        let memory = program.memory(&settings::options());
+        // SAFETY: generated code passes the pointers, and its caller vouches for the arguments.
+        unsafe { read_args(program.signature.params.iter(), pointers, memory, &mut args) }?;
+        *out = Some(Box::new(start(program, &args)?));
+        Ok(())
+    })
+}
+
+/// Takes the outputs alone, and fills in a difference for each.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn stencil_verify_finish(
+    program: &Program,
+    pointers: Pointers,
+    pending: &mut Option<Box<Pending>>,
+    summary: *mut Summary,
+    differences: *mut Difference,
+) -> c_int {
+    guard(|| {
+        let program = program.loaded()?;
+        let pending = pending.take_if(|pending| std::ptr::eq(pending.program, program)).ok_or_else(|| {
+            Failure::refusal(format!(
+                "there is nothing to compare: `{}` has not run with this check",
+                program.signature.name
+            ))
+        })?;
+        if pending.memory == Memory::Device {
+            Device::current()?.synchronize()?;
+        }
+        let model_seconds = pending.model_started.elapsed().as_secs_f64();
+        let (outputs, mut args) = (program.signature.params.iter().filter(|param| param.is_written()), Args::new());
+        // SAFETY: generated code passes a pointer per output, and its caller vouches for the fields.
+        unsafe { read_args(outputs.clone(), pointers, pending.memory, &mut args) }?;
+        for ((number, view), param) in fields(&args).zip(outputs) {
+            let downloaded =
+                (pending.memory == Memory::Device).then(|| Copies::of(&[view], Memory::Device)).transpose()?;
+            let models = downloaded.as_ref().map_or(view.clone(), |copies| copies.view(0));
+            let difference = difference(&param.name, &pending.copies.view(pending.outputs[number]), &models)?;
+            // SAFETY: the module has room for a difference per output.
+            unsafe { differences.add(number).write(difference) };
+        }
+        // SAFETY: and for the summary.
+        unsafe { summary.write(Summary { model_seconds, ..pending.summary }) };
+        Ok(())
+    })
+}

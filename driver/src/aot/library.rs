@@ -1,0 +1,62 @@
+//! Makes a library for C and Fortran: the program's variants, the runtime, a header and a module.
+
+use std::path::{Path, PathBuf};
+
+use stencil_dialects::prelude::TypeKind;
+use stencil_runtime::ParamKind;
+use stencil_runtime::aot::{Library, MAX_RANK};
+
+use super::variants::{self, Order};
+use super::{Linker, Result, build_all, c, fortran};
+use crate::jit::Host;
+use crate::{Options, Program};
+
+/// The crate `stencil-capi` for this architecture, which `build.rs` has built. Empty if it could not.
+pub const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libstencil_capi.a"));
+
+/// How to make a library.
+pub struct Recipe<'a> {
+    /// What its functions and its other files are named after.
+    pub name: &'a str,
+    pub is_shared: bool,
+    pub options: &'a Options,
+    pub order: Order,
+    pub host: &'a Host,
+    /// `libstencil_capi.a` for that host.
+    pub runtime: &'a [u8],
+    pub linker: &'a Linker,
+}
+
+impl Recipe<'_> {
+    /// The contents of the library at `path`, and of the files beside it.
+    pub fn apply(&self, program: &Program, path: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let (name, signature) = (self.name, program.signature());
+        let is_too_deep = |kind: &ParamKind| matches!(kind, ParamKind::Field { dims, .. } if dims.len() > MAX_RANK);
+        if let Some(param) = signature.params.iter().find(|param| is_too_deep(&param.kind)) {
+            return Err(
+                format!("`{}` has more than {MAX_RANK} dimensions, which a library cannot take", param.name).into()
+            );
+        }
+        let assumed = variants::ladder(signature, self.order);
+        let jobs = Vec::from_iter(assumed.iter().map(|variant| (self.options.clone(), variant)));
+        let (codes, objects) = build_all(program, self.host, &format!("{name}_variant"), &jobs)?;
+        let variants = assumed.iter().cloned().zip(codes).collect();
+        let library = Library { signature: signature.clone(), vectors: self.host.vectors(), variants };
+
+        let glue = c::glue(name, &library, &postcard::to_stdvec(&library)?);
+        let parts = self.linker.gather(name, &objects, &glue, self.runtime)?;
+        let soname = path.file_name().unwrap_or_default();
+        let code = if self.is_shared { self.linker.shared(&parts, name, soname) } else { self.linker.archive(&parts) }?;
+        let is_index = program.with_ir(|_, _, op| {
+            Ok(Vec::from_iter(op.params().iter().map(|param| matches!(param.ty().kind(), TypeKind::Index))))
+        })?;
+        let sources = [
+            (format!("{name}.h"), c::header(name, &library)),
+            (format!("{name}.f90"), fortran::module(name, signature, &is_index)),
+            ("stencil_mlir.h".to_owned(), c::SHARED_HEADER.to_owned()),
+            ("stencil_mlir.f90".to_owned(), fortran::SHARED_MODULE.to_owned()),
+        ];
+        let sources = sources.map(|(file, text)| (path.with_file_name(file), text.into_bytes()));
+        Ok(sources.into_iter().chain([(path.to_owned(), code)]).collect())
+    }
+}

@@ -1,0 +1,65 @@
+//! What code may assume about arguments that it has not seen yet.
+
+use stencil_runtime::mesh::Mesh;
+use stencil_runtime::{ParamKind, ParamVariant, Signature, Table, Variant};
+
+/// Which axis of a field is contiguous.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Order {
+    /// The first
+    Fortran,
+    /// The last
+    C,
+}
+
+/// Distinct fields in `order`, and tables that are as their types say.
+pub fn usual(signature: &Signature, order: Order) -> Variant {
+    with_tables(signature, order, |_| None)
+}
+
+/// From the fastest to one that takes any arguments.
+pub fn ladder(signature: &Signature, order: Order) -> Vec<Variant> {
+    let is_table = |number: usize| matches!(signature.params[number].kind, ParamKind::Table { .. });
+    let is_field = |number: usize| matches!(signature.params[number].kind, ParamKind::Field { .. });
+    let with_skips = |variant: &Variant, has_skips| edit(variant, is_table, |param| param.has_skips = has_skips);
+
+    let as_typed = usual(signature, order);
+    let likeliest = match on_sphere(signature, order) {
+        // A boundary adds skips, and keeps the rest.
+        Some(global) => [global.clone(), with_skips(&global, true)],
+        None => [with_skips(&as_typed, false), as_typed.clone()],
+    };
+    let any_tables = with_skips(&as_typed, true);
+    let any_size = edit(&any_tables, |number| is_field(number) || is_table(number), |param| param.is_wide = true);
+    let any_strides = edit(&any_size, is_field, |param| param.unit_dim = None);
+    let first_field = (0..signature.params.len()).find(|&number| is_field(number)).unwrap_or(0);
+    let any_aliasing = edit(&any_strides, is_field, |param| param.storage = first_field);
+    let mut variants = [likeliest.as_slice(), &[any_tables, any_strides, any_aliasing]].concat();
+    variants.dedup();
+    variants
+}
+
+fn edit(variant: &Variant, applies: impl Fn(usize) -> bool, change: impl Fn(&mut ParamVariant)) -> Variant {
+    let mut variant = variant.clone();
+    variant.params.iter_mut().enumerate().filter(|(number, _)| applies(*number)).for_each(|(_, param)| change(param));
+    variant
+}
+
+fn with_tables<'a>(signature: &Signature, order: Order, table: impl Fn(usize) -> Option<&'a Table>) -> Variant {
+    let unit_dim = |number: usize| match &signature.params[number].kind {
+        ParamKind::Field { dims, .. } => dims.len().checked_sub(1).map(|last| if order == Order::C { last } else { 0 }),
+        _ => None,
+    };
+    Variant::distinct(signature, unit_dim, table)
+}
+
+/// What holds on any global ICON grid, if all tables are named as its are. Calls check it, as they do all else.
+fn on_sphere(signature: &Signature, order: Order) -> Option<Variant> {
+    let sphere = Mesh::icosahedral(2, 1).ok()?;
+    let table = |number: usize| match &signature.params[number].kind {
+        ParamKind::Table { local, width, .. } => Some(sphere.table(local).ok().filter(|table| table.width() == *width)),
+        _ => None,
+    };
+    let are_known = (0..signature.params.len()).filter_map(table).all(|table| table.is_some());
+    are_known.then(|| with_tables(signature, order, |number| table(number).flatten()))
+}

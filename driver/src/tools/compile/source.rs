@@ -1,0 +1,49 @@
+//! Finds the program that a command line names: in a file, or in a Python module.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+use stencil_runtime::mesh::Mesh;
+
+use super::cli::Cli;
+use crate::Program;
+use crate::tools::{Result, inputs};
+
+/// Whether `source` is `MODULE:PROGRAM`. A file of that name wins.
+pub fn is_in_python(source: &Path) -> bool {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.'));
+    let parts = source.to_str().and_then(|source| source.split_once(':'));
+    parts.is_some_and(|(module, program)| is_name(module) && is_name(program)) && !source.exists()
+}
+
+pub fn read(cli: &Cli, source: &Path) -> Result<Program> {
+    if !is_in_python(source) {
+        return inputs::program(source, cli.program.as_deref());
+    }
+    let python = env::var_os("STENCIL_PYTHON").unwrap_or("python3".into());
+    let (file, name) = (tempfile::NamedTempFile::new()?, source.display());
+    let mut export = Command::new(&python);
+    export.args(["-m", "stencil_mlir.gt4py._export"]).arg(source).arg(file.path());
+    match &cli.offset_provider {
+        Some(provider) => export.arg(provider),
+        None => export.args(mesh_tables()?),
+    };
+    let (python, status) = (python.display(), export.stdin(Stdio::null()).stdout(io::stderr()).status());
+    let advice = "STENCIL_PYTHON names the Python that has GT4Py and stencil_mlir";
+    match status {
+        Ok(status) if status.success() => Ok(Program::parse(fs::read(file.path())?, &name.to_string())?),
+        Ok(_) => Err(format!("`{python}` could not export {name}; {advice}").into()),
+        Err(error) => Err(format!("cannot run `{python}`: {error}; {advice}").into()),
+    }
+}
+
+/// ICON's tables, each as `NAME,SOURCE,TARGET,WIDTH`.
+fn mesh_tables() -> Result<Vec<String>> {
+    let mesh = Mesh::torus(3, 3)?;
+    let table = |name| {
+        let (source, target) = Mesh::table_locations(name)?;
+        Ok(format!("{name},{},{},{}", source.dim(), target.dim(), mesh.table(name)?.width()))
+    };
+    Mesh::table_names().map(table).collect()
+}

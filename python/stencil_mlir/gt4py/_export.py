@@ -1,0 +1,53 @@
+"""Writes a GT4Py program as MLIR, for `stencil-compile`.
+
+The arguments are `MODULE:PROGRAM`, the file to write, and either `MODULE:OFFSET_PROVIDER` or tables as
+`NAME,SOURCE,TARGET,WIDTH`.
+"""
+
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import gt4py.next as gtx
+import numpy as np
+
+from .._native import CompileError
+from ._backend import to_mlir
+
+#: GT4Py recurses through its IR, which is deep for programs such as ICON's microphysics.
+_RECURSION_LIMIT = 10_000
+
+
+def _table(name: str, source: str, target: str, width: str) -> Any:
+    """Only its type matters."""
+    dims = gtx.Dimension(source), gtx.Dimension(name, gtx.DimensionKind.LOCAL)
+    return gtx.as_connectivity(dims, gtx.Dimension(target), np.zeros((1, int(width)), np.int32), skip_value=-1)
+
+
+def _find(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        sys.exit(f"error: cannot find {name}: {error}")
+
+
+def main(name: str, file: str, *tables: str) -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    program = _find(name)
+    if not hasattr(program, "with_backend"):
+        sys.exit(f"error: {name} is a {type(program).__name__}, not a GT4Py program")
+    if len(tables) == 1:
+        provider = _find(tables[0])
+    else:
+        provider = {table.partition(",")[0]: _table(*table.split(",")) for table in tables}
+    if not isinstance(provider, dict):
+        sys.exit(f"error: {tables[0]} is a {type(provider).__name__}, not a dict of neighbour tables")
+    try:
+        Path(file).write_text(to_mlir(program, offset_provider=provider, locations=True), encoding="utf-8")
+    except CompileError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
