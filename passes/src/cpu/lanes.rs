@@ -130,6 +130,13 @@ impl Lanes {
             ("llvm.intr.prefetch", &[address]) => {
                 if let Shape::Linear(first) = address {
                     builder.prefetch(first);
+                } else if let Shape::Scattered { base, offsets } = address
+                    && let Some(step) = op.operand(0).def()
+                {
+                    let lane = [offsets, builder.i64(0)];
+                    let extract = || builder.value("llvm.extractelement", &lane, offsets.ty().element(), &[]);
+                    let first = self.apart.get(&offsets).map_or_else(extract, |lanes| lanes[0]);
+                    builder.prefetch(builder.copy(step, &mut Mapping::of(&step.operands(), &[base, first])).result(0));
                 }
                 return;
             }

@@ -17,17 +17,20 @@ use stencil_dialects::prelude::*;
 
 use super::lanes::{Lanes, Unsupported};
 use crate::analysis::loops::{Cut, full_range};
-use crate::analysis::stage::VECTOR;
+use crate::analysis::stage::{ALONG, VECTOR};
 use crate::analysis::symbolic::{Sum, Symbolic};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::outline::require_host_functions;
 
+/// How many lines with the same low address bits a level 1 cache holds.
+const CACHE_WAYS: usize = 8;
+
 pub fn vectorize(module: Op, options: &Options) -> Result<()> {
     require_host_functions(module)?;
     for op in ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
-        let lanes = options.vector_bits / widest_element(op) * registers_per_value(op, options);
+        let lanes = options.vector_bits / widest_element(op) * registers_per_value(module, op, options);
         if lanes < 2 {
             continue;
         }
@@ -57,9 +60,15 @@ fn widest_element(op: ops::For) -> usize {
     op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
 }
 
-/// A maths function is a long chain of dependent ops, so narrow registers go through it two at a time.
-fn registers_per_value(op: ops::For, options: &Options) -> usize {
-    if options.vector_bits < 512 && ops::Math::among(op.descendants()).next().is_some() { 2 } else { 1 }
+/// A maths function is a long chain of dependent ops, so narrow registers go through it two at a time. So do
+/// those of a loop across columns that reads many rows: these are often aligned alike, and then evict one another
+/// before the second half of a line is used.
+fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
+    let (ops, along) = (op.descendants(), op.attr(ALONG).and_then(Attr::as_dim));
+    let is_across_columns = ops::DimDecl::among(module.body().ops())
+        .any(|decl| Some(decl.dim()) == along && decl.kind() == Some(DimKind::Horizontal));
+    let is_crowded = is_across_columns && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
+    if options.vector_bits < 512 && (is_crowded || ops::Math::among(ops).next().is_some()) { 2 } else { 1 }
 }
 
 struct Loop {

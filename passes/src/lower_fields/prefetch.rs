@@ -168,13 +168,18 @@ impl Prefetcher<'_> {
             .iter()
             .position(Option::is_none)
             .filter(|_| self.machine.is_bulk(field) && !is_in_a_tile)?;
+        let is_horizontal = |dim| self.machine.kind(dim) == DimKind::Horizontal;
         let is_along_the_loop = Sum::from(indices[unit]).base == Some(self.op.counter());
         let is_in_a_column =
             self.machine.kind(field.ty().dims()[unit]) == DimKind::Vertical && self.machine.has_contiguous_columns();
-        (is_along_the_loop || is_in_a_column).then_some(())?;
+        // Across columns, a table's neighbours lie near one another, so those of one lane stand for all.
+        let is_gathered = self.op.attr(ALONG).and_then(Attr::as_dim).is_some_and(is_horizontal)
+            && is_horizontal(field.ty().dims()[unit])
+            && indices[unit].is_defined_inside(*self.op);
+        (is_along_the_loop || is_in_a_column || is_gathered).then_some(())?;
         let level = std::mem::replace(&mut indices[unit], self.op.counter());
         let row = (field, indices.clone());
-        if is_along_the_loop {
+        if is_along_the_loop || is_gathered {
             indices[unit] = level;
         }
         (!self.done.contains(&row)).then_some(())?;
