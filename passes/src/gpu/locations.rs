@@ -10,7 +10,8 @@ use stencil_dialects::prelude::*;
 /// An op that has no position takes that of the op around it.
 pub fn flatten_locations(parent: Op) {
     for op in parent.blocks().flat_map(Block::ops) {
-        let own = op.loc().position().map(|at| op.ctx().file_loc(&at.file, at.line, at.column));
+        // PTX has no escape for a quote in a file's name.
+        let own = op.loc().position().map(|at| op.ctx().file_loc(&at.file.replace('"', "'"), at.line, at.column));
         op.set_loc(own.unwrap_or(parent.loc()));
         flatten_locations(op);
     }

@@ -1,0 +1,7 @@
+// A quote would end the name of a file in the PTX.
+// RUN: stencil-opt %s --stencil-flatten-locations --mlir-print-debuginfo --mlir-print-local-scope | FileCheck %s
+
+// CHECK: arith.constant {{.*}} loc("the 'best' model.py":3:4)
+stencil.program @p() {
+  %one = arith.constant 1.0 : f64 loc("the \"best\" model.py":3:4)
+}
