@@ -262,7 +262,7 @@ command_test() {
     # With the workspace's features, so that the compiler is not built again.
     build_wheel "$TARGET/debug/wheels" --profile dev --features stencil-mlir/default --auditwheel skip \
         --compression-method stored
-    check_installs "$TARGET/debug/wheels" wheel
+    test/installs/check "$MLIR_SYS_220_PREFIX" "$VENV/bin/python" "$TARGET"/debug/wheels/*.whl
 }
 
 # The peers' builds need the CMake and Ninja of .venv.
@@ -336,20 +336,14 @@ command_wheel() {
     build_wheel "$TARGET/wheels" --release --auditwheel repair "$@"
 }
 
-# check_installs FOLDER_OF_THE_WHEEL WAY...
-check_installs() {
-    test/installs/check "$MLIR_SYS_220_PREFIX" "$VENV/bin/python" "$1"/stencil_mlir-*.whl "${@:2}"
-}
-
 command_installs() {
     (($# > 0)) || set -- wheel pip cargo crate cmake
     need_toolchain
     need_venv
     have git || install_packages git git
     [[ " $* " != *" cmake "* ]] || need_fortran
-    [[ " $* " != *" wheel "* ]] || command_wheel
-    # One folder for all, so that what they share is built once.
-    CARGO_TARGET_DIR=$TARGET check_installs "$TARGET/wheels" "$@"
+    # One folder for all, so that what they share is built once. In ours, cargo would take their builds for this tree's.
+    CARGO_TARGET_DIR=$TARGET/installs test/installs/check "$MLIR_SYS_220_PREFIX" "$VENV/bin/python" "$@"
 }
 
 command_cargo() {
