@@ -43,7 +43,7 @@ impl<'py> Held<'py> {
 pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> PyResult<Bound<'py, Table>> {
     let connectivity = tables.get_item(name).map_err(|_| refuse("is missing from the offset provider"))?;
     let table = described::<Table>(&connectivity, "describe_table")?;
-    check_dims(dims, &table.get().dims)?;
+    table.get().dims.iter().try_for_each(|found| check_dims(dims, found))?;
     Ok(table)
 }
 
@@ -68,9 +68,12 @@ fn member<'py>(args: &Bound<'py, PyTuple>, path: &[usize]) -> PyResult<Bound<'py
     })
 }
 
-/// The description that `object` carries, or else a new one from the Python function `describe`.
+/// `object` if it is a description, or the one that it carries, or else a new one from the Python function `describe`.
 fn described<'py, T: PyClass>(object: &Bound<'py, PyAny>, describe: &str) -> PyResult<Bound<'py, T>> {
     let py = object.py();
+    if let Ok(described) = object.cast::<T>() {
+        return Ok(described.clone());
+    }
     if let Some(known) = object.getattr(intern!(py, "_stencil_mlir")).ok().and_then(|known| known.cast_into().ok()) {
         return Ok(known);
     }

@@ -109,17 +109,17 @@ pub fn check_dims(expected: &[String], found: &[String]) -> PyResult<()> {
 #[pyclass(frozen, module = "stencil_mlir._native")]
 pub struct Table {
     pub table: runtime::Table,
-    /// The source, local and target dimensions.
-    pub dims: Vec<String>,
+    /// The source, local and target dimensions, unless it suits any.
+    pub dims: Option<Vec<String>>,
 }
 
 #[pymethods]
 impl Table {
     #[new]
-    fn new(entries: &Bound<Field>, target: String) -> PyResult<Self> {
+    fn new(entries: &Bound<Field>, target: Option<String>) -> PyResult<Self> {
         // SAFETY: the view ends here, and `entries` is borrowed until then.
         let view = unsafe { entries.get().view(entries.py()) }?;
-        let dims = [&entries.get().dims[..], &[target]].concat();
+        let dims = target.map(|target| [&entries.get().dims[..], &[target]].concat());
         Ok(Self { table: runtime::Table::from_view(&view).map_err(raise)?, dims })
     }
 }

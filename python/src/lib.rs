@@ -1,4 +1,4 @@
-//! `stencil_mlir._native`: imports GTIR, and carries GT4Py's arguments to the compiled program.
+//! `stencil_mlir._native`: reads GTIR or MLIR, and carries a call's arguments to the compiled program.
 //!
 //! All that happens on every call is here. What happens once per program, field or table is in Python.
 
@@ -10,6 +10,7 @@ mod field;
 mod memory;
 mod program;
 mod schedules;
+mod signature;
 mod tools;
 mod triad;
 

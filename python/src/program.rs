@@ -13,6 +13,7 @@ use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target, harness};
 
 use crate::arguments::{self, Held, blame};
 use crate::error::{CompileError, Raised, raise};
+use crate::signature;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -20,6 +21,25 @@ enum Mode {
     Gpu,
     GpuStaged,
     Interpreter,
+}
+
+impl Mode {
+    fn named(target: &str) -> PyResult<Self> {
+        match target {
+            "cpu" => Ok(Mode::Cpu),
+            "gpu" => Ok(Mode::Gpu),
+            "gpu_staged" => Ok(Mode::GpuStaged),
+            "interpreter" => Ok(Mode::Interpreter),
+            _ => Err(PyValueError::new_err(format!("unknown target '{target}'"))),
+        }
+    }
+
+    fn options(self, pass_options: String, cache: Option<PathBuf>) -> Options {
+        let target = if matches!(self, Mode::Gpu | Mode::GpuStaged) { Target::Gpu } else { Target::Cpu };
+        let mut options = Options::for_target(target);
+        (options.pass_options, options.cache) = (pass_options, cache);
+        options
+    }
 }
 
 #[pyclass(frozen, module = "stencil_mlir._native")]
@@ -65,36 +85,49 @@ impl Program {
         device: Option<usize>,
         cache: Option<PathBuf>,
     ) -> PyResult<Self> {
-        let mode = match target {
-            "cpu" => Mode::Cpu,
-            "gpu" => Mode::Gpu,
-            "gpu_staged" => Mode::GpuStaged,
-            "interpreter" => Mode::Interpreter,
-            _ => return Err(PyValueError::new_err(format!("unknown target '{target}'"))),
-        };
-        let mut options = Options::default();
-        options.target = if matches!(mode, Mode::Gpu | Mode::GpuStaged) { Target::Gpu } else { Target::Cpu };
-        options.fusion = match fusion {
+        let fusion = match fusion {
             "auto" => Fusion::Auto,
             "inline" => Fusion::Inline,
             "materialize" => Fusion::Materialize,
             _ => return Err(PyValueError::new_err(format!("unknown fusion '{fusion}'"))),
         };
-        (options.pass_options, options.cache) = (pass_options, cache);
-        let (py, gtir) = (gtir.py(), gtir.to_str()?);
+        let (py, gtir, mode) = (gtir.py(), gtir.to_str()?, Mode::named(target)?);
+        let mut options = mode.options(pass_options, cache);
+        options.fusion = fusion;
         let device = device.map(|ordinal| (ordinal, OnceLock::new()));
         py.detach(|| {
             let imported = stencil_gtir::import(gtir).map_err(|error| CompileError::new_err(error.to_string()))?;
             let compiled = stencil_mlir::Program::parse(&imported.bytecode, "GTIR").map_err(raise)?.compile(&options);
-            Ok(Self {
-                compiled,
-                inputs: imported.inputs,
-                argument_count: imported.argument_count,
-                mode,
-                threads,
-                device,
-            })
+            let (inputs, argument_count) = (imported.inputs, imported.argument_count);
+            Ok(Self { compiled, inputs, argument_count, mode, threads, device })
         })
+    }
+
+    /// From MLIR, the name of its file, and perhaps that of a program in it.
+    #[staticmethod]
+    fn parse(
+        py: Python,
+        source: (Vec<u8>, String, Option<String>),
+        target: &str,
+        pass_options: String,
+        threads: Option<usize>,
+        device: Option<usize>,
+        cache: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let ((content, file, name), mode) = (source, Mode::named(target)?);
+        let parsed = py.detach(|| match name {
+            Some(name) => stencil_mlir::Program::parse_named(content, &file, &name),
+            None => stencil_mlir::Program::parse(content, &file),
+        });
+        let compiled = parsed.map_err(raise)?.compile(&mode.options(pass_options, cache));
+        let (inputs, device) = (signature::inputs(compiled.program()), device.map(|number| (number, OnceLock::new())));
+        Ok(Self { compiled, argument_count: inputs.len(), inputs, mode, threads, device })
+    }
+
+    /// Its name and parameters.
+    fn signature(&self, py: Python) -> PyResult<(String, Vec<signature::Parameter>)> {
+        let program = self.compiled.program();
+        Ok((program.signature().name.clone(), signature::parameters(py, program)?))
     }
 
     fn mlir(&self, locations: bool) -> PyResult<String> {

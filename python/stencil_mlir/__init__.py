@@ -1,12 +1,13 @@
-"""A compiler for weather and climate stencils. `stencil_mlir.gt4py` has the GT4Py backends."""
+"""A compiler for weather and climate stencils. `compile` takes the dialects, and `stencil_mlir.gt4py` has backends."""
 
 import os
 import sys
 from pathlib import Path
 
+from ._compile import Compiled, Table, compile, starting_at
 from ._native import VERSION, ArgumentError, CompileError
 
-__all__ = ["ArgumentError", "CompileError"]
+__all__ = ["ArgumentError", "CompileError", "Compiled", "Table", "compile", "starting_at"]
 __version__ = VERSION
 
 

@@ -29,3 +29,9 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STENCIL_MLIR_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def target(backend):
+    """What `stencil_mlir.compile` calls the backend under test."""
+    return getattr(getattr(backend, "executor", None), "target", "interpreter")

@@ -4,11 +4,10 @@ import dataclasses
 import functools
 import hashlib
 import os
-import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from gt4py.next import backend, common
 from gt4py.next.ffront import foast_to_past, func_to_past, past_process_args, past_to_itir
@@ -17,10 +16,10 @@ from gt4py.next.instrumentation import metrics
 from gt4py.next.otf.arguments import CompileTimeArgs
 from gt4py.next.otf.definitions import CompilableProgramDef
 
-from .. import _native
+from .. import _native, _options
+from .._options import Target
 from . import _allocators, _gtir, _jobs
 
-Target = Literal["cpu", "gpu", "gpu_staged", "interpreter"]
 Fusion = Literal["auto", "inline", "materialize"]
 
 _ALLOCATORS = {
@@ -54,15 +53,13 @@ class _Executable:
     __slots__ = ("_device", "_job", "_on_device", "program")
 
     def __init__(self, program: _native.Program, on_device: bool, job: object, device: int | None = None) -> None:
-        self.program, self._on_device, self._job = program, on_device, job
-        self._device = -1 if device is None else device  # CuPy's number for the current one
+        self.program, self._on_device, self._job, self._device = program, on_device, job, device
 
     def load(self) -> "_Executable":
         return self
 
     def stream(self) -> int:
-        cupy = sys.modules.get("cupy") if self._on_device else None
-        return int(cupy.cuda.get_current_stream(self._device).ptr) if cupy else 0
+        return _options.current_stream(self._device) if self._on_device else 0
 
     def __call__(self, *args: Any, offset_provider: common.OffsetProvider, out: Any = None) -> None:
         if out is not None:
@@ -91,8 +88,8 @@ class _Compiler:
 
     def import_program(self, compilable: CompilableProgramDef) -> _native.Program:
         schedule = self.schedule(name_of(compilable))
-        pass_options = f"{self.pass_options} {schedule} {os.environ.get('STENCIL_MLIR_PASS_OPTIONS', '')}".strip()
-        cache = _default_cache() if self.cache is True else self.cache or None
+        pass_options = _options.with_environment(f"{self.pass_options} {schedule}")
+        cache = _options.cache_folder(self.cache)
         gtir = _gtir.to_json(compilable)
         return _import(gtir, self.target, self.fusion, pass_options, self.threads, self.device, cache)
 
@@ -114,13 +111,6 @@ class _Backend(backend.Backend[Any]):
 def name_of(compilable: CompilableProgramDef) -> str:
     """That of the user's program or field operator."""
     return str(compilable.data.id).removeprefix("__field_operator_")
-
-
-def _default_cache() -> Path | None:
-    if (folder := os.environ.get("STENCIL_MLIR_CACHE_DIR")) is not None:
-        return Path(folder).absolute() if folder else None
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return caches / "stencil-mlir" if caches.is_absolute() else None
 
 
 def _dump(folder: Path, name: str, program: _native.Program) -> None:
@@ -150,18 +140,9 @@ def make_backend(
         device: The number of the GPU to use. By default the current one, as CuPy sets it, or else the first.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
     """
-    for option, value, choices in (
-        ("target", target, _ALLOCATORS),
-        ("fusion", fusion, ("auto", "inline", "materialize")),
-    ):
-        if value not in choices:
-            raise ValueError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
-    if threads is not None and threads < 1:
-        raise ValueError(f"threads must be at least 1, not {threads}")
-    if device is not None and target not in ("gpu", "gpu_staged"):
-        raise ValueError(f"device must be None for the target {target!r}, as it chooses a GPU")
-    if device is not None and device < 0:
-        raise ValueError(f"device must be at least 0, not {device}")
+    _options.check(target, threads, device)
+    if fusion not in get_args(Fusion):
+        raise ValueError(f"fusion must be one of {', '.join(get_args(Fusion))}, not {fusion!r}")
     allocator = _ALLOCATORS[target] if device is None or target != "gpu" else _allocators.OnDevice(device)
     folder = cache if isinstance(cache, bool) else Path(cache).absolute()
     by_name = (

@@ -1,0 +1,140 @@
+"""Programs in the dialects, as Python callables."""
+
+import contextlib
+import dataclasses
+import operator
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _arrays, _native, _options
+from ._native import ArgumentError
+
+
+@dataclasses.dataclass(frozen=True)
+class _Placed:
+    array: Any
+    start: tuple[int, ...] | None
+
+    def ranges(self, shape: Sequence[int]) -> list[tuple[int, int]]:
+        start = (0,) * len(shape) if self.start is None else self.start
+        if len(start) != len(shape):
+            raise ArgumentError(f"has {len(shape)} axes, but starts at {start}")
+        return [(first, first + length) for first, length in zip(start, shape)]
+
+
+def starting_at(array: Any, start: Sequence[int]) -> object:
+    """An array as a field whose first element lies at the position `start`, such as `(-2, -2, 0)` with a halo of 2."""
+    return _Placed(array, tuple(map(operator.index, start)))
+
+
+class Table:
+    """A checked copy of a neighbour table, from integers of shape (rows, slots) in which -1 is no neighbour."""
+
+    def __init__(self, entries: Any) -> None:
+        entries = np.asarray(entries)
+        if entries.ndim != 2 or entries.dtype.kind != "i":
+            raise ArgumentError(f"a table has 2 axes of signed integers, not {entries.ndim} of {entries.dtype}")
+        self._native = _native.Table(_arrays.describe(entries, [], _Placed(entries, None).ranges), None)
+
+
+class Compiled:
+    """A program, which is called with its parameters in order or by name. `compile` makes one."""
+
+    def __init__(self, program: _native.Program, target: _options.Target, device: int | None) -> None:
+        self._program, self._is_on_device, self._device = program, target == "gpu", device
+        self.__name__, self._params = program.signature()
+        self._names = [name for name, *_ in self._params]
+
+    def __repr__(self) -> str:
+        return f"<stencil_mlir.Compiled {self.__name__}({', '.join(self._names)})>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        stream = _options.current_stream(self._device) if self._is_on_device else 0
+        self._program.run(*self._describe(args, kwargs), stream, False)
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """What the compiler makes of the program for such arguments, and why. Nothing runs."""
+        return "\n".join(self._program.explain(*self._describe(args, kwargs)))
+
+    def _describe(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[object, ...], dict[str, object]]:
+        """The arguments in order, and the tables by name."""
+        if len(args) > len(self._names):
+            raise ArgumentError(f"`{self.__name__}` takes {len(self._names)} arguments, not {len(args)}")
+        given = dict(zip(self._names, args))
+        for name in kwargs:
+            if name in given or name not in self._names:
+                problem = "is given twice" if name in given else f"is no parameter of `{self.__name__}`"
+                raise ArgumentError(f"argument `{name}` {problem}")
+        given |= kwargs
+        described, tables = [], {}
+        for name, kind, dims, default in self._params:
+            value = given.get(name, default)
+            if value is None:
+                raise ArgumentError(f"argument `{name}` is missing")
+            # GT4Py's own objects are left to the backend's code.
+            if kind != "scalar" and not hasattr(value, "domain"):
+                with _blaming(name):
+                    value = _field(value, dims) if kind == "field" else _table(value)
+            if kind == "table":
+                tables[name] = value
+            described.append(value)
+        return tuple(described), tables
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ArgumentError as error:
+        raise ArgumentError(f"argument `{name}` {error}") from None
+    except (BufferError, OverflowError, TypeError, ValueError) as error:
+        raise ArgumentError(f"argument `{name}` cannot be read: {error}") from error
+
+
+def _field(value: Any, dims: list[str]) -> _native.Field:
+    placed = value if isinstance(value, _Placed) else _Placed(value, None)
+    if not (hasattr(placed.array, "__dlpack__") or hasattr(placed.array, "__cuda_array_interface__")):
+        raise ArgumentError(f"must be an array, not a {type(placed.array).__name__}")
+    return _arrays.describe(placed.array, dims, placed.ranges)
+
+
+def _table(value: Any) -> _native.Table:
+    if not isinstance(value, Table):
+        raise ArgumentError(f"must be a stencil_mlir.Table or GT4Py's connectivity, not a {type(value).__name__}")
+    return value._native
+
+
+def compile(
+    source: str | os.PathLike[str],
+    target: _options.Target = "cpu",
+    *,
+    name: str | None = None,
+    pass_options: str = "",
+    threads: int | None = None,
+    device: int | None = None,
+    cache: str | os.PathLike[str] | bool = True,
+) -> Compiled:
+    """Verifies a `stencil.program`. Its code is generated at the first call with each layout of the arguments.
+
+    Args:
+        source: MLIR text, or the path of a file. A string is text if it holds a brace or a line break.
+        target: Where it runs. `interpreter` is slow, and defines what the others must compute.
+        name: Which program, if there are several.
+        pass_options: A schedule.
+        threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
+        device: The number of the GPU to use. By default the current one, or else the first.
+        cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
+    """
+    _options.check(target, threads, device)
+    if isinstance(source, str) and ("{" in source or "\n" in source):
+        content, file = source.encode(), "<text>"
+    else:
+        content, file = Path(source).read_bytes(), os.fspath(source)
+    options, folder = _options.with_environment(pass_options), _options.cache_folder(cache)
+    return Compiled(
+        _native.Program.parse((content, file, name), target, options, threads, device, folder), target, device
+    )

@@ -1,0 +1,40 @@
+"""The options that `compile` and the GT4Py backends share."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Literal, get_args
+
+Target = Literal["cpu", "gpu", "gpu_staged", "interpreter"]
+
+
+def check(target: Target, threads: int | None, device: int | None) -> None:
+    if target not in get_args(Target):
+        raise ValueError(f"target must be one of {', '.join(get_args(Target))}, not {target!r}")
+    if threads is not None and threads < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+    if device is not None and target not in ("gpu", "gpu_staged"):
+        raise ValueError(f"device must be None for the target {target!r}, as it chooses a GPU")
+    if device is not None and device < 0:
+        raise ValueError(f"device must be at least 0, not {device}")
+
+
+def cache_folder(cache: str | os.PathLike[str] | bool) -> Path | None:
+    if not isinstance(cache, bool):
+        return Path(cache).absolute()
+    if not cache:
+        return None
+    if (folder := os.environ.get("STENCIL_MLIR_CACHE_DIR")) is not None:
+        return Path(folder).absolute() if folder else None
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return caches / "stencil-mlir" if caches.is_absolute() else None
+
+
+def with_environment(pass_options: str) -> str:
+    return f"{pass_options} {os.environ.get('STENCIL_MLIR_PASS_OPTIONS', '')}".strip()
+
+
+def current_stream(device: int | None) -> int:
+    """CuPy's, if it is in use."""
+    cupy = sys.modules.get("cupy")
+    return int(cupy.cuda.get_current_stream(-1 if device is None else device).ptr) if cupy else 0
