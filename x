@@ -25,6 +25,7 @@ usage: ./x COMMAND [ARGUMENTS]
   pytest    Run the Python tests alone. Arguments go to pytest.
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench     Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
+  columns   Race the examples of column physics against the same loops in Fortran. See `./x columns --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
@@ -252,6 +253,7 @@ command_test() {
     in_bench_environment python -m stencil_bench --grid test/data/grids/torus_24x12.nc --levels 16 --rounds 3 \
         --programs 'diffusion.*,hmom,pgrad,solver' --backends interpreter,cpu,cpu_h \
         --json "$TARGET/bench-short.json" --csv "$TARGET/bench-short.csv"
+    in_bench_environment python -m stencil_columns --cells 64 --levels 16 --rounds 1
     step "The GPU pack"
     command_pack --grids R2B1 --levels 16 --programs vn,w,hydro --output "$TARGET/pack-short"
     if [[ -x $PTX_EMU ]]; then
@@ -274,6 +276,12 @@ in_bench_environment() {
 command_bench() {
     need_development_package
     in_bench_environment python -OO -m stencil_bench "$@"
+}
+
+command_columns() {
+    need_development_package
+    need_fortran
+    in_bench_environment python -m stencil_columns "$@"
 }
 
 command_pack() {

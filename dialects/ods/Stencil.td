@@ -40,8 +40,9 @@ class Stencil_Op<string mnemonic, list<Trait> traits = []>
 
 def Stencil_DimOp : Stencil_Op<"dim", [Symbol]> {
   let summary = "Declares a dimension: horizontal, vertical, local or data";
-  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$kind);
-  let assemblyFormat = "$sym_name custom<Keyword>($kind) attr-dict";
+  let description = [{ Half levels name the `full` ones that they enclose. }];
+  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$kind, OptionalAttr<FlatSymbolRefAttr>:$full);
+  let assemblyFormat = "$sym_name custom<Keyword>($kind) (`half_of` $full^)? attr-dict";
 }
 
 def Stencil_ProgramOp : Stencil_Op<"program", [
@@ -94,7 +95,7 @@ def Stencil_ScanOp : Stencil_Op<"scan", [RecursiveMemoryEffects]> {
   let hasCustomAssemblyFormat = 1;
 }
 
-def Stencil_YieldOp : Stencil_Op<"yield", [Pure, Terminator, ParentOneOf<["ApplyOp", "ScanOp"]>]> {
+def Stencil_YieldOp : Stencil_Op<"yield", [Pure, Terminator, ParentOneOf<["ApplyOp", "ScanOp", "ColumnOp"]>]> {
   let summary = "The values of the enclosing op's results at this point";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
@@ -146,6 +147,45 @@ def Stencil_ValidOp : Stencil_Op<"valid", [Pure]> {
   let arguments = (ins Position:$position);
   let results = (outs I1:$valid);
   let assemblyFormat = "$position attr-dict `:` type($position)";
+}
+
+//===-- Columns -----------------------------------------------------------===//
+
+def Stencil_ColumnOp : Stencil_Op<"column", [NoMemoryEffect]> {
+  let summary = "Runs ordinary code once per column, with arrays of its own; it yields numbers and arrays";
+  let description = [{ `bounds` is as for `stencil.apply`. Nothing outside can see the arrays change. }];
+  let arguments = (ins Variadic<Index>:$bounds);
+  let results = (outs Variadic<Temp>:$temps);
+  let regions = (region SizedRegion<1>:$region);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Stencil_ArrayOp : Stencil_Op<"array", [AttrSizedOperandSegments]> {
+  let summary = "Memory that a column may change, which starts as zeros or as a temp";
+  let description = [{ It has the column's dimensions, and those of the domain. }];
+  let arguments = (ins FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds, Optional<Temp>:$initial);
+  let results = (outs Res<Field, "", [MemAlloc]>:$array);
+  let assemblyFormat = [{
+    custom<Domain>($dims, $bounds) (`from` $initial^)? attr-dict `:` type($array)
+    `` custom<Initial>(ref($initial), ref(type($array)), type($initial))
+  }];
+}
+
+class ArrayElement<string mnemonic> : Stencil_Op<mnemonic, [
+    Derived<"value", "array", "::stencil::elementOf($_self)">,
+    DerivedRange<"positions", "array", "::stencil::positionsOf(::stencil::tempOf($_self))">]>;
+
+def Stencil_GetOp : ArrayElement<"get"> {
+  let summary = "What an array holds now; zero outside it";
+  let arguments = (ins Arg<Field, "", [MemRead]>:$array, Variadic<Position>:$positions);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "$array `[` $positions `]` attr-dict `:` type($array)";
+}
+
+def Stencil_SetOp : ArrayElement<"set"> {
+  let summary = "Changes an element of an array; outside it, nothing";
+  let arguments = (ins AnyType:$value, Arg<Field, "", [MemWrite]>:$array, Variadic<Position>:$positions);
+  let assemblyFormat = "$value `into` $array `[` $positions `]` attr-dict `:` type($array)";
 }
 
 //===-- Ops that passes introduce -----------------------------------------===//

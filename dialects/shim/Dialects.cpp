@@ -28,6 +28,8 @@ SmallVector<Type> stencil::positionsOf(Type temp) {
 
 #include "Syntax.inc"
 
+#include "ColumnSyntax.inc"
+
 #include "NeighborDialect.cpp.inc"
 #include "StencilDialect.cpp.inc"
 #define GET_TYPEDEF_CLASSES

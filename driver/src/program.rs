@@ -62,6 +62,8 @@ struct Parts {
     signature: Signature,
     defaults: BTreeMap<String, DefaultValue>,
     dims: BTreeMap<String, DimKind>,
+    /// For each dimension of half levels, that of its full levels.
+    full_levels: BTreeMap<String, String>,
 }
 
 impl Program {
@@ -95,7 +97,9 @@ impl Program {
         });
         let dims = program.declared_dims().into_iter().map(|(dim, kind)| (dim.name().to_owned(), dim_kind(kind)));
         let (defaults, dims) = (defaults.collect(), dims.collect());
-        Ok(Self(Arc::new(Parts { bytecode: module.to_bytecode(), source, signature, defaults, dims })))
+        let pairs = program.half_levels().into_iter();
+        let full_levels = pairs.map(|(half, full)| (half.name().to_owned(), full.name().to_owned())).collect();
+        Ok(Self(Arc::new(Parts { bytecode: module.to_bytecode(), source, signature, defaults, dims, full_levels })))
     }
 
     /// Its name and parameters.
@@ -143,6 +147,11 @@ impl Program {
     /// Readies the program for calls. Code is generated for each variant of the arguments, when it is first met.
     pub fn compile(&self, options: &Options) -> Compiled {
         Compiled::new(self.clone(), options.clone())
+    }
+
+    /// The dimension whose half levels `dim` holds, if it does.
+    pub(crate) fn full_levels(&self, dim: &str) -> Option<&str> {
+        self.0.full_levels.get(dim).map(String::as_str)
     }
 
     pub(crate) fn bytecode(&self) -> &[u8] {

@@ -3,7 +3,7 @@
 
 stencil.dim @K vertical
 stencil.program @p() {
-  // expected-error @below {{`stencil.at` must be inside a `stencil.apply` or a `stencil.scan`}}
+  // expected-error @below {{`stencil.at` must be inside an apply, a scan or a column}}
   %p = stencil.at 0 : <@K>
 }
 

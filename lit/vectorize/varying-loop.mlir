@@ -1,19 +1,61 @@
-// RUN: stencil-opt %s --stencil-cpu-pipeline=explain=true 2> %t | FileCheck %s
-// RUN: FileCheck %s --check-prefix=WHY < %t
-// CHECK-NOT: vector<
+// Lanes that leave a loop one by one stay in step, so a level is read as a plain vector.
+// RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse --stencil-schedule --stencil-layout \
+// RUN:   --stencil-lower-to-loops --stencil-lower-fields --stencil-vectorize='vector-bits=512 masks=true' \
+// RUN:   | FileCheck %s --implicit-check-not=gather
 
+stencil.dim @Cell horizontal
 stencil.dim @K vertical
+!field = !stencil.field<@Cell x @K, f64>
 
-stencil.program @triangle(%a: !stencil.field<@K, f64> {unit = @K}, %x: f64, %lo: index, %hi: index) {
+// CHECK-LABEL: llvm.func @stencil0_early_exit
+// CHECK: scf.while {{.*}} : (index, vector<[[N:[0-9]+]]xf64>, vector<[[N]]xi1>, vector<[[N]]xf64>)
+// CHECK: vector.reduction <or>
+// CHECK: scf.condition
+// CHECK: llvm.intr.masked.load
+stencil.program @early_exit(
+    %a: !field {unit = @Cell}, %out: !stencil.field<@Cell, f64> {unit = @Cell}, %cells: index, %levels: index) {
+  %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  %t = stencil.apply (%k: @K) -> f64 {
-    %level = stencil.index %k : <@K>
-    // WHY: varying-loop.mlir:[[@LINE+1]]:10: remark: its length varies, so the loop around it stays scalar
-    %r = scf.for %i = %lo to %level step %c1 iter_args(%sum = %x) -> f64 {
-      %next = arith.addf %sum, %x : f64
+  %zero = arith.constant 0.0 : f64
+  %in = stencil.load %a : !field
+  %first = stencil.column (%c: @Cell) -> f64 {
+    %end:2 = scf.while (%number = %c0, %x = %zero) : (index, f64) -> (index, f64) {
+      %inside = arith.cmpi slt, %number, %levels : index
+      %is_zero = arith.cmpf oeq, %x, %zero : f64
+      %goes_on = arith.andi %inside, %is_zero : i1
+      scf.condition(%goes_on) %number, %x : index, f64
+    } do {
+    ^step(%number: index, %x: f64):
+      %k = stencil.at %number in %c0 to %levels : <@K>
+      %here = stencil.access %in[%c, %k] : <@Cell x @K, f64>
+      %down = arith.addi %number, %c1 : index
+      scf.yield %down, %here : index, f64
+    }
+    stencil.yield %end#1 : f64
+  }
+  stencil.store %first into %out [@Cell = %c0 to %cells] : <@Cell, f64>
+}
+
+// Lanes that start at different levels join in as the counter reaches them.
+// CHECK-LABEL: llvm.func @stencil1_late_start
+// CHECK: scf.while {{.*}} : (index, vector<[[N]]xi1>, vector<[[N]]xf64>)
+// CHECK: vector.reduction <minsi>
+// CHECK: llvm.intr.masked.load
+stencil.program @late_start(
+    %a: !field {unit = @Cell}, %out: !stencil.field<@Cell, f64> {unit = @Cell}, %cells: index, %levels: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0.0 : f64
+  %in = stencil.load %a : !field
+  %below = stencil.apply (%c: @Cell) -> f64 {
+    %start = stencil.index %c : <@Cell>
+    %total = scf.for %number = %start to %levels step %c1 iter_args(%sum = %zero) -> f64 {
+      %k = stencil.at %number in %c0 to %levels : <@K>
+      %here = stencil.access %in[%c, %k] : <@Cell x @K, f64>
+      %next = arith.addf %sum, %here : f64
       scf.yield %next : f64
     }
-    stencil.yield %r : f64
+    stencil.yield %total : f64
   }
-  stencil.store %t into %a [@K = %lo to %hi] : <@K, f64>
+  stencil.store %below into %out [@Cell = %c0 to %cells] : <@Cell, f64>
 }

@@ -17,11 +17,13 @@ use crate::analysis::comparison::{Comparison, implied_by, is_uniform};
 use crate::analysis::region::{Region, empty_domain};
 use crate::analysis::stage::Producer;
 use crate::analysis::symbolic::{LIMIT, Sum, Symbolic};
+use crate::expand_arrays::expand_arrays;
 use crate::expand_choices::expand_choices;
 use crate::simplify::simplify;
 
 pub fn infer_domains(program: ops::Program) -> Result<()> {
     expand_choices(program);
+    expand_arrays(program);
     simplify(program);
     let Some(first) = move_scalars_first(program) else { return Ok(()) };
     let mut inference = Inference {
@@ -125,7 +127,10 @@ impl Inference {
 
     fn producer(&mut self, producer: Producer) -> Result<()> {
         let dims = producer.dims();
-        let mut needed = self.hull(&producer.results());
+        let mut needed = match producer.column() {
+            Some(column) => self.columns_needed(column)?,
+            None => self.hull(&producer.results()),
+        };
         if dims.is_empty() {
             // No domain can say that a single value is not needed.
             needed = Some(Region { conditions: Vec::new(), domain: Domain::default() });
@@ -135,21 +140,34 @@ impl Inference {
             return Ok(());
         };
         if let Some(scan) = producer.scan() {
-            self.check_scan_range(scan.range(), &region)?;
+            self.check_range("scan", scan.range(), &region)?;
             region = region.with(scan.range());
         }
         producer.set_domain(&region.to_domain(&mut self.symbolic));
         self.block(producer.body(), &region)
     }
 
-    fn check_scan_range(&mut self, range: Range, needed: &Region) -> Result<()> {
-        let read = needed.domain.along(range.dim).expect("a scan runs along one of its dimensions");
+    /// A column is computed whole if any point of any of its results is needed.
+    fn columns_needed(&mut self, column: ops::Column) -> Result<Option<Region>> {
+        let mut regions = Vec::new();
+        for temp in column.results() {
+            let ranges = ops::Array::behind(temp).map(ops::Array::ranges).unwrap_or_default();
+            ranges.bounds().into_iter().try_for_each(|bound| self.limit(bound).map(drop))?;
+            let Some(region) = self.hull(&[temp]) else { continue };
+            ranges.iter().try_for_each(|&range| self.check_range("column", range, &region))?;
+            regions.push(Region { domain: region.domain.reordered(&column.dims()), ..region });
+        }
+        Ok(Region::hull(regions, &mut self.symbolic))
+    }
+
+    fn check_range(&mut self, what: &str, range: Range, needed: &Region) -> Result<()> {
+        let read = needed.domain.along(range.dim).expect("the range lies along one of the temp's dimensions");
         let (start, stop) = (self.limit(range.start)?, self.limit(range.stop)?);
         let outside = [self.symbolic.less(read.start, start), self.symbolic.less(stop, read.stop)];
         let outside = self.symbolic.any(outside);
         let wrong = self.symbolic.all(needed.conditions.iter().copied().chain([outside]));
         let right = self.symbolic.not(wrong);
-        self.check(right, &format!("this scan is read outside its range along {}", range.dim));
+        self.check(right, &format!("this {what} is read outside its range along {}", range.dim));
         Ok(())
     }
 

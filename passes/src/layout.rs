@@ -43,7 +43,10 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
         });
         buffers[number].last_stage = *life.end();
 
-        let mut order: Vec<_> = loops_of(writer)?.into_iter().map(|(dim, _)| dim).collect();
+        // The dimensions that only a column's array has come first.
+        let mut order = alloc.result(0).ty().dims();
+        order.retain(|dim| !writer.dims().contains(dim));
+        order.extend(loops_of(writer)?.into_iter().map(|(dim, _)| dim));
         order.sort_by_key(|dim| writer.attr(WARP) == Some(dim.attr()));
         let field =
             Builder::before(*alloc).alloc(alloc.result(0).ty(), &alloc.domain().reordered(&order), number as i64);

@@ -5,6 +5,7 @@
 mod analysis;
 mod compose_tables;
 mod cpu;
+mod expand_arrays;
 mod expand_choices;
 mod facts;
 mod fuse;

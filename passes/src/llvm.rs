@@ -136,6 +136,12 @@ pub trait LowLevel: Copy {
         self.builder().value("vector.reduction", &[mask], mask.ty().element(), &[kind])
     }
 
+    /// The least of a vector's signed integers.
+    fn least_lane(self, vector: Value) -> Value {
+        let kind = ("kind", self.builder().ctx().parse_attr("#vector.kind<minsi>"));
+        self.builder().value("vector.reduction", &[vector], vector.ty().element(), &[kind])
+    }
+
     /// Lanes that are masked off read nothing and hold zero. `address` is that of lane 0, or one per lane.
     fn load_lanes(self, address: Value, ty: Type, mask: Option<Value>) -> Value {
         let builder = self.builder();

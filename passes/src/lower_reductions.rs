@@ -9,6 +9,7 @@
 
 use stencil_dialects::prelude::*;
 
+use crate::analysis::columns::stays_in_range;
 use crate::analysis::comparison::{enclosing_conditions, implied_by};
 
 pub fn lower_reductions(program: ops::Program) {
@@ -20,7 +21,7 @@ pub fn lower_reductions(program: ops::Program) {
 fn may_be_invalid(position: Value, place: Block) -> bool {
     let by_origin = match position.def().map(Op::view) {
         Some(View::Shift(shift)) => may_be_invalid(shift.position(), place),
-        Some(View::At(at)) => at.range().is_some(),
+        Some(View::At(at)) => !stays_in_range(at),
         Some(View::Lookup(lookup)) => {
             lookup.table_type().skip || may_be_invalid(lookup.source(), place) || may_be_invalid(lookup.slot(), place)
         }

@@ -8,6 +8,9 @@ use stencil_dialects::prelude::*;
 use crate::options::{Options, Target};
 use crate::*;
 
+/// This one would have a loop carry positions. Its name is as Clang and as GCC spell it.
+const UNSAFE_PATTERNS: &str = r#"{"(anonymous namespace)::WhileMoveIfDown","{anonymous}::WhileMoveIfDown"}"#;
+
 /// The passes that take a program to the `llvm` dialect and to PTX, written as for `--pass-pipeline`.
 pub fn pipeline(options: &str) -> Result<String, String> {
     register();
@@ -19,7 +22,7 @@ pub fn pipeline(options: &str) -> Result<String, String> {
         ours("legalize"),
         ours("specialize"),
         // Folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
-        upstream("canonicalize"),
+        format!("canonicalize{{disable-patterns={UNSAFE_PATTERNS}}}"),
         ours("infer-domains"),
         // Before fusion, which then sees each neighbour as a position of its own.
         ours("lower-reductions"),

@@ -196,6 +196,29 @@ fn refused<T>(mistake: impl FnOnce(Known) -> T, message: &str) {
 
 #[test]
 #[rustfmt::skip]
+fn mistakes_in_columns_name_their_line() {
+    let (zero, all) = (|| Expr::<f64>::from(0.0), |x: Known| [x.k.range(0, 9)]);
+    let half = |x: Known| x.p.half_levels("KHalf", x.k);
+    refused(|x| column([x.cell], |[c]| { let a = LocalArray::copy_of(x.f, all(x)); a.set([c + 1, x.k.at(0)], 1.0); a }), "this write could race");
+    refused(|x| column([x.cell], |[c]| { let a = LocalArray::copy_of(x.f, all(x)); x.c2c.sum(c, |_, n| a.at([n, x.k.at(0)])) }), "this read could race");
+    refused(|x| column([x.cell], |_| LocalArray::<f64>::zeros([x.k], all(x))), "its columns would race to write it");
+    refused(|x| column([x.cell], |_| LocalArray::copy_of(x.f, [])), "the array needs a range for @K");
+    refused(|x| column([x.cell], |[c]| LocalArray::copy_of(x.f, all(x)).at([c])), "the array needs a position in [Cell, K]");
+    refused(|x| apply([x.cell], |[c]| LocalArray::copy_of(x.f, all(x)).at([c, x.k.at(0)])), "directly in a `stencil.column`");
+    refused(|x| apply([x.cell], |_| LocalArray::copy_of(x.f, all(x))), "directly in a `stencil.column`");
+    refused(|x| column([x.cell], |_| fold(0, 1, LocalArray::copy_of(x.f, all(x)), |a, _| a)), "only numbers and its own arrays");
+    refused(|x| column([x.cell], |_| ()), "at least one value");
+    refused(|x| LocalArray::copy_of(x.f, all(x)), "an array must be inside");
+    refused(|_| while_loop(zero(), |x| x.lt(1.0), |x| x), "a loop must be inside");
+    refused(|x| apply([x.k], |_| while_loop(vec![zero()], |x| x[0].lt(1.0), |_| Vec::new())), "must return 1 values, not 0");
+    refused(|x| apply([x.cell, half(x)], |here| x.f.at(here)), "`f` needs a position in [Cell, K], not in [Cell, KHalf]");
+    refused(|x| apply([x.k], |[k]| k.above().is_valid()), "K has no half levels");
+    refused(|x| apply([half(x)], |[h]| h.onto(x.p.vertical("Soil")).is_valid()), "does not go with @Soil");
+    refused(|x| x.p.half_levels("Walls", x.cell), "@Cell must be a vertical dimension of full levels");
+}
+
+#[test]
+#[rustfmt::skip]
 fn mistakes_name_their_line() {
     let (zero, no_values) = (|| Expr::<f64>::from(0.0), Vec::<Expr<f64>>::new);
     let forward = Direction::Forward;
@@ -214,7 +237,7 @@ fn mistakes_name_their_line() {
     refused(|x| apply([x.k], |_| { x.p.store(x.f, x.f, x.f.domain()); zero() }), "a store cannot be inside");
     refused(|x| scan([x.cell], x.k.range(0, 1), forward, zero(), |_, sum| sum), "a scan over [Cell] cannot run along K");
     refused(|x| scan([x.k], x.k.range(0, 1), forward, vec![zero()], |_, _| no_values()), "must return 1 values");
-    refused(|x| x.k.at(0), "a position must be inside an `apply` or a `scan`");
+    refused(|x| x.k.at(0), "a position must be inside an `apply`, a `scan` or a `column`");
     refused(|_| if_else(true.into(), zero, zero), "`if_else` must be inside");
     refused(|_| fold(0, 1, zero(), |x, _| x), "`fold` must be inside");
     refused(|x| x.p.store(x.f, apply([x.k], |_| zero()), x.f.domain()), "`f` is over [Cell, K], but the value is over [K]");

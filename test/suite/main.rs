@@ -3,6 +3,7 @@
 mod bad_input;
 mod builder;
 mod bundles;
+mod columns;
 mod command;
 mod diffusion_compiled;
 mod diffusion_formulas;

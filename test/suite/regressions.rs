@@ -74,3 +74,22 @@ fn a_huge_cut_does_not_move_a_loop() {
         }
     }
 }
+
+#[test]
+fn a_scan_is_stored_after_an_apply_has_read_it() {
+    let body = "%zero = arith.constant 0 : i64
+        %sums = stencil.scan (%k: @K) forward @K = %start to %stop init(%sum = %zero) -> i64 {
+          %x = stencil.access %in[%k] : <@K, i64>
+          %next = arith.addi %sum, %x : i64
+          stencil.yield %next : i64
+        }
+        %squares = stencil.apply (%k: @K) -> i64 {
+          %x = stencil.access %sums[%k] : <@K, i64>
+          %square = arith.muli %x, %x : i64
+          stencil.yield %square : i64
+        }
+        %c2 = arith.constant 2 : index
+        stencil.store %squares into %f [@K = %start to %stop] : <@K, i64>
+        stencil.store %sums into %f [@K = %start to %c2] : <@K, i64>";
+    check(body, &[1, 2, 3, 4], &[1, 3, 36, 100]);
+}

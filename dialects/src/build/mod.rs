@@ -1,6 +1,7 @@
 //! Writing IR.
 
 mod arith;
+mod column;
 mod lowered;
 mod scf;
 mod stencil;

@@ -2,7 +2,7 @@
 
 use super::{Builder, types_of};
 use crate::ir::{Block, Value};
-use crate::ops::{For, If};
+use crate::ops::{For, If, While};
 
 impl Builder {
     /// Ends the block of an `scf` op, and returns that block.
@@ -55,6 +55,22 @@ impl Builder {
         let block = inner.scf_yield(&body(inner, arguments[0], &arguments[1..]));
         let operands = [&[start, stop, step], inits].concat();
         For(self.op_with_regions(For::NAME, &operands, &types_of(inits), &[], &[Some(block)]))
+    }
+
+    /// A builder at the end of a new block that takes values like these.
+    pub fn new_block_for(self, values: &[Value]) -> Builder {
+        self.new_block(&types_of(values))
+    }
+
+    /// Ends the first block of an `scf.while`, and returns that block.
+    pub fn scf_condition(self, condition: Value, passed_on: &[Value]) -> Block {
+        self.op("scf.condition", &[&[condition], passed_on].concat(), &[], &[]);
+        self.block
+    }
+
+    /// An `scf.while` of finished blocks, of which the second may follow later.
+    pub fn while_blocks(self, inits: &[Value], test: Block, step: Option<Block>) -> While {
+        While(self.op_with_regions(While::NAME, inits, &types_of(&test.yielded()[1..]), &[], &[Some(test), step]))
     }
 
     /// An `scf.for` in steps of one that carries nothing.

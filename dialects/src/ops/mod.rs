@@ -1,5 +1,6 @@
 //! Typed views of ops. Their getters assume verified IR.
 
+mod column;
 mod domain;
 mod lowered;
 mod neighbor;
@@ -75,6 +76,10 @@ views! {
     At = "stencil.at",
     Index = "stencil.index",
     Valid = "stencil.valid",
+    Column = "stencil.column",
+    Array = "stencil.array",
+    Get = "stencil.get",
+    Set = "stencil.set",
     Lookup = "neighbor.lookup",
     Reduce = "neighbor.reduce",
     ReduceYield = "neighbor.yield",
@@ -92,6 +97,7 @@ views! {
     Select = "arith.select",
     If = "scf.if",
     For = "scf.for",
+    While = "scf.while",
 }
 
 impl Op {

@@ -62,3 +62,30 @@ impl For {
         self.body().args().split_off(1)
     }
 }
+
+impl While {
+    /// It takes the carried values, and ends with the condition and the values that it passes on.
+    pub fn test(self) -> Block {
+        self.body()
+    }
+
+    /// It takes the values that are passed on while the condition holds, and yields the next carried ones.
+    pub fn step(self) -> Block {
+        self.region(1).expect("the op has two regions")
+    }
+
+    pub fn condition(self) -> Value {
+        self.test().yielded()[0]
+    }
+
+    /// To the step, or else to the op's results.
+    pub fn passed_on(self) -> Vec<Value> {
+        self.test().yielded().split_off(1)
+    }
+}
+
+impl Op {
+    pub fn is_loop(self) -> bool {
+        matches!(self.name(), For::NAME | While::NAME)
+    }
+}

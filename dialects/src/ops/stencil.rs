@@ -33,6 +33,11 @@ impl DimDecl {
         let kinds = [DimKind::Horizontal, DimKind::Vertical, DimKind::Local, DimKind::Data];
         kinds.into_iter().find(|kind| kind.keyword() == keyword)
     }
+
+    /// For half levels: the full levels that they enclose.
+    pub fn full(self) -> Option<Dim> {
+        self.attr("full")?.as_dim()
+    }
 }
 
 impl Program {
@@ -79,6 +84,11 @@ impl Program {
     /// The dimensions that the program's module declares.
     pub fn declared_dims(self) -> Vec<(Dim, DimKind)> {
         DimDecl::among(self.block().ops()).filter_map(|decl| Some((decl.dim(), decl.kind()?))).collect()
+    }
+
+    /// Each dimension of half levels that the module declares, with its full levels.
+    pub fn half_levels(self) -> Vec<(Dim, Dim)> {
+        DimDecl::among(self.block().ops()).filter_map(|decl| Some((decl.dim(), decl.full()?))).collect()
     }
 }
 

@@ -3,7 +3,11 @@
 //! - [`shape`]: each op's operands, attributes and regions agree, so that views and printers can rely on them.
 //! - [`program`]: which ops and types may stand where in a program, in one walk.
 //! - [`params`]: the names and defaults of its parameters.
+//! - [`column`](mod@column): columns and their arrays, which no other column may touch.
+//! - [`levels`]: half levels go only with their own full levels.
 
+mod column;
+mod levels;
 mod params;
 mod program;
 mod shape;

@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ensure;
 use super::shape::repeated;
+use super::{ensure, levels};
 use crate::prelude::*;
 
 /// Passes recurse into regions, and unroll tables.
@@ -13,7 +13,8 @@ const MAX_TABLE_WIDTH: i64 = 1024;
 pub fn verify(program: ops::Program) -> Result<()> {
     let kinds = program.declared_dims().into_iter().collect();
     let (checked_types, checked_flags) = Default::default();
-    let mut checker = Checker { top: program.body(), kinds, checked_types, checked_flags };
+    let half_levels = program.half_levels();
+    let mut checker = Checker { top: program.body(), kinds, half_levels, checked_types, checked_flags };
     program.params().into_iter().try_for_each(|param| checker.check_type(param.ty(), param.loc()))?;
     // Once there are kernels, the passes have taken over, with loops, vectors and addresses.
     if ops::Kernel::among(program.body().ops()).next().is_some() {
@@ -25,6 +26,7 @@ pub fn verify(program: ops::Program) -> Result<()> {
 struct Checker {
     top: Block,
     kinds: FxHashMap<Dim, DimKind>,
+    half_levels: Vec<(Dim, Dim)>,
     checked_types: FxHashSet<Type>,
     checked_flags: FxHashSet<Attr>,
 }
@@ -45,18 +47,35 @@ impl Checker {
         let (name, view) = (op.name(), op.view());
         match view {
             Bounds(_) | Load(_) | Store(_) | Apply(_) | Scan(_) | Piecewise(_) | Require(_) | Check(_) | Alloc(_)
-            | Kernel(_) | TableRange(_) | Order(_) | Halo(_) => {
+            | Kernel(_) | TableRange(_) | Order(_) | Halo(_) | Column(_) => {
                 ensure!(is_top_level, op, "`{name}` must be at the top level of its program");
             }
-            Access(_) | Shift(_) | At(_) | Index(_) | Valid(_) | Lookup(_) | Reduce(_) | If(_) | For(_) => {
-                ensure!(!is_top_level, op, "`{name}` must be inside a `stencil.apply` or a `stencil.scan`");
+            Access(_) | Shift(_) | At(_) | Index(_) | Valid(_) | Lookup(_) | Reduce(_) | If(_) | For(_) | While(_)
+            | Array(_) | Get(_) | Set(_) => {
+                ensure!(!is_top_level, op, "`{name}` must be inside an apply, a scan or a column");
             }
             Yield(_) | ReduceYield(_) | Math(_) | Read(_) | Prefetch(_) | Write(_) | Select(_) => {}
-            Other if name == "scf.yield" => {}
+            Other if matches!(name, "scf.yield" | "scf.condition") => {}
             Other | DimDecl(_) | Program(_) => self.check_arithmetic(op)?,
         }
         match view {
-            Shift(shift) => self.check_uniform(op, "the offset", shift.offset()),
+            Shift(shift) => {
+                levels::verify_shift(shift, &self.half_levels)?;
+                self.check_uniform(op, "the offset", shift.offset())
+            }
+            Array(array) => {
+                let varies = |end: &Value| end.block() != self.top && end.constant().is_none();
+                let is_uniform = !array.ranges().bounds().iter().any(varies);
+                ensure!(is_uniform, op, "an array's bounds must be constants or top-level values");
+                Ok(())
+            }
+            While(repeat) => {
+                let other = repeat.test().args().into_iter().map(Value::ty).find(|&ty| !is_number(ty));
+                other.map_or_else(
+                    || check_gives_numbers(op),
+                    |ty| Err(op.error(format!("`scf.while` can carry only numbers, not {ty}"))),
+                )
+            }
             At(at) => match at.range() {
                 Some(Range { start, stop, .. }) => [start, stop]
                     .into_iter()

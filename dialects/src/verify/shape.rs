@@ -1,13 +1,18 @@
 //! The rules of single ops, which hold before and after every pass.
 
-use super::{ensure, list};
+use super::{column, ensure, levels, list};
 use crate::prelude::*;
 
 pub fn verify(op: Op) -> Result<()> {
     match op.view() {
         View::DimDecl(dim) => {
             ensure!(dim.kind().is_some(), op, "a dimension is `horizontal`, `vertical`, `local` or `data`");
+            levels::verify_declaration(dim)?;
         }
+        View::Column(column) => column::verify_column(column)?,
+        View::Array(array) => column::verify_array(array)?,
+        View::Get(get) => column::verify_element(op, get.array(), &get.positions())?,
+        View::Set(set) => column::verify_element(op, set.array(), &set.positions())?,
         View::Bounds(bounds) => has_dim(op, bounds.memory().ty(), bounds.dim())?,
         View::Store(store) => covers(op, &listed_dims(op, 2)?, store.field().ty())?,
         View::Apply(_) => producer(op, &[], op.operands())?,
@@ -141,11 +146,11 @@ fn indexes(op: Op, memory: Value, indices: &[Value]) -> Result<()> {
     Ok(())
 }
 
-fn same(op: Op, what: &str, found: &[Type], expected: &[Type]) -> Result<()> {
+pub fn same(op: Op, what: &str, found: &[Type], expected: &[Type]) -> Result<()> {
     ensure!(found == expected, op, "{what} must be {}, not {}", list(expected), list(found));
     Ok(())
 }
 
-fn types(values: &[Value]) -> Vec<Type> {
+pub fn types(values: &[Value]) -> Vec<Type> {
     values.iter().map(|value| value.ty()).collect()
 }

@@ -26,7 +26,6 @@ pub fn if_else<V: Values>(condition: Expr<bool>, then: impl FnOnce() -> V, other
         },
         |session, Body { builder, results }| {
             let condition = session.value(condition.0)?;
-            check_results(session, &results, &results)?;
             Ok(branch.insert(session.here().if_blocks(condition, builder.scf_yield(&results), None)).results())
         },
     );
@@ -36,12 +35,18 @@ pub fn if_else<V: Values>(condition: Expr<bool>, then: impl FnOnce() -> V, other
         |_, results| otherwise().list(results),
         |session, Body { builder, results }| {
             let branch = branch.expect("nothing is built after a mistake");
-            check_results(session, &branch.results(), &results)?;
+            check_count(session, &branch.results(), &results)?;
             branch.fill_region(1, builder.scf_yield(&results));
             Ok(Vec::new())
         },
     );
     values.with(&mut results)
+}
+
+/// Does `work`, which sets elements of a [`LocalArray`](super::LocalArray), only where the condition holds.
+#[track_caller]
+pub fn when(condition: Expr<bool>, work: impl FnOnce()) {
+    if_else(condition, work, || ());
 }
 
 /// Carries a state from `init` through the numbers `start..stop`, which may differ from point to point. `step` gets
@@ -76,7 +81,7 @@ pub fn fold<V: Values>(
         },
         |session, Body { builder, results }| {
             let (limits, inits) = (session.values(&limits)?, session.values(&inits)?);
-            check_results(session, &inits, &results)?;
+            check_count(session, &inits, &results)?;
             let (types, block) = (Vec::from_iter(inits.iter().map(|init| init.ty())), builder.scf_yield(&results));
             let operands = [limits, inits].concat();
             Ok(session.here().op_with_regions(ops::For::NAME, &operands, &types, &[], &[Some(block)]).results())
@@ -86,12 +91,15 @@ pub fn fold<V: Values>(
 }
 
 /// Rust has checked the types, but not the length of a `Vec`.
-pub(super) fn check_results(session: &Session, expected: &[Value], found: &[Value]) -> ir::Result<()> {
+pub(super) fn check_count(session: &Session, expected: &[Value], found: &[Value]) -> ir::Result<()> {
     match (expected.len(), found.len()) {
-        (expected, found) if expected != found => {
-            session.refuse(format!("the closure must return {expected} values, not {found}"))
-        }
-        (0, _) => session.refuse("the closure must return at least one value"),
-        _ => Ok(()),
+        (expected, found) if expected == found => Ok(()),
+        (expected, found) => session.refuse(format!("the closure must return {expected} values, not {found}")),
     }
+}
+
+/// For a body that can have no effect but its values.
+pub(super) fn check_results(session: &Session, expected: &[Value], found: &[Value]) -> ir::Result<()> {
+    check_count(session, expected, found)?;
+    if found.is_empty() { session.refuse("the closure must return at least one value") } else { Ok(()) }
 }

@@ -25,9 +25,16 @@
 //! mistake becomes the error of `build`, with the line that made it. A compiler for another language gives its own
 //! positions with [`located`].
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/columns.md")]
+struct ColumnsPage;
+
+mod column;
 mod control;
 mod declare;
 mod expr;
+mod levels;
+mod loops;
 mod math;
 mod operators;
 mod position;
@@ -37,9 +44,11 @@ mod temp;
 mod types;
 mod values;
 
-pub use control::{fold, if_else};
+pub use column::{LocalArray, column};
+pub use control::{fold, if_else, when};
 pub use declare::{Builder, Field};
 pub use expr::Expr;
+pub use loops::{fold_until, while_loop};
 pub use position::{Dim, Dims, Pos, Range};
 pub use session::{fail, located};
 pub use table::Table;

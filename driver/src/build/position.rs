@@ -144,7 +144,7 @@ fn offset(number: Value) -> Offset {
     number.constant_int().map_or(Offset::Dynamic(number), Offset::Literal)
 }
 
-fn dim_of(position: Value) -> ir::Dim {
+pub(super) fn dim_of(position: Value) -> ir::Dim {
     position.ty().as_position().expect("a `Pos` holds a position")
 }
 

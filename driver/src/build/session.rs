@@ -182,7 +182,7 @@ impl Session {
     /// Where an op that needs a point goes.
     pub fn in_body(&self, what: &str) -> ir::Result<Builder> {
         match self.scopes.is_empty() {
-            true => self.refuse(format!("{what} must be inside an `apply` or a `scan`")),
+            true => self.refuse(format!("{what} must be inside an `apply`, a `scan` or a `column`")),
             false => Ok(self.here()),
         }
     }
@@ -191,7 +191,7 @@ impl Session {
     pub fn outside_bodies(&self, what: &str) -> ir::Result<Builder> {
         match self.scopes.is_empty() {
             true => Ok(self.top()),
-            false => self.refuse(format!("{what} cannot be inside an `apply` or a `scan`")),
+            false => self.refuse(format!("{what} cannot be inside an `apply`, a `scan` or a `column`")),
         }
     }
 

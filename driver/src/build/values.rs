@@ -4,7 +4,7 @@ use super::session::{Id, Ids};
 use super::{Expr, Temp, Type};
 
 /// What a closure of the builder returns or carries: an [`Expr`], or a tuple of up to six, an array or a `Vec` of
-/// `Values`.
+/// `Values`. A [`column`](super::column()) may also return its arrays, and a loop or a branch in it `()`.
 pub trait Values: Sized {
     /// The same shape, with a [`Temp`] for each expression.
     type Temps;
@@ -40,6 +40,16 @@ impl<T: Type> Values for Expr<T> {
     fn temps(&self, ids: &mut Ids) -> Temp<T> {
         Temp::new(ids.take())
     }
+}
+
+impl Values for () {
+    type Temps = ();
+
+    fn list(&self, _: &mut Vec<Id>) {}
+
+    fn with(&self, _: &mut Ids) {}
+
+    fn temps(&self, _: &mut Ids) {}
 }
 
 impl<V: Values, const N: usize> Values for [V; N] {

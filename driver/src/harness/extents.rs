@@ -39,6 +39,9 @@ impl Extents {
                     )));
                 }
                 (Some(size), _) | (_, Some(size)) => size,
+                _ if let Some(full) = program.full_levels(dim) => {
+                    setup.sizes.get(full).unwrap_or(&setup.levels).saturating_add(1)
+                }
                 _ if kind == DimKind::Vertical => setup.levels,
                 _ if kind == DimKind::Horizontal => HORIZONTAL_SIZE,
                 _ => OTHER_SIZE,

@@ -32,6 +32,7 @@ pub enum Action {
     Scalar(Function),
     If { then: Body, otherwise: Body },
     For(Body),
+    While { test: Body, step: Body },
     Access,
     Shift { literal: Option<i64> },
     At { literal: Option<i64> },
@@ -43,6 +44,10 @@ pub enum Action {
     Load,
     Apply(Body),
     Scan { axis: usize, forward: bool, body: Body },
+    Column(Body),
+    Array,
+    Get,
+    Set,
     Piecewise { axis: usize },
     Store,
     Check,
@@ -89,6 +94,11 @@ impl Reader {
                 Action::If { then: branch(true)?, otherwise: branch(false)? }
             }
             View::For(_) => Action::For(self.body(op.body())?),
+            View::While(repeat) => Action::While { test: self.body(repeat.test())?, step: self.body(repeat.step())? },
+            View::Column(_) => Action::Column(self.body(op.body())?),
+            View::Array(_) => Action::Array,
+            View::Get(_) => Action::Get,
+            View::Set(_) => Action::Set,
             View::Access(_) => Action::Access,
             View::Shift(shift) => Action::Shift { literal: literal(shift.offset()) },
             View::At(at) => Action::At { literal: literal(at.index()) },
@@ -114,6 +124,6 @@ impl Reader {
     }
 }
 
-fn axis_of(value: Value, dim: Dim) -> usize {
+pub fn axis_of(value: Value, dim: Dim) -> usize {
     value.ty().dims().iter().position(|&other| other == dim).expect("the verifier checks the dimension")
 }

@@ -5,10 +5,11 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use stencil_dialects::prelude::{Op, ops};
+use stencil_dialects::prelude::{Dim, Op, ops};
 use stencil_runtime::{Arg, ArgError, Error, FieldView, Table};
 
-use super::code::{Action, Body, Code, Register, Step};
+use super::array::Array;
+use super::code::{Action, Body, Code, Register, Step, axis_of};
 use super::memo::Memo;
 use super::memory::{Journal, Snapshot, points};
 use super::{Point, Word};
@@ -29,6 +30,7 @@ pub fn run(code: &Code, args: &[Arg<'_>]) -> Result<()> {
         positions: vec![None; code.register_count],
         temps: Vec::new(),
         memos: Vec::new(),
+        arrays: Vec::new(),
         journal: Journal::default(),
     };
     for (number, (arg, &register)) in args.iter().zip(&code.body.arguments).enumerate() {
@@ -49,12 +51,14 @@ struct Machine<'c, 'a> {
     positions: Vec<Option<i64>>,
     temps: Vec<Temp<'c>>,
     memos: Vec<Memo>,
+    arrays: Vec<Array>,
     journal: Journal<'a>,
 }
 
 enum Temp<'c> {
     Loaded { param: usize, snapshot: Snapshot },
     Computed { producer: &'c Step, memo: usize, result: usize },
+    Column { producer: &'c Step, memo: usize, result: usize },
     Piecewise { axis: usize, parts: &'c [Register] },
 }
 
@@ -91,6 +95,41 @@ impl<'c, 'a> Machine<'c, 'a> {
                     carried = self.run(body)?;
                 }
                 self.set(outputs, &carried);
+            }
+            Action::While { ref test, step: ref body } => {
+                let mut carried = self.get(inputs);
+                let results = loop {
+                    self.set(&test.arguments, &carried);
+                    let verdict = self.run(test)?;
+                    if verdict[0] == 0 {
+                        break verdict;
+                    }
+                    self.set(&body.arguments, &verdict[1..]);
+                    carried = self.run(body)?;
+                };
+                self.set(outputs, &results[1..]);
+            }
+            Action::Column(_) => {
+                for (result, &output) in outputs.iter().enumerate() {
+                    self.define(output, Temp::Column { producer: step, memo: self.memos.len(), result });
+                }
+                self.memos.push(Memo::new(outputs.len()));
+            }
+            Action::Array => {
+                let bounds = inputs.chunks_exact(2);
+                let initial = bounds.remainder().first().copied();
+                let array = Array::new(ops::Array(step.op), bounds.map(|ends| self.range(ends)), initial);
+                self.words[outputs[0]] = self.arrays.len() as Word;
+                self.arrays.push(array);
+            }
+            Action::Get => {
+                let (array, point) = (self.words[inputs[0]], self.point(&inputs[1..]));
+                self.words[outputs[0]] = point.map_or(Ok(0), |point| self.element(array, &point, step.op))?;
+            }
+            Action::Set => {
+                if let Some(point) = self.point(&inputs[2..]) {
+                    self.arrays[self.words[inputs[1]] as usize].set(point, self.words[inputs[0]]);
+                }
             }
             Action::Access => self.words[outputs[0]] = self.access(step)?,
             Action::Shift { literal } => {
@@ -145,12 +184,45 @@ impl<'c, 'a> Machine<'c, 'a> {
     }
 
     fn access(&mut self, step: &Step) -> Result<Word> {
-        let mut point = Point::new();
-        for &register in &step.inputs[1..] {
-            let Some(position) = self.positions[register] else { return Ok(0) };
-            point.push(position);
+        self.point(&step.inputs[1..]).map_or(Ok(0), |point| self.value(step.inputs[0], &point, step.op))
+    }
+
+    /// None if a position is invalid.
+    fn point(&self, positions: &[Register]) -> Option<Point> {
+        positions.iter().map(|&register| self.positions[register]).collect()
+    }
+
+    /// What an array holds at a point, for the op `reader`.
+    fn element(&mut self, array: Word, point: &[i64], reader: Op) -> Result<Word> {
+        let array = &self.arrays[array as usize];
+        match (array.written(point), array.initial) {
+            (Some(word), _) => Ok(word),
+            (None, Some(temp)) if array.missed_by(point).is_none() => self.value(temp, point, reader),
+            _ => Ok(0),
         }
-        self.value(step.inputs[0], &point, step.op)
+    }
+
+    /// One result of a column at a point, for which the whole column runs.
+    fn column(&mut self, producer: &'c Step, memo: usize, result: usize, point: &[i64], reader: Op) -> Result<Word> {
+        let (Action::Column(body), temp) = (&producer.action, producer.op.result(result)) else {
+            unreachable!("the temp is a column's")
+        };
+        let column: Point = ops::Column(producer.op).dims().into_iter().map(|dim| point[axis_of(temp, dim)]).collect();
+        let word = match self.memos[memo].get(&column) {
+            Some(words) => words[result],
+            None => {
+                let words = self.run_at(body, &column, &[])?;
+                self.memos[memo].insert(&column, &words);
+                words[result]
+            }
+        };
+        if ops::Array::behind(temp).is_none() {
+            return Ok(word);
+        }
+        match self.arrays[word as usize].missed_by(point) {
+            Some((axis, range)) => Err(outside_range(producer.op, temp.ty().dims()[axis], range, point[axis], reader)),
+            None => stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.element(word, point, reader)),
+        }
     }
 
     /// The value of a temp at a point, for the op `reader`.
@@ -166,6 +238,7 @@ impl<'c, 'a> Machine<'c, 'a> {
                         None => Ok(self.compute(producer, memo, point, reader)?[result]),
                     };
                 }
+                Temp::Column { producer, memo, result } => return self.column(producer, memo, result, point, reader),
                 Temp::Piecewise { axis, parts } => {
                     let piece = parts.chunks_exact(2).find(|piece| point[axis] < self.int(piece[1]));
                     temp = piece.map_or(parts[parts.len() - 1], |piece| piece[0]);
@@ -184,7 +257,8 @@ impl<'c, 'a> Machine<'c, 'a> {
             Action::Scan { axis, forward, ref body } => {
                 let range = self.range(&producer.inputs);
                 if !range.contains(&point[axis]) {
-                    return Err(outside_scan(producer.op, range, point[axis], reader));
+                    let dim = ops::Scan(producer.op).range().dim;
+                    return Err(outside_range(producer.op, dim, range, point[axis], reader));
                 }
                 // Goes back to the last step that is known, then on from there.
                 let direction = if forward { 1 } else { -1 };
@@ -299,9 +373,9 @@ impl<'c, 'a> Machine<'c, 'a> {
 }
 
 #[cold]
-fn outside_scan(scan: Op, range: Range<i64>, position: i64, reader: Op) -> Box<Error> {
-    let (dim, scan, reader) = (ops::Scan(scan).range().dim.name(), describe(scan), describe(reader));
-    Error::Check(format!("{scan} runs over {range:?} along {dim}, but {reader} needs it at {position}")).into()
+fn outside_range(producer: Op, dim: Dim, range: Range<i64>, position: i64, reader: Op) -> Box<Error> {
+    let (dim, producer, reader) = (dim.name(), describe(producer), describe(reader));
+    Error::Check(format!("{producer} runs over {range:?} along {dim}, but {reader} needs it at {position}")).into()
 }
 
 fn describe(op: Op) -> String {

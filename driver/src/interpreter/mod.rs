@@ -2,6 +2,7 @@
 //!
 //! [`code`] reads the ops once into plain steps, [`machine`] runs them, and [`scalar`] defines the arithmetic.
 
+mod array;
 mod code;
 mod machine;
 mod memo;
@@ -13,7 +14,7 @@ use stencil_runtime::{Arg, ArgError, Memory};
 use crate::{Program, Result};
 
 /// A number's bits in the low bytes, the others zero. For a field or table it is the number of the parameter, and
-/// for a temp its place in the machine's list.
+/// for a temp or an array its place in the machine's list.
 type Word = u64;
 
 /// A position per dimension.

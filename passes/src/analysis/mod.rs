@@ -1,5 +1,6 @@
 //! What passes need to know about the IR.
 
+pub mod columns;
 pub mod comparison;
 pub mod halo;
 pub mod loops;
@@ -9,4 +10,5 @@ pub mod region;
 pub mod registers;
 pub mod stage;
 pub mod symbolic;
+pub mod varying;
 pub mod weights;

@@ -1,9 +1,11 @@
 //! The form in which fusion leaves a program.
 //!
-//! A stage is an apply or a scan that accesses only loads, and whose results go only into stores. It becomes one
-//! loop nest. Neighbouring stages with the same `kernel` number run one after the other on each tile.
+//! A stage is an apply, a scan or a column that accesses only loads, and whose results go only into stores. It becomes
+//! one loop nest. Neighbouring stages with the same `kernel` number run one after the other on each tile.
 
 use stencil_dialects::prelude::*;
+
+use super::columns::home_of;
 
 /// The number of the kernel that a stage, or a temporary that no other kernel uses, belongs to.
 pub const KERNEL: &str = "kernel";
@@ -45,7 +47,7 @@ pub const ALONG: &str = "along";
 /// On a kernel: what it computes.
 pub const DESCRIPTION: &str = "description";
 
-/// An apply or a scan.
+/// An apply, a scan or a column.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Producer(Op);
 
@@ -59,7 +61,7 @@ impl std::ops::Deref for Producer {
 
 impl Producer {
     pub fn of(op: Op) -> Option<Self> {
-        matches!(op.name(), ops::Apply::NAME | ops::Scan::NAME).then_some(Self(op))
+        matches!(op.name(), ops::Apply::NAME | ops::Scan::NAME | ops::Column::NAME).then_some(Self(op))
     }
 
     pub fn all_in(program: ops::Program) -> Vec<Self> {
@@ -70,8 +72,13 @@ impl Producer {
         ops::Scan::of(self.0)
     }
 
+    pub fn column(self) -> Option<ops::Column> {
+        ops::Column::of(self.0)
+    }
+
+    /// Those of its points. A column's arrays have more.
     pub fn dims(self) -> Vec<Dim> {
-        self.result(0).ty().dims()
+        self.column().map_or_else(|| self.result(0).ty().dims(), ops::Column::dims)
     }
 
     /// The body's position arguments.
@@ -80,13 +87,13 @@ impl Producer {
     }
 
     pub fn domain(self) -> Domain {
-        self.scan().map_or_else(|| ops::Apply(self.0).domain(), ops::Scan::domain)
+        self.scan().map_or_else(|| Domain::new(&self.dims(), &self.operands()), ops::Scan::domain)
     }
 
     pub fn set_domain(self, domain: &Domain) {
         match self.scan() {
             Some(scan) => scan.set_domain(domain),
-            None => ops::Apply(self.0).set_domain(domain),
+            None => self.set_operands(&domain.reordered(&self.dims()).bounds()),
         }
     }
 
@@ -132,6 +139,7 @@ impl Producer {
             && self.accesses().iter().all(|access| access.temp().def().and_then(ops::Load::of).is_some())
             && self.results().into_iter().flat_map(Value::users).all(|user| stores.contains(&ops::Store(user)))
             && stores.iter().all(|store| store.temp().def() == Some(self.0))
+            && self.column().is_none_or(|column| column.arrays().into_iter().all(|array| home_of(array).is_some()))
     }
 }
 
@@ -139,7 +147,7 @@ impl Producer {
 pub fn kernels(program: ops::Program) -> Result<Vec<Vec<Producer>>> {
     let stages = Producer::all_in(program);
     let is_stray = |&op: &Op| match op.view() {
-        View::Apply(_) | View::Scan(_) => !Producer(op).is_stage(),
+        View::Apply(_) | View::Scan(_) | View::Column(_) => !Producer(op).is_stage(),
         View::Store(store) => store.temp().def().and_then(Producer::of).is_none(),
         View::Load(_) => false,
         _ => op.results().iter().any(|result| result.ty().is_temp()),

@@ -20,7 +20,7 @@ pub fn op_weight(op: Op) -> f64 {
             _ => 500.0,
         },
         // Its length is unknown.
-        ops::For::NAME => 200.0,
+        ops::For::NAME | ops::While::NAME => 200.0,
         ops::If::NAME => 1.0,
         name if name.starts_with("arith.") || name.starts_with("math.") => 1.0,
         _ => 0.0,

@@ -1,19 +1,16 @@
 //! Copies a loop's body so that it does several iterations at once. Only what differs between lanes is widened.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use crate::analysis::stage::STREAMS;
+use crate::analysis::varying::varying_with;
 use crate::analysis::weights::op_weight;
 use crate::legalize::may_trap;
 use crate::llvm::LowLevel;
 
 /// What a branch must cost, in additions, for a jump around it to pay when no lane takes it.
 const WORTH_A_JUMP: f64 = 6.0;
-
-/// A loop whose length differs between lanes.
-#[derive(Clone, Copy)]
-pub struct Unsupported(pub Loc);
 
 /// What the lanes hold.
 #[derive(Clone, Copy)]
@@ -31,14 +28,16 @@ enum Shape {
 }
 
 pub struct Lanes {
-    count: usize,
+    pub(super) count: usize,
+    /// All that may differ between lanes, which says ahead of time what an inner loop must carry as vectors.
+    pub(super) varying: FxHashSet<Value>,
     /// A value with no entry comes from outside the loop.
     shapes: FxHashMap<Value, Shape>,
     /// The conditions on which all lanes agree, with their value if that is known too.
     agreed: FxHashMap<Value, Option<bool>>,
     /// For vectors of table entries: the same, read one by one. Plain loads at those beat a gather instruction.
     apart: FxHashMap<Value, Vec<Value>>,
-    /// Counts the scalar reads and divisions, which no mask guards: they are safe only if some lane is active.
+    /// Counts the loops, scalar reads and divisions, which no mask guards: they are safe only if some lane is active.
     scalar_reads: usize,
 }
 
@@ -47,6 +46,7 @@ impl Lanes {
     pub fn new(count: usize, counter: Value, first: Value, agreed: &[(Value, Option<bool>)]) -> Self {
         Self {
             count,
+            varying: varying_with(counter),
             shapes: [(counter, Shape::Linear(first))].into_iter().collect(),
             agreed: agreed.iter().copied().collect(),
             apart: FxHashMap::default(),
@@ -63,11 +63,11 @@ impl Lanes {
         self.shapes.get(&value).copied().unwrap_or(Shape::Uniform(value))
     }
 
-    fn uniform(&self, value: Value) -> Option<Value> {
+    pub(super) fn uniform(&self, value: Value) -> Option<Value> {
         if let Shape::Uniform(value) = self.shape(value) { Some(value) } else { None }
     }
 
-    fn vector(&self, builder: Builder, value: Value) -> Value {
+    pub(super) fn vector(&self, builder: Builder, value: Value) -> Value {
         match self.shape(value) {
             Shape::Uniform(value) => builder.broadcast(value, self.count),
             Shape::Linear(first) => {
@@ -78,29 +78,30 @@ impl Lanes {
         }
     }
 
-    fn vectors(&self, builder: Builder, values: &[Value]) -> Vec<Value> {
+    pub(super) fn vectors(&self, builder: Builder, values: &[Value]) -> Vec<Value> {
         values.iter().map(|&value| self.vector(builder, value)).collect()
     }
 
-    fn define(&mut self, old: &[Value], new: &[Value]) {
+    pub(super) fn define(&mut self, old: &[Value], new: &[Value]) {
         let shape = |new: Value| if new.ty().lanes().is_some() { Shape::Vector(new) } else { Shape::Uniform(new) };
         self.shapes.extend(old.iter().zip(new).map(|(&old, &new)| (old, shape(new))));
     }
 
     /// Without a mask all lanes are active.
-    pub fn block(&mut self, builder: Builder, block: Block, mask: Option<Value>) -> Result<(), Unsupported> {
+    pub fn block(&mut self, builder: Builder, block: Block, mask: Option<Value>) {
         for op in block.statements() {
             let builder = builder.with_loc(op.loc());
             match op.view() {
                 View::If(branch) => match self.uniform(branch.condition()) {
-                    Some(condition) => self.uniform_branch(builder, branch, condition, mask)?,
-                    None => self.divergent_branch(builder, branch, mask)?,
+                    Some(condition) => self.uniform_branch(builder, branch, condition, mask),
+                    None => self.divergent_branch(builder, branch, mask),
                 },
-                View::For(inner) => self.inner_loop(builder, inner, mask)?,
+                View::For(inner) => self.for_loop(builder, inner, mask),
+                View::While(inner) => self.while_loop(builder, inner, mask),
                 _ => self.op(builder, op, mask),
             }
+            self.scalar_reads += usize::from(op.is_loop());
         }
-        Ok(())
     }
 
     fn op(&mut self, builder: Builder, op: Op, mask: Option<Value>) {
@@ -221,25 +222,17 @@ impl Lanes {
         Shape::Scattered { base, offsets }
     }
 
-    fn uniform_branch(
-        &mut self,
-        builder: Builder,
-        op: ops::If,
-        condition: Value,
-        mask: Option<Value>,
-    ) -> Result<(), Unsupported> {
+    fn uniform_branch(&mut self, builder: Builder, op: ops::If, condition: Value, mask: Option<Value>) {
         if let Some(truth) = condition.constant_int() {
-            let Some(side) = op.branch(truth != 0) else { return Ok(()) };
-            self.block(builder, side, mask)?;
+            let Some(side) = op.branch(truth != 0) else { return };
+            self.block(builder, side, mask);
             let shapes: Vec<_> = side.yielded().into_iter().map(|value| self.shape(value)).collect();
             self.shapes.extend(op.results().into_iter().zip(shapes));
-            return Ok(());
+            return;
         }
         let sides: Vec<_> = op.blocks().map(|side| (side, builder.new_block(&[]))).collect();
-        // The blocks are finished whatever happens, so that they have an owner.
-        let outcome = sides.iter().try_for_each(|&(side, inner)| self.block(inner, side, mask));
-        let yielded: Vec<_> =
-            sides.iter().map(|(side, _)| if outcome.is_ok() { side.yielded() } else { Vec::new() }).collect();
+        sides.iter().for_each(|&(side, inner)| self.block(inner, side, mask));
+        let yielded: Vec<_> = sides.iter().map(|(side, _)| side.yielded()).collect();
         let stays_uniform = |number: usize| yielded.iter().all(|values| self.uniform(values[number]).is_some());
         let finish = |(&(_, inner), values): (&(Block, Builder), &Vec<Value>)| {
             let new = |(number, &value): (usize, &Value)| {
@@ -250,21 +243,18 @@ impl Lanes {
         let blocks: Vec<_> = sides.iter().zip(&yielded).map(finish).collect();
         let new = builder.if_blocks(condition, blocks[0], blocks.get(1).copied());
         self.define(&op.results(), &new.results());
-        outcome
     }
 
     /// Runs each side under its mask, and blends the results.
-    fn divergent_branch(&mut self, builder: Builder, op: ops::If, mask: Option<Value>) -> Result<(), Unsupported> {
+    fn divergent_branch(&mut self, builder: Builder, op: ops::If, mask: Option<Value>) {
         let condition = self.vector(builder, op.condition());
         let mut results = Vec::new();
         for (side, taken) in [true, false].into_iter().filter_map(|taken| Some((op.branch(taken)?, taken))) {
             let lanes = if taken { condition } else { builder.not(condition) };
             let mask = mask.map_or(lanes, |mask| builder.andi(mask, lanes));
             let (inner, outer_reads) = (builder.new_block(&[]), self.scalar_reads);
-
-            let outcome = self.block(inner, side, Some(mask));
-
-            let values = if outcome.is_ok() { self.vectors(inner, &side.yielded()) } else { Vec::new() };
+            self.block(inner, side, Some(mask));
+            let values = self.vectors(inner, &side.yielded());
             let cost: f64 = inner.block().descendants().into_iter().map(op_weight).sum();
             let must_jump = std::mem::replace(&mut self.scalar_reads, outer_reads) > outer_reads;
             let some_lane = (must_jump || cost > WORTH_A_JUMP).then(|| builder.any_lane(mask));
@@ -273,29 +263,11 @@ impl Lanes {
                 values
             }));
             inner.block().discard();
-            outcome?;
         }
         if let [then, otherwise] = results.as_slice() {
             let blended: Vec<_> = then.iter().zip(otherwise).map(|(&a, &b)| builder.select(condition, a, b)).collect();
             self.define(&op.results(), &blended);
         }
-        Ok(())
-    }
-
-    fn inner_loop(&mut self, builder: Builder, op: ops::For, mask: Option<Value>) -> Result<(), Unsupported> {
-        let [Some(start), Some(stop), Some(step)] = [op.start(), op.stop(), op.step()].map(|one| self.uniform(one))
-        else {
-            return Err(Unsupported(op.loc()));
-        };
-        let mut outcome = Ok(());
-        let new =
-            builder.for_loop([start, stop, step], &self.vectors(builder, &op.inits()), |inner, counter, carried| {
-                self.define(&op.body().args(), &[&[counter], carried].concat());
-                outcome = self.block(inner, op.body(), mask);
-                if outcome.is_ok() { self.vectors(inner, &op.body().yielded()) } else { Vec::new() }
-            });
-        self.define(&op.results(), &new.results());
-        outcome
     }
 }
 

@@ -8,7 +8,7 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::stage::ALONG;
+use crate::analysis::stage::{ALONG, TILES};
 use crate::llvm::LowLevel;
 use crate::outline::{Pieces, Site, digits, sites};
 
@@ -27,7 +27,8 @@ fn outline_kernel(module: Op, site: &Site) {
         domain.iter().zip(&sizes).map(|(&range, &size)| Pieces::of(host, range, host.index(size), size)).collect();
     let tiles = Pieces::total(host, &grid);
     let is_untiled = |op: &Op| op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| domain.along(dim).is_none());
-    let depth = if kernel.descendants().iter().any(is_untiled) { USUAL_DEPTH } else { 1 };
+    let is_own_loop = |op: &Op| op.is_loop() && op.attr(ALONG).or(op.attr(TILES)).is_none();
+    let depth = if kernel.descendants().iter().any(|op| is_untiled(op) || is_own_loop(op)) { USUAL_DEPTH } else { 1 };
     let points = host.muli(tiles, host.index(sizes.iter().fold(depth, |points, &size| points.saturating_mul(size))));
 
     let inputs = [ctx.pointer(0), ctx.int(64), ctx.int(64), ctx.pointer(0)];

@@ -1,4 +1,4 @@
-//! Lets a scan run in vectors of columns when levels are contiguous in memory.
+//! Lets a scan, or a stage with loops of its own, run in vectors of columns when levels are contiguous in memory.
 //!
 //! Each operand is copied into a tile's buffer in which columns are contiguous, and each result back out of one.
 //! The copies transpose in registers, which costs about a tenth of what gathers and scatters would.
@@ -12,8 +12,9 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use crate::analysis::columns::{contiguous_within_column, walked_by};
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{KERNEL, ORDER, Producer, TILE, TRANSPOSE, kernels, used_part};
+use crate::analysis::stage::{HALO, KERNEL, ORDER, Producer, TILE, TRANSPOSE, kernels, used_part};
 use crate::options::Options;
 use crate::schedule::loops_of;
 
@@ -28,7 +29,7 @@ pub fn transpose_scans(program: ops::Program, options: &Options) -> Result<()> {
         .into_iter()
         .for_each(|op| op.move_before(*first));
     let buffers = ops::Alloc::among(program.body().ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0);
-    let mut transposer = Transposer { machine: &machine, program, buffers, transposed: FxHashMap::default() };
+    let mut transposer = Transposer { program, buffers, transposed: FxHashMap::default() };
     for stages in kernels(program)? {
         transposer.transposed.clear();
         let mut copies_out = Vec::new();
@@ -51,32 +52,60 @@ pub fn transpose_scans(program: ops::Program, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// A scan along the contiguous dimension.
+/// A stage that goes through some fields along their contiguous dimension.
 struct Grain {
     stage: Producer,
     loops: Vec<(Dim, i64)>,
-    levels: Dim,
+    /// Each with that dimension.
+    fields: Vec<(Value, Dim)>,
     /// The dimension of its vectors.
     row: Dim,
 }
 
 impl Grain {
     fn of(stage: Producer, machine: &Machine) -> Result<Option<Self>> {
-        let Some(levels) = stage.scan().map(|scan| scan.range().dim) else { return Ok(None) };
+        let fields: Vec<_> = match stage.scan().map(|scan| scan.range().dim) {
+            Some(levels) if machine.scans_across_grain(&stage.dims(), levels) => {
+                let loaded = stage.loads().into_iter().map(ops::Load::field);
+                let runs_along = |&field: &Value| {
+                    field.ty().dims() == stage.dims()
+                        && (field.def().is_some() || machine.unit_dim(field) == Some(levels))
+                };
+                let fields = loaded.chain(stage.stores().into_iter().map(ops::Store::field));
+                fields.filter(runs_along).map(|field| (field, levels)).collect()
+            }
+            None if !stage.is_halo() => {
+                let is_in_a_halo = |field: Value| {
+                    ops::Store::among(field.users())
+                        .any(|store| store.temp().def().is_some_and(|op| op.attr(HALO).is_some()))
+                };
+                let walked = walked_by(stage).into_iter().filter(|&field| !is_in_a_halo(field));
+                walked.filter_map(|field| Some((field, contiguous_within_column(stage, field, machine)?))).collect()
+            }
+            _ => Vec::new(),
+        };
+        if fields.is_empty() || machine.options.vector_bits == 0 {
+            return Ok(None);
+        }
         let loops = loops_of(stage)?;
-        let (row, tile) = loops[loops.len() - 1];
-        let is_worth_it =
-            machine.scans_across_grain(&stage.dims(), levels) && machine.options.vector_bits > 0 && tile > 1;
-        Ok(is_worth_it.then_some(Self { stage, loops, levels, row }))
+        let row = loops.last().filter(|&&(_, tile)| tile > 1).map(|&(row, _)| row);
+        Ok(row.map(|row| Self { stage, loops, fields, row }))
     }
 
-    /// A stage that copies a field, whose innermost loop runs along the dimension in which `to` is contiguous.
-    fn copy(&self, builder: Builder, from: Value, to: Value, domain: &Domain, inner: Dim) -> ops::Store {
-        let (ctx, temp, body) = (builder.ctx(), builder.load(from), builder.new_point_block(&self.stage.dims(), &[]));
+    /// None if the field needs no copy.
+    fn levels_of(&self, field: Value) -> Option<Dim> {
+        self.fields.iter().find(|known| known.0 == field).map(|known| known.1)
+    }
+
+    /// A stage that copies a field. Of its two innermost loops, the second runs along the dimension in which `to` is
+    /// contiguous.
+    fn copy(&self, builder: Builder, from: Value, to: Value, domain: &Domain, innermost: [Dim; 2]) -> ops::Store {
+        let (ctx, temp, body) = (builder.ctx(), builder.load(from), builder.new_point_block(&from.ty().dims(), &[]));
         let apply = builder.apply(body, &[body.access(temp, &body.block().args())]);
         apply.set_domain(domain);
         let mut loops = self.loops.clone();
-        loops.sort_by_key(|&(dim, _)| (dim == inner, dim == self.levels || dim == self.row));
+        loops.extend(from.ty().dims().into_iter().filter(|dim| !self.stage.dims().contains(dim)).map(|dim| (dim, 0)));
+        loops.sort_by_key(|&(dim, _)| innermost.iter().position(|&inner| inner == dim));
         let (order, tile): (Vec<_>, Vec<_>) = loops.into_iter().unzip();
         apply.set_attr(KERNEL, self.stage.attr(KERNEL).expect("a stage has a kernel"));
         apply.set_attr(ORDER, ctx.dims_attr(&order));
@@ -86,20 +115,14 @@ impl Grain {
     }
 }
 
-struct Transposer<'a> {
-    machine: &'a Machine<'a>,
+struct Transposer {
     program: ops::Program,
     buffers: i64,
     /// For temporaries, which are written only once: their copies in this kernel.
     transposed: FxHashMap<Value, Value>,
 }
 
-impl Transposer<'_> {
-    fn needs_copy(&self, field: Value, grain: &Grain) -> bool {
-        field.ty().dims() == grain.stage.dims()
-            && (field.def().is_some() || self.machine.unit_dim(field) == Some(grain.levels))
-    }
-
+impl Transposer {
     fn new_buffer(&mut self, like: Value, domain: &Domain) -> Value {
         self.buffers += 1;
         Builder::before(*Producer::all_in(self.program)[0]).alloc(like.ty(), domain, self.buffers - 1)
@@ -107,28 +130,30 @@ impl Transposer<'_> {
 
     fn copy_in(&mut self, grain: &Grain) {
         let (stage, columns) = (grain.stage, grain.stage.domain());
-        let stays_in_column = |access: ops::Access| {
-            let pairs = access.positions().into_iter().zip(stage.point());
-            pairs.zip(stage.dims()).all(|((position, own), dim)| position == own || dim == grain.levels)
-        };
         for load in stage.loads() {
             let (field, builder) = (load.field(), Builder::before(*stage));
             let accesses: Vec<_> = stage.accesses().into_iter().filter(|access| access.temp() == load.temp()).collect();
-            let Some(used) = used_part(field).filter(|_| self.needs_copy(field, grain)) else { continue };
-            if !accesses.iter().copied().all(stays_in_column) {
+            let Some((used, levels)) = used_part(field).zip(grain.levels_of(field)) else { continue };
+            let stays_in_column = |access: &ops::Access| {
+                stage
+                    .point()
+                    .into_iter()
+                    .all(|own| own.ty() == levels.position_type() || access.positions().contains(&own))
+            };
+            if !accesses.iter().all(stays_in_column) {
                 continue;
             }
             let copy = self.transposed.get(&field).copied().unwrap_or_else(|| {
                 let early = Builder::before(*Producer::all_in(self.program)[0]);
-                let clip = |(own, &used): (&Range, &Range)| match own.dim {
-                    dim if dim == grain.levels => used,
-                    dim => {
-                        Range { dim, start: early.maxsi(own.start, used.start), stop: early.minsi(own.stop, used.stop) }
+                let clip = |&used: &Range| match columns.along(used.dim).filter(|own| own.dim != levels) {
+                    Some(Range { dim, start, stop }) => {
+                        Range { dim, start: early.maxsi(start, used.start), stop: early.minsi(stop, used.stop) }
                     }
+                    None => used,
                 };
-                let domain = columns.iter().zip(used.iter()).map(clip).collect();
+                let domain = used.iter().map(clip).collect();
                 let copy = self.new_buffer(field, &domain);
-                grain.copy(builder, field, copy, &domain, grain.row);
+                grain.copy(builder, field, copy, &domain, [levels, grain.row]);
                 copy
             });
             let temp = builder.load(copy);
@@ -144,12 +169,13 @@ impl Transposer<'_> {
         let Some(&last) = stores.last() else { return Vec::new() };
         let builder = Builder::after(*last);
         let mut copies = Vec::new();
-        for store in stores.into_iter().filter(|store| self.needs_copy(store.field(), grain)).collect::<Vec<_>>() {
-            let (field, domain) = (store.field(), store.domain().reordered(&grain.stage.dims()));
+        for store in stores {
+            let Some(levels) = grain.levels_of(store.field()) else { continue };
+            let (field, domain) = (store.field(), store.domain().reordered(&store.field().ty().dims()));
             let copy = self.new_buffer(field, &domain);
             store.set_operand(1, copy);
             self.transposed.extend(field.def().map(|_| (field, copy)));
-            copies.push(grain.copy(builder, copy, field, &domain, grain.levels));
+            copies.push(grain.copy(builder, copy, field, &domain, [grain.row, levels]));
         }
         copies
     }

@@ -15,7 +15,7 @@
 
 use stencil_dialects::prelude::*;
 
-use super::lanes::{Lanes, Unsupported};
+use super::lanes::Lanes;
 use crate::analysis::loops::{Cut, full_range};
 use crate::analysis::stage::{ALONG, VECTOR};
 use crate::analysis::symbolic::{Sum, Symbolic};
@@ -34,18 +34,8 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
         if lanes < 2 {
             continue;
         }
-        let staging = Builder::before(*op).new_block(&[]);
-        match (Loop { op, lanes: lanes as i64 }).emit(staging, options.masks) {
-            Ok(()) => {
-                staging.block().ops().into_iter().for_each(|new| new.move_before(*op));
-                op.erase();
-            }
-            Err(Unsupported(loc)) if options.explain => {
-                loc.remark("its length varies, so the loop around it stays scalar")
-            }
-            Err(_) => {}
-        }
-        staging.block().discard();
+        Loop { op, lanes: lanes as i64 }.emit(Builder::before(*op), options.masks);
+        op.erase();
     }
     Ok(())
 }
@@ -92,25 +82,20 @@ impl Loop {
         bound.base.is_none() && bound.constant % self.lanes == 0
     }
 
-    fn emit(&self, builder: Builder, masks_are_free: bool) -> Result<(), Unsupported> {
+    fn emit(&self, builder: Builder, masks_are_free: bool) {
         let (op, plain) = (self.op, self.plain(builder));
         let is_always_plain = plain.cuts.is_empty()
             && [(plain.start, op.start()), (plain.stop, op.stop())]
                 .into_iter()
                 .all(|(inner, outer)| inner == outer && self.is_aligned(outer.into()));
-        let mut outcome = Ok(());
         let bounds = [builder.round_down(op.start(), self.lanes), op.stop(), builder.index(self.lanes)];
         let new = builder.for_loop(bounds, &[], |inner, counter, _| {
             // Otherwise strength reduction gives each row a pointer of its own to advance, and they spill.
             let first = inner.opaque(counter);
-            let mut body = |builder: Builder, is_plain: bool| {
+            let body = |builder: Builder, is_plain: bool| {
                 let (agreed, mask) =
                     if is_plain { (plain.agreed.as_slice(), None) } else { (&[][..], self.mask(builder, counter)) };
-                outcome = outcome.and(Lanes::new(self.lanes as usize, op.counter(), first, agreed).block(
-                    builder,
-                    op.body(),
-                    mask,
-                ));
+                Lanes::new(self.lanes as usize, op.counter(), first, agreed).block(builder, op.body(), mask);
                 Vec::new()
             };
             if is_always_plain || masks_are_free {
@@ -120,7 +105,6 @@ impl Loop {
             }
         });
         op.discardable_attrs().into_iter().for_each(|(name, attr)| new.set_attr(name, attr));
-        outcome
     }
 
     /// The lanes that lie in the loop's range.

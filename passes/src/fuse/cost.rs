@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use super::Fuser;
+use super::columns::repetitions;
 use super::cone::Effort;
 use super::homes::Home;
 use super::tiling::Tiling;
@@ -211,7 +212,7 @@ impl Fuser<'_> {
                 .flat_map(|upper| here().filter(|cut| !cut.below).filter_map(|lower| upper.cut.minus(lower.cut)));
             self.extent(dim, lengths.min())
         };
-        stage.dims.iter().enumerate().map(count).product::<f64>()
+        stage.dims.iter().enumerate().map(count).product::<f64>() * repetitions(home, |dim| self.usual_extent(dim))
     }
 
     fn points(&self, domain: &Domain) -> f64 {

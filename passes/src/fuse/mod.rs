@@ -13,6 +13,7 @@
 //! it would be computed. It is then copied once per distinct position, or gets a temporary, whose store is placed
 //! like any other. So each op is copied only to where it ends up, and nothing is repeated until it settles.
 
+mod columns;
 mod cone;
 mod cost;
 mod homes;
@@ -64,6 +65,7 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
         pending: program.body().ops(),
         loads: Vec::new(),
         stores: Vec::new(),
+        in_place: Default::default(),
         statement: 0,
         buffers: 0,
     };
@@ -86,6 +88,7 @@ struct Fuser<'a> {
     /// The loads and stores that are done, and so come after the current op.
     loads: Vec<ops::Load>,
     stores: Vec<PlacedStore>,
+    in_place: columns::InPlace,
     /// Counts runs of neighbouring stores.
     statement: usize,
     buffers: i64,
@@ -103,8 +106,9 @@ impl Fuser<'_> {
             self.symbolic.builder = self.symbolic.builder.with_loc(op.loc());
             match op.view() {
                 View::Store(store) if store.domain().iter().any(|&range| extent(range) == Some(0)) => op.erase(),
+                View::Store(store) if self.can_hold_its_array(store) => {}
                 View::Store(store) => self.store(store)?,
-                View::Load(_) | View::Apply(_) | View::Scan(_) if !op.is_used() => op.erase(),
+                View::Load(_) | View::Apply(_) | View::Scan(_) | View::Column(_) if !op.is_used() => op.erase(),
                 View::Load(load) => self.load(load),
                 _ => Producer::of(op).map_or(Ok(()), |producer| self.producer(producer))?,
             }
@@ -174,6 +178,8 @@ impl Fuser<'_> {
             let stage = self.materialize(*scan, &scan.domain());
             self.stages[stage].follow(*scan)?;
             self.stages[stage].absorb_scan(scan);
+        } else if let Some(column) = producer.column() {
+            self.column(column)?;
         } else {
             let mut homes = self.homes(producer);
             let (choice, reason) = self.choose(producer, &homes)?;
@@ -210,7 +216,7 @@ impl Fuser<'_> {
 
     fn compute_in(&mut self, stage: usize, op: Op, domain: &Domain) {
         self.stages[stage].frontier.insert(op);
-        for temp in op.results() {
+        for temp in op.results().into_iter().filter(|&temp| ops::Array::behind(temp).is_none()) {
             let elsewhere: Vec<_> = self.accesses(temp).into_iter().filter(|&(_, reader)| reader != stage).collect();
             if elsewhere.is_empty() {
                 continue;
@@ -225,20 +231,27 @@ impl Fuser<'_> {
 
     /// Has a stage store a temp into a new temporary, and loads that.
     fn temporary(&mut self, temp: Value, stage: usize, domain: &Domain) -> ops::Load {
+        let load = self.allocate(temp, domain);
+        self.add_output(stage, temp, load.field(), domain, load.loc());
+        load
+    }
+
+    /// The load of a new temporary for a temp.
+    fn allocate(&mut self, temp: Value, domain: &Domain) -> ops::Load {
         let op = temp.def().expect("a temp is a result");
         let field = self.symbolic.builder.alloc(temp.ty().element().field_over(&domain.dims()), domain, self.buffers);
         self.buffers += 1;
         let load = ops::Load(Builder::after(op).load(field).def().expect("a load is an op"));
         self.cones.add(*load, &self.machine, &mut self.paths);
         self.loads.push(load);
-        self.add_output(stage, temp, field, domain, op.loc());
         load
     }
 
-    /// The accesses of a temp whose users are all done, each with its stage.
+    /// The accesses of a temp that lie in stages, each with its stage.
     fn accesses(&self, temp: Value) -> Vec<(ops::Access, usize)> {
         let with_stage = |access: ops::Access| {
-            let outermost = access.ancestors().last()?;
+            // A stage's body belongs to no op yet. An access that is still in the program leads up to the module.
+            let outermost = access.ancestors().last().filter(|_| ops::Program::around(*access).is_none())?;
             Some((access, *self.stage_of_body.get(&outermost.block())?))
         };
         ops::Access::among(temp.users()).filter_map(with_stage).collect()
@@ -253,6 +266,9 @@ impl Fuser<'_> {
         let accesses = self.accesses(temp);
         let reader = |(access, number): (ops::Access, usize)| {
             let stage: &Stage = &self.stages[number];
+            if self.in_place.is_fill(access, &self.machine) {
+                return (number, Distance::Point);
+            }
             let is_in_a_halo = stage.halo.is_some();
             (
                 number,

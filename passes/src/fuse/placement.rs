@@ -25,6 +25,7 @@ pub struct Work {
     column_dims: Vec<Dim>,
     sweep: Option<Sweep>,
     halo: Option<Tiling>,
+    has_arrays: bool,
     /// The stages that it must not come after, each with how far apart the points are that depend on each other.
     before: Vec<(usize, Distance)>,
 }
@@ -33,7 +34,7 @@ impl Fuser<'_> {
     fn work(&self, dims: Vec<Dim>, sweep: Option<Sweep>) -> Work {
         let mut column_dims = self.machine.horizontal(&dims);
         column_dims.retain(|&dim| sweep.is_none_or(|sweep| sweep.dim != dim));
-        Work { dims, column_dims, sweep, halo: None, before: Vec::new() }
+        Work { dims, column_dims, sweep, halo: None, has_arrays: false, before: Vec::new() }
     }
 
     pub(super) fn place_store(&mut self, field: Value, temp: Value) -> usize {
@@ -46,16 +47,39 @@ impl Fuser<'_> {
         };
         let sweep = temp.def().and_then(ops::Scan::of).filter(is_only_stored).map(Sweep::of);
         let mut work = self.work(field.ty().dims(), sweep);
+        work.before = self.later_users(field);
+        temp.def().into_iter().for_each(|op| self.precede_overwriters(op, &mut work));
+        self.place(work)
+    }
+
+    /// The stages that read or write a field's memory after the current op.
+    fn later_users(&mut self, field: Value) -> Vec<(usize, Distance)> {
+        let mut users = Vec::new();
         for load in self.loads.clone() {
             if self.machine.may_share_memory(load.field(), field) {
                 let least = self.distance_between(load.field(), field);
-                let readers = self.readers(load.temp()).into_iter();
-                work.before.extend(readers.map(|(stage, distance)| (stage, distance.max(least))));
+                users.extend(
+                    self.readers(load.temp()).into_iter().map(|(stage, distance)| (stage, distance.max(least))),
+                );
             }
         }
         let overwriters = self.stores.iter().filter(|later| self.machine.may_share_memory(later.field, field));
-        work.before.extend(overwriters.map(|later| (later.stage, self.distance_between(later.field, field))));
-        temp.def().into_iter().for_each(|op| self.precede_overwriters(op, &mut work));
+        users.extend(overwriters.map(|later| (later.stage, self.distance_between(later.field, field))));
+        users
+    }
+
+    /// For a column, some of whose arrays live in `fields`. No other stage may use an array until it has finished.
+    pub(super) fn place_column(&mut self, column: ops::Column, fields: &[Value]) -> usize {
+        let mut work = Work { has_arrays: !column.arrays().is_empty(), ..self.work(column.dims(), None) };
+        let apart = |(stage, distance): (usize, Distance)| (stage, distance.max(Distance::Column));
+        for temp in column.results() {
+            let (readers, is_array) = (self.readers(temp), ops::Array::behind(temp).is_some());
+            work.before.extend(readers.into_iter().map(|reader| if is_array { apart(reader) } else { reader }));
+        }
+        for &field in fields {
+            work.before.extend(self.later_users(field).into_iter().map(apart));
+        }
+        self.precede_overwriters(*column, &mut work);
         self.place(work)
     }
 
@@ -69,7 +93,7 @@ impl Fuser<'_> {
         let readers = op.results().into_iter().flat_map(|temp| self.accesses(temp));
         let before = readers.map(|(_, stage)| (stage, Distance::Column)).collect();
         let column_dims = self.stages[tiling.host].column_dims.clone();
-        self.place(Work { dims: op.result(0).ty().dims(), column_dims, sweep: None, halo: Some(tiling), before })
+        self.place(Work { column_dims, halo: Some(tiling), before, ..self.work(op.result(0).ty().dims(), None) })
     }
 
     /// Whether something that an op reads is overwritten before the kernel of a stage has finished.
@@ -127,7 +151,9 @@ impl Fuser<'_> {
             && match (work.sweep, stage.sweep) {
                 (None, None) => true,
                 (Some(a), Some(b)) => a == b,
-                (Some(sweep), None) | (None, Some(sweep)) => !across_grain(sweep) && stage.halo_bytes == 0,
+                (Some(sweep), None) | (None, Some(sweep)) => {
+                    !across_grain(sweep) && stage.halo_bytes == 0 && !work.has_arrays && stage.arrays.is_empty()
+                }
             }
     }
 

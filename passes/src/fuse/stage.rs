@@ -39,6 +39,8 @@ pub struct Stage {
     pub frontier: FxHashSet<Op>,
     /// Where the stage has work to do.
     pub domains: Vec<Domain>,
+    /// Those of its columns, each with the field that it lives in.
+    pub arrays: Vec<(Value, Output)>,
     loc: Loc,
     /// What the ops in it have asked for.
     schedule: String,
@@ -49,10 +51,10 @@ pub struct Stage {
     guards: FxHashMap<Domain, ops::If>,
 }
 
-struct Output {
-    field: Value,
-    domain: Domain,
-    loc: Loc,
+pub struct Output {
+    pub field: Value,
+    pub domain: Domain,
+    pub loc: Loc,
 }
 
 /// Whether a point lies in a domain; none if it has no dimensions.
@@ -76,6 +78,7 @@ impl Stage {
             body: body.block(),
             frontier: FxHashSet::default(),
             domains: Vec::new(),
+            arrays: Vec::new(),
             loc: builder.loc(),
             schedule: String::new(),
             inits: Vec::new(),
@@ -84,7 +87,7 @@ impl Stage {
         }
     }
 
-    fn point(&self) -> Vec<Value> {
+    pub fn point(&self) -> Vec<Value> {
         self.body.args().into_iter().take(self.dims.len()).collect()
     }
 
@@ -100,7 +103,7 @@ impl Stage {
         Ok(())
     }
 
-    fn cover(&mut self, domain: &Domain) {
+    pub fn cover(&mut self, domain: &Domain) {
         if !self.domains.contains(domain) {
             self.domains.push(domain.clone());
         }
@@ -175,6 +178,14 @@ impl Stage {
             let scan = builder.scan(range, sweep.forward, &inits, body, &yielded);
             scan.set_domain(&domain);
             *scan
+        } else if !self.arrays.is_empty() {
+            let arrays = self.arrays.iter().map(|&(array, _)| array);
+            let column = builder.column(body, &yielded.iter().copied().chain(arrays).collect::<Vec<_>>());
+            column.set_operands(&domain.bounds());
+            for (number, (_, home)) in self.arrays.iter().enumerate() {
+                builder.with_loc(home.loc).store(column.result(yielded.len() + number), home.field, &home.domain);
+            }
+            *column
         } else {
             let apply = builder.apply(body, &yielded);
             apply.set_domain(&domain);

@@ -23,7 +23,7 @@ impl Storage {
     pub fn address(&self, builder: Builder, indices: &[Value]) -> Value {
         let mut terms: Vec<_> = indices.iter().copied().zip(&self.strides).collect();
         let loop_depth =
-            |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter_map(ops::For::of).count();
+            |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter(|op| op.is_loop()).count();
         terms.sort_by_key(|&(index, stride)| (loop_depth(index), stride.is_none()));
         if self.is_narrow {
             let short = |number| builder.resize(number, builder.ctx().int(32));

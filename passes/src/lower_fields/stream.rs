@@ -13,6 +13,7 @@ use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use super::Host;
+use crate::analysis::columns::own_loops_around;
 use crate::analysis::comparison::enclosing_conditions;
 use crate::analysis::loops::Reach;
 use crate::analysis::stage::{ALONG, STREAMS, TRANSPOSE, VECTOR};
@@ -87,6 +88,8 @@ impl Host<'_> {
             if number == axis { index == op.counter() } else { !index.is_defined_inside(*op) }
         };
         write.indices().into_iter().enumerate().all(stays).then_some(())?;
+        // In a loop of the program's own, some lanes may sit out.
+        own_loops_around(*write).next().is_none().then_some(())?;
         let mut conditions = enclosing_conditions(write.block());
         let reach =
             conditions.try_fold(Reach::of_body(op), |reach, (test, taken)| reach.narrow(op, test, taken, symbolic))?;

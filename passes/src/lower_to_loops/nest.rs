@@ -145,6 +145,8 @@ impl<'a, 'b> Nest<'a, 'b> {
             _ if scan.is_some() => &[stage::UNROLL][..],
             Span { lane: Some(_), .. } => &[],
             Span { fits_a_tile: false, .. } => &[stage::VECTOR],
+            // Unrolling would move its writes past its reads.
+            _ if self.stage.column().is_some() => &[stage::VECTOR],
             _ => &[stage::VECTOR, stage::TRANSPOSE, stage::UNROLL],
         };
         for mark in marks.iter().filter(|_| is_innermost) {
@@ -166,7 +168,8 @@ impl<'a, 'b> Nest<'a, 'b> {
         for (row, &value) in self.rows.iter().zip(&values) {
             row.iter().for_each(|&row| builder.write(value, row, &self.indices(&self.row_dims())));
         }
-        let stores = self.stage.stores();
+        let mut stores = self.stage.stores();
+        stores.retain(|store| ops::Array::behind(store.temp()).is_none());
         for group in stores.chunk_by(|a, b| a.domain() == b.domain()) {
             builder.when(self.within(builder, &group[0].domain()), |inner| {
                 for store in group {

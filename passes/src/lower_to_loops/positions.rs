@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use crate::analysis::columns::{home_of, stays_in_range};
 use crate::analysis::comparison::implied_by;
+use crate::analysis::symbolic::at_most;
 
 #[derive(Clone, Copy)]
 struct Position {
@@ -59,9 +61,33 @@ impl Lowering<'_> {
                 valid.map_or(index, |valid| builder.select(valid, index, builder.index(0)))
             }
             View::Valid(valid) => self.position(valid.position()).valid.unwrap_or_else(|| builder.bool(true)),
+            View::Array(array) => home_of(array).expect("a stage stores its arrays").field(),
+            View::Get(get) => {
+                let (indices, exists) = self.element(builder, get.array(), &get.positions());
+                builder.if_or_zero(exists, |inner| vec![inner.read(self.mapping.get(get.array()), &indices)])[0]
+            }
+            View::Set(set) => {
+                let (indices, exists) = self.element(builder, set.array(), &set.positions());
+                let [value, field] = [set.value(), set.array()].map(|operand| self.mapping.get(operand));
+                return builder.when(exists, |inner| inner.write(value, field, &indices));
+            }
             _ => return self.copy(builder, op),
         };
         self.mapping.set(op.result(0), value);
+    }
+
+    /// The indices of an array's element, and whether the array has it; none if it always does.
+    fn element(&self, builder: Builder, array: Value, positions: &[Value]) -> (Vec<Value>, Option<Value>) {
+        let ranges = array.def().and_then(ops::Array::of).expect("the verifier checks the operand").ranges();
+        let mut conditions = Vec::new();
+        for (&position, dim) in positions.iter().zip(array.ty().dims()) {
+            let (Position { index, valid }, Some(own)) = (self.position(position), ranges.along(dim)) else { continue };
+            let stated = position.def().and_then(ops::At::of).and_then(ops::At::range);
+            let is_within = stated.is_some_and(|one| at_most(own.start, one.start) && at_most(one.stop, own.stop));
+            conditions
+                .extend(valid.into_iter().chain((!is_within).then(|| builder.within(index, own.start, own.stop))));
+        }
+        (positions.iter().map(|&position| self.position(position).index).collect(), builder.all(conditions))
     }
 
     fn new_position(&self, builder: Builder, op: Op) -> Option<Position> {
@@ -72,7 +98,8 @@ impl Lowering<'_> {
             }
             View::At(at) => {
                 let index = self.offset(builder, at.index());
-                Position { index, valid: at.range().map(|range| builder.within(index, range.start, range.stop)) }
+                let range = at.range().filter(|_| !stays_in_range(at));
+                Position { index, valid: range.map(|range| builder.within(index, range.start, range.stop)) }
             }
             View::Lookup(lookup) => {
                 let [source, slot] = [lookup.source(), lookup.slot()].map(|position| self.position(position));

@@ -3,6 +3,7 @@
 use stencil_dialects::prelude::*;
 
 use super::{Kernel, parallel_dims, set_loops, set_per_loop};
+use crate::analysis::columns::{contiguous_within_column, walked_by};
 use crate::analysis::halo::leading_table;
 use crate::analysis::stage::{PATCH, Producer, REORDER, VECTOR};
 
@@ -34,7 +35,11 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
 
     let has_deep_columns =
         |stage: &Producer| machine.contiguous_dim(&stage.dims()).is_some_and(|dim| !is_horizontal(dim));
-    let is_deep = kernel.stages.iter().any(has_deep_columns);
+    let walks_deep_columns = |&stage: &Producer| {
+        let is_deep = |field| contiguous_within_column(stage, field, machine).is_some();
+        walked_by(stage).into_iter().any(is_deep)
+    };
+    let is_deep = kernel.stages.iter().any(|stage| has_deep_columns(stage) || walks_deep_columns(stage));
     let is_alone = kernel.own_stages().count() == 1;
     let level = Some(kernel).filter(|_| !is_deep && is_alone).and_then(independent_level);
     let length = kernel.options.tile.unwrap_or(match kernel.stages {

@@ -2,24 +2,26 @@
 
 use super::arithmetic::{self, Operation, Ty};
 use super::case::Dim;
+use super::column::Array;
 use super::generate::{Generator, Shaped, TABLES};
 
 /// How deep regions nest.
-const MAX_NESTING: usize = 2;
+pub const MAX_NESTING: usize = 2;
 
 /// A block under construction, and the values that it can see.
 #[derive(Default)]
 pub struct Scope {
-    lines: Vec<String>,
-    numbers: Vec<(String, Ty)>,
-    positions: Vec<(String, Dim)>,
-    nesting: usize,
+    pub lines: Vec<String>,
+    pub numbers: Vec<(String, Ty)>,
+    pub positions: Vec<(String, Dim)>,
+    pub arrays: Vec<Array>,
+    pub nesting: usize,
 }
 
 impl Scope {
-    fn inner(&self) -> Self {
+    pub fn inner(&self) -> Self {
         let (numbers, positions) = (self.numbers.clone(), self.positions.clone());
-        Self { lines: Vec::new(), numbers, positions, nesting: self.nesting + 1 }
+        Self { lines: Vec::new(), numbers, positions, arrays: self.arrays.clone(), nesting: self.nesting + 1 }
     }
 
     /// The lines of an op with this block as its body.
@@ -98,7 +100,10 @@ impl Generator {
     }
 
     /// An expression with about `size` leaves.
-    fn number(&mut self, scope: &mut Scope, ty: Ty, size: usize) -> String {
+    pub fn number(&mut self, scope: &mut Scope, ty: Ty, size: usize) -> String {
+        if let Some(value) = self.has_columns.then(|| self.column_code(scope, ty)).flatten() {
+            return value;
+        }
         let can_nest = scope.nesting < MAX_NESTING && !self.is_full();
         let is_on_mesh = scope.positions.iter().any(|(_, dim)| ["Cell", "Edge"].contains(dim));
         let value = match self.random.below(100) {
@@ -134,7 +139,7 @@ impl Generator {
         self.emit(scope, format!("arith.cmpi {predicate}, {sides} : index"))
     }
 
-    fn leaf(&mut self, scope: &mut Scope, ty: Ty) -> String {
+    pub fn leaf(&mut self, scope: &mut Scope, ty: Ty) -> String {
         let known = self.random.pick_from(scope.numbers.iter().cloned());
         let dim = self.random.pick_from(scope.positions.iter().map(|&(_, dim)| dim));
         let (value, from) = match (self.random.below(100), known, dim) {
@@ -191,7 +196,7 @@ impl Generator {
         self.emit(scope, format!("arith.addi {first}, {offset} : index"))
     }
 
-    fn position(&mut self, scope: &mut Scope, dim: Dim) -> String {
+    pub fn position(&mut self, scope: &mut Scope, dim: Dim) -> String {
         let visible = |scope: &Scope, dim| {
             scope.positions.iter().filter(|known| known.1 == dim).map(|known| known.0.clone()).collect::<Vec<_>>()
         };
@@ -234,7 +239,7 @@ impl Generator {
     }
 
     /// Adds an op with regions, given its lines without the results. Gives the first result.
-    fn compound(&mut self, scope: &mut Scope, types: &[Ty], mut lines: Vec<String>) -> String {
+    pub fn compound(&mut self, scope: &mut Scope, types: &[Ty], mut lines: Vec<String>) -> String {
         let names: Vec<_> = types.iter().map(|_| self.name()).collect();
         lines[0] = format!("{} = {}", names.join(", "), lines[0]);
         scope.lines.extend(lines);

@@ -70,6 +70,8 @@ pub struct Generator {
     usual_type: Ty,
     /// Many small statements read and overwrite the same few fields.
     pub is_tangled: bool,
+    /// Whether there are columns, and loops that end on a condition.
+    pub has_columns: bool,
     /// The dimensions, from the contiguous one on.
     pub layout: Vec<Dim>,
     pub fields: Vec<Shaped>,
@@ -80,12 +82,19 @@ pub struct Generator {
 }
 
 pub fn program(seed: u64, functions: Functions) -> Case {
-    let mut generator = Generator::new(seed, functions);
+    statements(Generator::new(seed, functions))
+}
+
+pub fn with_columns(seed: u64, functions: Functions) -> Case {
+    statements(Generator { has_columns: true, ..Generator::new(seed, functions) })
+}
+
+fn statements(mut generator: Generator) -> Case {
     let stores = generator.random.pick(if generator.is_tangled { &[2, 3, 4, 5, 7] } else { &[1, 1, 2, 2, 3] });
     let size = generator.random.pick(&[40, 60, 90, 200]);
     for _ in 0..stores {
         generator.producers_left += generator.random.pick(&[1, 1, 2, 3, 5]);
-        generator.name_limit = generator.name_count + size / stores;
+        generator.name_limit = generator.name_count + size / stores * if generator.has_columns { 3 } else { 1 };
         generator.store();
     }
     generator.case.drop_unused_params();
@@ -143,6 +152,7 @@ impl Generator {
         let is_tangled = random.percent(40);
         Self {
             is_tangled,
+            has_columns: false,
             functions,
             shapes,
             odd_ops: random.pick(&[0, 5, 15, 50]),
@@ -207,6 +217,9 @@ impl Generator {
     }
 
     fn computed(&mut self, shape: Shape, ty: Ty) -> Shaped {
+        if self.has_columns && self.random.percent(40) {
+            return self.column(shape, ty);
+        }
         let axis = self.random.pick_from(shape.iter().copied());
         match (self.random.below(20), axis) {
             (0..4, Some(dim)) => {
@@ -235,7 +248,7 @@ impl Generator {
         }
     }
 
-    fn piecewise(&mut self, dim: Dim, pieces: Vec<(Shaped, String)>, otherwise: Shaped) -> Shaped {
+    pub fn piecewise(&mut self, dim: Dim, pieces: Vec<(Shaped, String)>, otherwise: Shaped) -> Shaped {
         let pieces: Vec<_> = pieces.iter().map(|(temp, cut)| format!("{} until {cut}", temp.name)).collect();
         let op = |ty: &str| format!("stencil.piecewise @{dim} {} else {} : {ty}", pieces.join(", "), otherwise.name);
         self.define(otherwise.shape, otherwise.ty, op)
@@ -297,6 +310,9 @@ impl Generator {
 
     fn store(&mut self) {
         let (shape, ty) = (self.shape(), self.element_type());
+        if self.has_columns && self.random.percent(40) {
+            return self.store_column(shape, ty);
+        }
         let temp = if self.random.percent(75) { self.computed(shape, ty) } else { self.temp(shape, ty) };
         let field = self.field(shape, ty, true);
         let mut ranges = Vec::new();

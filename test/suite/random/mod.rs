@@ -6,6 +6,7 @@
 mod arithmetic;
 mod body;
 mod case;
+mod column;
 mod compare;
 mod generate;
 mod memory;
@@ -148,6 +149,23 @@ fn programs_on_the_emulated_gpu() {
 #[test]
 fn programs_on_the_emulated_gpu_in_reverse() {
     programs_on_the_gpu("reverse", 1);
+}
+
+#[test]
+fn columns_on_the_cpu() {
+    check(seeds(0..21).map(|seed| {
+        let options = cpu(FUSIONS[seed as usize % FUSIONS.len()], VECTORS[seed as usize % VECTORS.len()]);
+        (format!("seed {seed}"), generate::with_columns(seed, Functions::All), retuned(options, seed))
+    }));
+}
+
+#[test]
+fn columns_on_the_emulated_gpu() {
+    let cases = seeds(0..6).map(|seed| {
+        let options = gpu(FUSIONS[seed as usize % FUSIONS.len()]);
+        (format!("seed {seed}"), generate::with_columns(seed, Functions::Portable), retuned(options, seed))
+    });
+    emulator::run("reverse", || check(cases));
 }
 
 #[test]

@@ -1,0 +1,1 @@
+"""Races the examples of column physics against the same loops in Fortran."""

@@ -1,0 +1,61 @@
+//! Columns and their arrays.
+
+use super::*;
+use crate::ir::{Attr, Dim, Value};
+
+impl Column {
+    /// The dimensions that tell one column from another.
+    pub fn dims(self) -> Vec<Dim> {
+        self.body().args().into_iter().filter_map(|position| position.ty().as_position()).collect()
+    }
+
+    /// The columns that are computed. Before domain inference this has no ranges.
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.dims(), &self.operands())
+    }
+
+    pub fn arrays(self) -> Vec<Array> {
+        Array::among(self.body().ops()).collect()
+    }
+}
+
+impl Array {
+    /// The array whose last contents a temp is, if it is one's.
+    pub fn behind(temp: Value) -> Option<Array> {
+        Array::of(Column::of(temp.def()?)?.body().yielded()[temp.number()].def()?)
+    }
+
+    /// Along the dimensions that it has beyond those of its column.
+    pub fn ranges(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.operands())
+    }
+
+    /// The temp that it starts as; none for zeros.
+    pub fn initial(self) -> Option<Value> {
+        self.operands().pop().filter(|last| last.ty().is_temp())
+    }
+}
+
+impl Get {
+    pub fn array(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn positions(self) -> Vec<Value> {
+        self.operands_from(1)
+    }
+}
+
+impl Set {
+    pub fn value(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn array(self) -> Value {
+        self.operand(1)
+    }
+
+    pub fn positions(self) -> Vec<Value> {
+        self.operands_from(2)
+    }
+}

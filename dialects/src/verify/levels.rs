@@ -1,0 +1,28 @@
+//! Half levels, and the full levels that they enclose.
+
+use super::ensure;
+use crate::prelude::*;
+
+pub fn verify_declaration(half: ops::DimDecl) -> Result<()> {
+    let Some(dim) = half.full() else { return Ok(()) };
+    ensure!(half.kind() == Some(DimKind::Vertical), half, "only a vertical dimension can hold half levels");
+    let others = || ops::DimDecl::among(half.block().ops());
+    let full = others().find(|other| other.attr("sym_name").and_then(Attr::as_str) == Some(dim.name()));
+    let full = full.ok_or_else(|| half.error(format!("dimension {dim} is not declared")))?;
+    let is_vertical = full.attr("kind").and_then(Attr::as_str) == Some(DimKind::Vertical.keyword());
+    ensure!(is_vertical && full.full().is_none(), half, "{dim} must be a vertical dimension of full levels");
+    let first = others().find(|other| other.full() == Some(dim));
+    ensure!(first == Some(half), half, "{dim} already has half levels");
+    Ok(())
+}
+
+/// `half_levels` has each such dimension with its full levels.
+pub fn verify_shift(shift: ops::Shift, half_levels: &[(Dim, Dim)]) -> Result<()> {
+    let ends = [shift.position(), shift.result(0)].map(|position| position.ty().as_position());
+    for &(half, full) in half_levels.iter().filter(|(half, _)| ends.contains(&Some(*half))) {
+        if let Some(other) = ends.into_iter().flatten().find(|dim| ![half, full].contains(dim)) {
+            return Err(shift.error(format!("{half} holds the half levels of {full}, and so does not go with {other}")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! One column's part of a `stencil.array`. It keeps only what has been written, so its range may be of any size.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::ops;
+
+use super::code::{Register, axis_of};
+use super::{Point, Word};
+
+pub struct Array {
+    /// Each with its axis.
+    ranges: Vec<(usize, Range<i64>)>,
+    /// The temp that gives whatever has not been written; none for zeros.
+    pub initial: Option<Register>,
+    written: FxHashMap<Point, Word>,
+}
+
+impl Array {
+    /// `ranges` are in the order in which the op lists them.
+    pub fn new(op: ops::Array, ranges: impl Iterator<Item = Range<i64>>, initial: Option<Register>) -> Self {
+        let axes = op.ranges().dims().into_iter().map(|dim| axis_of(op.result(0), dim));
+        Self { ranges: axes.zip(ranges).collect(), initial, written: FxHashMap::default() }
+    }
+
+    /// An axis along which a point lies outside the array, and the range there.
+    pub fn missed_by(&self, point: &[i64]) -> Option<(usize, Range<i64>)> {
+        self.ranges.iter().find(|(axis, range)| !range.contains(&point[*axis])).cloned()
+    }
+
+    pub fn written(&self, point: &[i64]) -> Option<Word> {
+        self.written.get(point).copied()
+    }
+
+    pub fn set(&mut self, point: Point, word: Word) {
+        if self.missed_by(&point).is_none() {
+            self.written.insert(point, word);
+        }
+    }
+}

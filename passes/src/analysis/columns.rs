@@ -1,0 +1,72 @@
+//! Code that runs along a column in loops of its own.
+//!
+//! In a stage, each array of a column is yielded and stored once. That store copies nothing: it names the field in
+//! which the array lives from the start.
+
+use stencil_dialects::prelude::*;
+
+use super::machine::Machine;
+use super::stage::{ALONG, Producer};
+use super::symbolic::Sum;
+
+/// The store that says where an array of a stage lives.
+pub fn home_of(array: ops::Array) -> Option<ops::Store> {
+    let number = array.block().yielded().iter().position(|&value| value == array.result(0))?;
+    let [(user, _)] = array.parent()?.result(number).uses()[..] else { return None };
+    ops::Store::of(user)
+}
+
+/// The program's own loops around an op, from the inside out, up to its stage or the loops that this has become.
+pub fn own_loops_around(op: Op) -> impl Iterator<Item = Op> {
+    op.ancestors().skip(1).take_while(|outer| outer.attr(ALONG).is_none()).filter(|outer| outer.is_loop())
+}
+
+/// Whether a position is always valid, because it counts through a loop that lies within its range.
+pub fn stays_in_range(at: ops::At) -> bool {
+    let (Some(range), Offset::Dynamic(index)) = (at.range(), at.index()) else { return at.range().is_none() };
+    let Sum { base: Some(base), constant } = Sum::from(index) else { return false };
+    // Counting down, the index is a sum of the loop's ends less its counter.
+    let (counter, mirror) = match base.def().filter(|op| op.name() == "arith.subi") {
+        Some(op) => (op.operand(1), Some(op.operand(0))),
+        None => (base, None),
+    };
+    let Some(op) = counter.block().parent().and_then(ops::For::of).filter(|op| op.counter() == counter) else {
+        return false;
+    };
+    // Only differences from the range's ends prove anything: those are limited, so that no such sum has wrapped.
+    let at_most = |a: Sum, b: Sum| a.minus(b).is_some_and(|difference| difference <= 0);
+    mirror.is_none_or(|mirror| mirrors(mirror, op))
+        && at_most(range.start.into(), Sum::from(op.start()).plus(constant))
+        && at_most(Sum::from(op.stop()).plus(constant), range.stop.into())
+}
+
+/// Whether a value is `start + stop - 1` of a loop.
+fn mirrors(value: Value, op: ops::For) -> bool {
+    let parts = |value: Value| {
+        let sum = Sum::from(value);
+        match sum.base.and_then(Value::def).filter(|op| op.name() == "arith.addi") {
+            Some(op) => [Sum::from(op.operand(0)).plus(sum.constant), op.operand(1).into()],
+            None => [sum, Sum { base: None, constant: 0 }],
+        }
+    };
+    let ([a, b], start, last) = (parts(value), Sum::from(op.start()), Sum::from(op.stop()).plus(-1));
+    let is_sum_of = |x: Sum, y: Sum| a.minus(x).zip(b.minus(y)).is_some_and(|(p, q)| p.checked_add(q) == Some(0));
+    is_sum_of(start, last) || is_sum_of(last, start)
+}
+
+/// The dimension along which a field is contiguous, if a stage has all its own dimensions in the field but not that
+/// one. Neighbouring points of the stage then lie far apart in it.
+pub fn contiguous_within_column(stage: Producer, field: Value, machine: &Machine) -> Option<Dim> {
+    let (own, dims) = (stage.dims(), field.ty().dims());
+    let contiguous = if field.def().is_some() { machine.contiguous_dim(&dims) } else { machine.unit_dim(field) };
+    let is_within = |&dim: &Dim| !own.contains(&dim) && machine.kind(dim) != DimKind::Local;
+    contiguous.filter(is_within).filter(|_| stage.scan().is_none() && own.iter().all(|dim| dims.contains(dim)))
+}
+
+/// The fields that a stage goes through in loops: those that it reads there, and the homes of its arrays.
+pub fn walked_by(stage: Producer) -> Vec<Value> {
+    let in_loops = stage.accesses().into_iter().filter(|access| own_loops_around(**access).next().is_some());
+    let reads = in_loops.filter_map(|access| ops::Load::of(access.temp().def()?)).map(ops::Load::field);
+    let arrays = stage.column().map(ops::Column::arrays).unwrap_or_default();
+    reads.chain(arrays.into_iter().filter_map(home_of).map(ops::Store::field)).collect()
+}
