@@ -16,7 +16,7 @@ const FOR_A_CPU: &[&[&str]] = &[
 ];
 const FOR_A_GPU: &[&[&str]] = &[
     &["fusion=inline", "fusion=tile", "fusion=materialize"],
-    &["levels=1", "levels=4", "levels=8", "levels=20", "levels=40"],
+    &["levels=1", "levels=2", "levels=4", "levels=8", "levels=20", "levels=40"],
     &["unroll=1", "unroll=2", "unroll=4"],
     &["scan-unroll=1", "scan-unroll=2"],
     &["prefetch=0", "prefetch=1", "prefetch=2", "prefetch=4"],
@@ -24,6 +24,7 @@ const FOR_A_GPU: &[&[&str]] = &[
     &["registers=64", "registers=96", "registers=128"],
     &["reorder=false"],
     &["compose=false"],
+    &["pairs=true", "pairs=false"],
 ];
 
 /// Most settings are no better, which a few runs show. One that seems better has to prove it in many.

@@ -1,5 +1,5 @@
 // RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu \
-// RUN:   --stencil-schedule='target=gpu block=32x2 registers=48' --stencil-lower-to-loops=target=gpu \
+// RUN:   --stencil-schedule='target=gpu block=32x2 unroll=1 registers=48' --stencil-lower-to-loops=target=gpu \
 // RUN:   --stencil-lower-fields=target=gpu --stencil-outline-gpu | FileCheck %s
 // CHECK: llvm.call @stencil_rt_multiprocessors
 // CHECK: llvm.call @stencil_rt_launch

@@ -3,7 +3,7 @@
 // DEFINE:   --stencil-lower-to-loops=%{with}
 
 // One column of a field is asked for: its first level ahead of the loop, and each further one a turn early.
-// RUN: %{loops} %s --stencil-hoist=%{with} --stencil-prefetch='target=gpu prefetch=1' | FileCheck %s
+// RUN: %{loops} %s --stencil-hoist=%{with} --stencil-prefetch=target=gpu | FileCheck %s
 // CHECK: stencil.prefetch %a
 // CHECK-NOT: stencil.prefetch
 // CHECK: scf.for %[[LEVEL:.*]] = %{{.*}} to %[[END:.*]] step

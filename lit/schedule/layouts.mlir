@@ -19,7 +19,7 @@ stencil.program @levels_contiguous(%a: !field {unit = @K}, %b: !field {unit = @K
 // CPU-LABEL: @columns_contiguous
 // CPU: order = [@K, @Cell], tile = array<i64: 0, 24>, vector}
 // GPU-LABEL: @columns_contiguous
-// GPU: order = [@Cell, @K], registers = 40 : i64, threads = array<i64: 64, 2>, tile = array<i64: 1, 6>
+// GPU: order = [@Cell, @K], prefetch = 0 : i64, registers = 40 : i64, threads = array<i64: 64, 2>, tile = array<i64: 1, 6>
 // GPU-SAME: unroll = 3 : i64, warp = @Cell
 stencil.program @columns_contiguous(%a: !field {unit = @Cell}, %b: !field {unit = @Cell}, %cells: index, %levels: index) {
   %c0 = arith.constant 0 : index

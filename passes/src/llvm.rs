@@ -198,11 +198,14 @@ pub trait LowLevel: Copy {
         builder.op("llvm.inline_asm", &[builder.cast("llvm.addrspacecast", address, ctx.pointer(1))], &[], &attrs);
     }
 
-    /// The same `i32`, on a GPU. LLVM would otherwise widen the arithmetic behind it, at three instructions for one.
+    /// The same `i32` or `i64`, on a GPU, at that width. LLVM would otherwise widen offsets, at three instructions for one.
     fn keep_narrow(self, number: Value) -> Value {
         let ctx = self.builder().ctx();
         let attrs = [
-            ("intrin", ctx.string_attr("llvm.nvvm.move.i32")),
+            (
+                "intrin",
+                ctx.string_attr(if number.ty().bits() == 32 { "llvm.nvvm.move.i32" } else { "llvm.nvvm.move.i64" }),
+            ),
             ("operandSegmentSizes", ctx.i32s_attr(&[1, 0])),
             ("op_bundle_sizes", ctx.i32s_attr(&[])),
         ];

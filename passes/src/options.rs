@@ -8,7 +8,7 @@ use stencil_dialects::prelude as ir;
 pub const SCHEDULE: &str = "schedule";
 
 /// The options that may differ from kernel to kernel, and those that may differ only between programs.
-const OF_A_KERNEL: [&str; 12] = [
+const OF_A_KERNEL: [&str; 13] = [
     "order",
     "tile",
     "patch",
@@ -21,6 +21,7 @@ const OF_A_KERNEL: [&str; 12] = [
     "scan-unroll",
     "registers",
     "tiles",
+    "pairs",
 ];
 const OF_A_PROGRAM: [&str; 4] = ["fusion", "place", "compose", "narrow"];
 
@@ -90,6 +91,8 @@ pub struct Options {
     /// The levels that a GPU's thread has in flight together: in a scan, and elsewhere.
     pub scan_unroll: Option<i64>,
     pub unroll: Option<i64>,
+    /// Whether a GPU's thread takes two neighbouring columns.
+    pub pairs: Option<bool>,
     /// The most registers that a GPU's thread may use.
     pub registers: Option<i64>,
     /// How far ahead to prefetch, in a CPU's columns or a GPU's groups of levels; 0 for not at all.
@@ -128,6 +131,7 @@ impl Default for Options {
             block: None,
             scan_unroll: None,
             unroll: None,
+            pairs: None,
             registers: None,
             prefetch: None,
             patch: None,
@@ -223,6 +227,7 @@ impl Options {
             "vector-bits" => self.vector_bits = choose(value, &[("0", 0), ("128", 128), ("256", 256), ("512", 512)])?,
             "masks" => self.masks = switch(value)?,
             "reorder" => self.reorder = switch(value)?,
+            "pairs" => self.pairs = Some(switch(value)?),
             "compose" => self.compose = switch(value)?,
             "narrow" => self.narrow = switch(value)?,
             "stream" => {

@@ -40,7 +40,9 @@ pub fn pipeline(options: &str) -> Result<String, String> {
     passes.extend(["hoist", "skip-unchanged", "sink"].map(ours));
     match target {
         Target::Cpu => passes.extend(["lower-fields", "vectorize", "outline-cpu"].map(ours)),
-        Target::Gpu => passes.extend(["prefetch", "split-interior", "unroll", "lower-fields", "outline-gpu"].map(ours)),
+        Target::Gpu => {
+            passes.extend(["prefetch", "split-interior", "unroll", "pair", "lower-fields", "outline-gpu"].map(ours))
+        }
     }
     passes.push(ours("lower-math"));
     if target == Target::Gpu {
@@ -137,6 +139,8 @@ const PASSES: &[Pass] = passes! {
         each |program, _| gpu::split_interior(program);
     "unroll", "Unroll interior loops, reads before writes":
         each |program, _| gpu::unroll(program);
+    "pair", "Have a GPU's threads move the elements of two columns together":
+        each |program, options| gpu::pair(program, options);
     "lower-fields", "Turn programs into host functions, and fields into addresses":
         whole |module, options| lower_fields::lower_fields(module, options);
     "vectorize", "Run the innermost loops in vector lanes":

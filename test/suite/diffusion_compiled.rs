@@ -181,21 +181,44 @@ fn float_arithmetic_in_ptx_is_rounded_explicitly() {
     }
 }
 
-#[test]
-fn ptxas_accepts_the_ptx() {
+/// What `ptxas -v` says of some PTX, unless there is no such program.
+fn ptxas(ptx: &str, arch: &str) -> Option<String> {
     let ptxas = env::var_os("PTXAS");
     if ptxas.is_none() && Command::new("ptxas").output().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-        return emulator::skip("there is no ptxas; `./x test` installs one");
+        emulator::skip("there is no ptxas; `./x test` installs one");
+        return None;
     }
     let folder = Folder::new();
-    for ptx in all_ptx() {
-        folder.write("module.ptx", ptx);
-        for arch in ["-arch=sm_80", "-arch=sm_90"] {
-            let mut command = Command::new(ptxas.as_deref().unwrap_or("ptxas".as_ref()));
-            command.arg(arch).arg(folder.file("module.ptx")).arg("-o").arg(folder.file("module.cubin"));
-            let output = command.output().unwrap();
-            assert!(output.status.success(), "{arch}: {}", String::from_utf8_lossy(&output.stderr));
-        }
+    folder.write("module.ptx", ptx);
+    let mut command = Command::new(ptxas.as_deref().unwrap_or("ptxas".as_ref()));
+    command.args(["-v", arch]).arg(folder.file("module.ptx")).arg("-o").arg(folder.file("module.cubin"));
+    let output = command.output().unwrap();
+    let report = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{arch}: {report}");
+    Some(report)
+}
+
+#[test]
+fn ptxas_accepts_the_ptx() {
+    _ = all_ptx().into_iter().try_for_each(|ptx| ptxas(&ptx, "-arch=sm_80").and(ptxas(&ptx, "-arch=sm_90")).map(drop));
+}
+
+#[test]
+fn the_estimate_of_registers_is_within_a_third_of_what_ptxas_uses() {
+    let most = |text: &str, before: &str| {
+        let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse::<u32>().unwrap();
+        f64::from(text.split(before).skip(1).map(number).max().unwrap())
+    };
+    for (name, fusion) in
+        [("diffusion_vn", Fusion::Auto), ("diffusion_w", Fusion::Inline), ("diffusion_w", Fusion::Materialize)]
+    {
+        let program = example(name);
+        let mut arguments = arguments(&program, &grid("global_R2B2"), 7, Layout::Horizontal, &[]);
+        let (compiled, args) = (compile(&program, Target::Gpu, fusion), arguments.args());
+        let remarks: String = compiled.explain(&args).unwrap().iter().map(ToString::to_string).collect();
+        let Some(report) = ptxas(compiled.prepare(&args).unwrap().ptx().unwrap(), "-arch=sm_90") else { return };
+        let (estimate, used) = (most(&remarks, "registers: about "), most(&report, "Used "));
+        assert!((estimate - used).abs() <= used / 3.0, "{name}, {fusion:?}: {estimate} for {used}");
     }
 }
 

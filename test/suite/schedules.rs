@@ -27,6 +27,8 @@ const FOR_A_GPU: &[&str] = &[
     "fusion=tile block=5x3 levels=2 unroll=2",
     "fusion=tile block=1024 levels=80",
     "fusion=none",
+    "fusion=materialize pairs=true",
+    "fusion=inline pairs=true levels=2 unroll=2 block=7",
 ];
 
 fn parse(text: &str) -> Program {

@@ -10,17 +10,35 @@ const BASE: f64 = 20.0;
 /// The share of a level's reads that the assembler keeps in flight together.
 pub const IN_FLIGHT: f64 = 0.5;
 
-/// For a stage's body, with a loop along `serial`. What that loop does not change stays in registers throughout.
-pub fn estimate(body: Block, serial: Option<Dim>, paths: &mut Paths) -> f64 {
-    let (mut reads, mut gathered, mut total) = (FxHashSet::default(), FxHashSet::default(), BASE);
-    for access in ops::Access::among(body.descendants()) {
-        let along = paths.of_access(access);
-        let varies = serial.is_none_or(|dim| along.iter().any(|&path| paths.follows(path, dim)));
-        total += along.iter().filter(|&&path| varies && !paths.is_affine(path) && gathered.insert(path)).count() as f64;
-        if reads.insert((access.temp(), along)) {
-            let words = (access.temp().ty().element().bytes() as f64 / 4.0).ceil();
-            total += if varies { words * IN_FLIGHT } else { words };
+/// What a thread reads, in 32-bit words.
+#[derive(Clone, Copy, Default)]
+pub struct Reads {
+    /// What its loop does not change, which stays in registers throughout: table entries and coefficients.
+    pub kept: f64,
+    /// In each turn of that loop.
+    pub per_level: f64,
+}
+
+impl Reads {
+    /// For a stage's body, with a loop along `serial`.
+    pub fn of(body: Block, serial: Option<Dim>, paths: &mut Paths) -> Self {
+        let (mut seen, mut gathered, mut reads) = (FxHashSet::default(), FxHashSet::default(), Self::default());
+        for access in ops::Access::among(body.descendants()) {
+            let along = paths.of_access(access);
+            let varies = serial.is_none_or(|dim| along.iter().any(|&path| paths.follows(path, dim)));
+            let entries = along.iter().filter(|&&path| varies && !paths.is_affine(path) && gathered.insert(path));
+            reads.kept += entries.count() as f64;
+            if seen.insert((access.temp(), along)) {
+                let words = (access.temp().ty().element().bytes() as f64 / 4.0).ceil();
+                *if varies { &mut reads.per_level } else { &mut reads.kept } += words;
+            }
         }
+        reads
     }
-    total
+}
+
+/// For a stage's body, with a loop along `serial`.
+pub fn estimate(body: Block, serial: Option<Dim>, paths: &mut Paths) -> f64 {
+    let reads = Reads::of(body, serial, paths);
+    BASE + reads.kept + reads.per_level * IN_FLIGHT
 }

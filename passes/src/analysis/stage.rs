@@ -34,6 +34,10 @@ pub const STREAMS: &str = "streams";
 pub const TRANSPOSE: &str = "transpose";
 /// On a GPU stage or loop: how many iterations of the innermost loop are unrolled together.
 pub const UNROLL: &str = "unroll";
+/// On a GPU stage or loop: how many groups of unrolled iterations ahead it prefetches.
+pub const PREFETCH: &str = "prefetch";
+/// On a read or a write: the next op moves the next element. On a branch: it holds such pairs, and needs them aligned.
+pub const PAIR: &str = "pair";
 /// On a loop: its length is a multiple of this.
 pub const WHOLE: &str = "whole";
 /// On a GPU stage or kernel: the most registers that a thread may use.

@@ -1,8 +1,10 @@
 //! Rough costs, in additions. They steer choices that never change a result.
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use super::machine::Machine;
+use super::stage::{KERNEL, Producer};
 
 /// The cost of an op itself, apart from its regions and from plain reads.
 pub fn op_weight(op: Op) -> f64 {
@@ -25,6 +27,15 @@ pub fn op_weight(op: Op) -> f64 {
         name if name.starts_with("arith.") || name.starts_with("math.") => 1.0,
         _ => 0.0,
     }
+}
+
+/// An element of each large field that the stages read from memory, and of each that they write there.
+pub fn bytes_per_point(stages: &[Producer], machine: &Machine) -> i64 {
+    let reads = stages.iter().flat_map(|stage| stage.loads()).map(|load| (load.field(), false));
+    let writes = stages.iter().flat_map(|stage| stage.stores()).map(|store| (store.field(), true));
+    let is_in_memory = |field: Value| machine.is_bulk(field) && field.def().is_none_or(|op| op.attr(KERNEL).is_none());
+    let moves: FxHashSet<_> = reads.chain(writes).filter(|&(field, _)| is_in_memory(field)).collect();
+    moves.into_iter().map(|(field, _)| field.ty().element().bytes()).sum()
 }
 
 /// What moving data costs on a target, in additions per point.
@@ -51,7 +62,7 @@ impl Prices {
         if machine.is_gpu() {
             Self {
                 bulk_read: [4.0, 10.0],
-                small_read: [2.0, 4.0],
+                small_read: [2.0, 2.0],
                 byte: 5.0,
                 write_factor: 1.0,
                 tile_buffer: 0.0,

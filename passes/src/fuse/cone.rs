@@ -78,6 +78,8 @@ struct Node {
     inputs: Vec<Input>,
     /// The loads and scans that it reads, directly or through applies, and from how far.
     leaves: Vec<(Op, Distance)>,
+    /// The tables that it reads, directly or through applies.
+    tables: Vec<Value>,
     /// Once it has been asked for.
     total: Option<Effort>,
 }
@@ -85,7 +87,14 @@ struct Node {
 impl Node {
     fn new(op: Op, machine: &Machine) -> Self {
         let is_bulk = machine.is_bulk(op.result(0));
-        Self { own: Effort::default(), is_bulk, inputs: Vec::new(), leaves: Vec::new(), total: None }
+        Self {
+            own: Effort::default(),
+            is_bulk,
+            inputs: Vec::new(),
+            leaves: Vec::new(),
+            tables: Vec::new(),
+            total: None,
+        }
     }
 }
 
@@ -136,6 +145,13 @@ impl Cones {
             }
             node.inputs.push(Input { op: input, aligned, gathered });
         }
+        let behind = node.inputs.iter().filter(|input| ops::Apply::of(input.op).is_some());
+        let behind = behind.flat_map(|input| self.0[&input.op].tables.iter().copied());
+        for table in ops::Lookup::among(inner.iter().copied()).map(ops::Lookup::table).chain(behind) {
+            if !node.tables.contains(&table) {
+                node.tables.push(table);
+            }
+        }
         node.own.size = (inner.len() - 1 - node.inputs.len()) as f64;
         self.0.insert(op, node);
     }
@@ -146,6 +162,10 @@ impl Cones {
 
     pub fn inputs(&self, op: Op) -> impl Iterator<Item = Op> {
         self.0[&op].inputs.iter().map(|input| input.op)
+    }
+
+    pub fn tables(&self, op: Op) -> &[Value] {
+        &self.0[&op].tables
     }
 
     /// The loads and scans that must be read to have an op's value.

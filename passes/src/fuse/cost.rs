@@ -5,7 +5,7 @@ use stencil_dialects::prelude::*;
 
 use super::Fuser;
 use super::columns::repetitions;
-use super::cone::Effort;
+use super::cone::{Effort, Reads};
 use super::homes::Home;
 use super::tiling::Tiling;
 use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
@@ -132,7 +132,8 @@ impl Fuser<'_> {
         for (home, count) in homes.iter().zip(executions) {
             let jumps = !home.paths.iter().all(|&path| self.paths.is_affine(path));
             let there = |effort: Effort| count * price(if jumps { effort.gathered() } else { effort });
-            inline += there(effort);
+            let bulk = Reads { gathered: effort.bulk.gathered * self.distinct_share(producer, home), ..effort.bulk };
+            inline += there(Effort { bulk, ..effort });
             materialize += if joined == Some(home.stage) { 0.0 } else { there(one_read) };
             if !kernels.iter().any(|&stage| self.share_a_kernel(stage, home.stage)) {
                 kernels.push(home.stage);
@@ -162,6 +163,20 @@ impl Fuser<'_> {
         };
         costs.extend(self.tiling(producer, homes).is_ok_and(is_worth_tiling).then_some((Choice::Tile, tile)));
         costs
+    }
+
+    /// The share of a copy's gathers that a GPU still makes once tables are composed.
+    fn distinct_share(&self, producer: Producer, home: &Home) -> f64 {
+        let &[table] = self.cones.tables(*producer) else { return 1.0 };
+        let dims = &self.stages[home.stage].dims;
+        let mut chains =
+            home.paths.iter().flat_map(|&path| dims.iter().filter_map(move |&dim| self.paths.chain(path, dim)));
+        let leads_back =
+            chains.any(|chain| chain.last().is_some_and(|&(outer, _)| self.machine.is_inverse(outer, table)));
+        let width = table.ty().as_table().map_or(1, |table| table.width);
+        let own = (0..width).filter(|&slot| self.machine.is_own_slot(table, slot)).count() as i64;
+        let is_composed = self.machine.is_gpu() && self.machine.options.compose && leads_back;
+        if is_composed { (width - own - 1).max(0) as f64 / width as f64 } else { 1.0 }
     }
 
     /// How many times dearer inlining is for the registers that the copies would take on a GPU.

@@ -9,8 +9,10 @@ use stencil_dialects::prelude::*;
 
 use super::Fuser;
 use super::stage::inside;
+use crate::analysis::machine::Machine;
 use crate::analysis::paths::Path;
 use crate::analysis::stage::Producer;
+use crate::compose_tables::skip_own_slots;
 
 /// The place of one copy.
 pub struct Home {
@@ -45,14 +47,18 @@ impl Fuser<'_> {
 
 impl Home {
     /// Copies the apply here, in place of the accesses.
-    pub fn fill(self, producer: Producer) {
+    pub fn fill(self, producer: Producer, machine: &Machine) {
         let outer = |access: &ops::Access| access.ancestor_in(self.block).expect("the block holds the access");
         let earlier = |a, b| if outer(b).is_before(outer(a)) { b } else { a };
         let first = self.accesses.iter().reduce(earlier).expect("a home has an access");
         let builder = Builder::before(outer(first));
         let point: Vec<_> = first.positions().into_iter().map(|one| recompute(one, builder, outer(first))).collect();
         let guard = self.guarded.then(|| inside(builder, &point, &producer.domain())).flatten();
-        let values = builder.if_or_zero(guard, |inner| inner.inline(producer.body(), &point, &mut Mapping::default()));
+        let mut mapping = Mapping::default();
+        let values = builder.if_or_zero(guard, |inner| inner.inline(producer.body(), &point, &mut mapping));
+        // The slot of a sparse temp is known only in its copies.
+        let lookups = ops::Lookup::among(producer.descendants());
+        skip_own_slots(lookups.filter_map(|lookup| mapping.find(lookup.result(0))?.def()).collect(), machine);
         for access in self.accesses {
             access.replace(&[values[access.temp().number()]]);
         }

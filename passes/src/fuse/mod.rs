@@ -51,7 +51,7 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
     }
     let machine = Machine::new(program, options);
     lower_reductions(program);
-    skip_own_slots(program, &machine);
+    skip_own_slots(program.descendants(), &machine);
     simplify(program);
 
     let mut paths = Paths::default();
@@ -197,7 +197,7 @@ impl Fuser<'_> {
             for home in homes {
                 self.stages[home.stage].frontier.extend(self.cones.inputs(*producer));
                 self.stages[home.stage].follow(*producer)?;
-                home.fill(producer);
+                home.fill(producer, &self.machine);
             }
         }
         self.stages.iter_mut().for_each(|stage| _ = stage.frontier.remove(&*producer));

@@ -2,12 +2,14 @@
 
 mod locations;
 mod outline;
+mod pair;
 mod prefetch;
 mod split_interior;
 mod unroll;
 
 pub use locations::flatten_locations;
 pub use outline::outline;
+pub use pair::pair;
 pub use prefetch::prefetch;
 pub use split_interior::split_interior;
 pub use unroll::unroll;

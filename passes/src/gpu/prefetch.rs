@@ -13,22 +13,19 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::loops::{Reach, full_range, inside_out, is_innermost};
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::UNROLL;
+use crate::analysis::stage::{PREFETCH, UNROLL};
 use crate::analysis::symbolic::{Sum, Symbolic};
-use crate::options::{Fusion, Options};
+use crate::options::Options;
 use crate::simplify::simplify;
 
-const GROUPS_AHEAD: i64 = 1;
 /// The levels of a boundary condition, which are too few to matter.
 const THIN: i64 = 2;
 
-pub fn prefetch(program: ops::Program, options: &Options) -> Result<()> {
+pub fn prefetch(program: ops::Program, options: &Options) {
     let machine = Machine::new(program, options);
     for op in inside_out(program).into_iter().filter(|&op| is_innermost(op)) {
         let Some(group) = op.attr(UNROLL).and_then(Attr::as_int) else { continue };
-        let options = options.for_kernel(*op)?;
-        let usual = if options.fusion == Fusion::None { 0 } else { GROUPS_AHEAD };
-        let distance = options.prefetch.unwrap_or(usual) * group;
+        let distance = op.attr(PREFETCH).and_then(Attr::as_int).unwrap_or(0) * group;
         if distance > 0 {
             let mut finder =
                 Finder { op, machine: &machine, symbolic: Symbolic::new(Builder::before(*op)), rows: Vec::new() };
@@ -38,7 +35,6 @@ pub fn prefetch(program: ops::Program, options: &Options) -> Result<()> {
         }
     }
     simplify(program);
-    Ok(())
 }
 
 /// The reads of a field along the loop, in one column.

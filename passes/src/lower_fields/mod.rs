@@ -9,6 +9,7 @@
 //!
 //! `docs/runtime.md` has the calling convention. A tile's temporaries become one `llvm.alloca` in its kernel.
 
+mod pairs;
 mod plans;
 mod prefetch;
 mod storage;
@@ -118,17 +119,18 @@ impl Host<'_> {
             lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
         }
         prefetch_rows(kernel, &self.storages, &self.machine, options.prefetch);
-        let ops = kernel.descendants();
-        let written: Vec<_> = ops::Write::among(ops.iter().copied()).map(ops::Write::field).collect();
+        let written: Vec<_> = ops::Write::among(kernel.descendants()).map(ops::Write::field).collect();
+        let is_constant = |memory| !written.iter().any(|&one| self.machine.may_share_memory(one, memory));
+        self.widen_pairs(kernel, is_constant);
 
-        for op in ops {
+        for op in kernel.descendants() {
             let builder = Builder::before(op);
             match op.view() {
                 View::Read(read) => {
                     let (memory, ty) = (read.memory(), op.result(0).ty());
                     let stored =
                         builder.load_from(self.storages[&memory].address(builder, &read.indices()), memory_type(ty));
-                    if self.machine.is_gpu() && !written.iter().any(|&one| self.machine.may_share_memory(one, memory)) {
+                    if self.machine.is_gpu() && is_constant(memory) {
                         // It then takes the read-only path, and may pass the kernel's stores.
                         stored.def().into_iter().for_each(|load| load.set_attr("invariant", op.ctx().unit_attr()));
                     }

@@ -12,7 +12,6 @@ mod nest;
 mod positions;
 mod tiles;
 
-use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use self::buffers::Buffers;
@@ -23,6 +22,7 @@ use crate::analysis::machine::Machine;
 use crate::analysis::paths::Paths;
 use crate::analysis::registers;
 use crate::analysis::stage::{self, Producer, kernels};
+use crate::analysis::weights::bytes_per_point;
 use crate::lower_reductions::lower_reductions;
 use crate::options::Options;
 use crate::schedule::{asked_for, check_tiles_are_independent};
@@ -86,16 +86,6 @@ fn explain(program: ops::Program, stages: &[Producer], machine: &Machine) {
         text += &format!(", registers: about {:.0}", stages.iter().map(estimate).fold(0.0, f64::max));
     }
     stages[0].loc().remark(&text);
-}
-
-/// An element of each large field that the stages read from memory, and of each that they write there.
-fn bytes_per_point(stages: &[Producer], machine: &Machine) -> i64 {
-    let reads = stages.iter().flat_map(|stage| stage.loads()).map(|load| (load.field(), false));
-    let writes = stages.iter().flat_map(|stage| stage.stores()).map(|store| (store.field(), true));
-    let is_in_memory =
-        |field: Value| machine.is_bulk(field) && field.def().is_none_or(|op| op.attr(stage::KERNEL).is_none());
-    let moves: FxHashSet<_> = reads.chain(writes).filter(|&(field, _)| is_in_memory(field)).collect();
-    moves.into_iter().map(|(field, _)| field.ty().element().bytes()).sum()
 }
 
 /// Names the arguments that the stages write.

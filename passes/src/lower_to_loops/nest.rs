@@ -142,12 +142,13 @@ impl<'a, 'b> Nest<'a, 'b> {
         });
         op.set_attr(stage::ALONG, dim.attr());
         let marks = match span {
-            _ if scan.is_some() => &[stage::UNROLL][..],
+            _ if scan.is_some() => &[stage::UNROLL, stage::PREFETCH][..],
+            _ if self.stage.attr(stage::WARP) == Some(dim.attr()) => &[],
             Span { lane: Some(_), .. } => &[],
             Span { fits_a_tile: false, .. } => &[stage::VECTOR],
             // Unrolling would move its writes past its reads.
             _ if self.stage.column().is_some() => &[stage::VECTOR],
-            _ => &[stage::VECTOR, stage::TRANSPOSE, stage::UNROLL],
+            _ => &[stage::VECTOR, stage::TRANSPOSE, stage::UNROLL, stage::PREFETCH],
         };
         for mark in marks.iter().filter(|_| is_innermost) {
             self.stage.attr(mark).into_iter().for_each(|attr| op.set_attr(mark, attr));

@@ -5,7 +5,7 @@ use stencil_dialects::prelude::*;
 use super::scan_dim;
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Paths};
-use crate::analysis::stage::{ORDER, Producer, TILE, UNROLL, WARP};
+use crate::analysis::stage::{ORDER, PREFETCH, Producer, TILE, UNROLL, WARP};
 
 /// A stage's loops, from the outermost in, each with its tile size.
 pub fn loops_of(stage: Producer) -> Result<Vec<(Dim, i64)>> {
@@ -21,9 +21,12 @@ pub fn loops_of(stage: Producer) -> Result<Vec<(Dim, i64)>> {
     if stage.attr(UNROLL).is_some_and(|unroll| !unroll.as_int().is_some_and(|count| (1..=16).contains(&count))) {
         return Err(stage.error("`unroll` must be 1 to 16"));
     }
+    if stage.attr(PREFETCH).is_some_and(|groups| !groups.as_int().is_some_and(|count| (0..=64).contains(&count))) {
+        return Err(stage.error("`prefetch` must be 0 to 64"));
+    }
     let allowed = |dim: Dim| match dim {
         _ if Some(dim) == scan_dim(stage) => 0..=0,
-        _ if stage.attr(WARP) == Some(dim.attr()) => 1..=1,
+        _ if stage.attr(WARP) == Some(dim.attr()) => 1..=2,
         _ => 0..=1 << 20,
     };
     match loops.iter().find(|&&(dim, size)| !allowed(dim).contains(&size)) {
@@ -36,6 +39,11 @@ pub fn loops_of(stage: Producer) -> Result<Vec<(Dim, i64)>> {
 pub fn check_tiles_are_independent(stages: &[Producer], tiled: &[Dim], machine: &Machine) -> Result<()> {
     if stages.len() == 1 {
         return Ok(());
+    }
+    for &stage in stages {
+        if loops_of(stage)?.iter().any(|&(dim, size)| size > 1 && stage.attr(WARP) == Some(dim.attr())) {
+            return Err(stage.error("a thread takes two columns only in a kernel of one stage"));
+        }
     }
     let stores: Vec<_> = stages.iter().filter(|stage| !stage.is_halo()).flat_map(|stage| stage.stores()).collect();
     let refuse = |op: Op| Err(op.error("this depends on what another tile writes; change `kernel` or `tile`"));

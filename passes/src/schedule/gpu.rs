@@ -4,7 +4,11 @@ use stencil_dialects::prelude::*;
 
 use super::{Kernel, parallel_dims, scan_dim, set_loops, set_per_loop};
 use crate::analysis::halo::{Halo, leading_table};
-use crate::analysis::stage::{Producer, REGISTERS, REORDER, SHRINK, THREADS, UNROLL, WARP};
+use crate::analysis::machine::Machine;
+use crate::analysis::paths::Paths;
+use crate::analysis::registers::Reads;
+use crate::analysis::stage::{PREFETCH, Producer, REGISTERS, REORDER, SHRINK, THREADS, UNROLL, WARP};
+use crate::analysis::weights::bytes_per_point;
 use crate::layout::row_extent;
 use crate::options::Fusion;
 
@@ -12,7 +16,6 @@ use crate::options::Fusion;
 pub const SHARED_BYTES: i64 = 48 << 10;
 pub const WARP_THREADS: i64 = 32;
 
-const LEVELS: i64 = 4;
 const BLOCK: [i64; 2] = [128, 1];
 /// On a structured grid a squarer block has less rim.
 const BLOCK_WITH_BOX: [i64; 2] = [32, 8];
@@ -32,6 +35,45 @@ struct Mapping {
 struct Shape {
     block: [i64; 2],
     levels: i64,
+    columns: i64,
+}
+
+/// How a thread goes through its levels.
+#[derive(Clone, Copy)]
+struct Pace {
+    levels: i64,
+    unroll: i64,
+    prefetch: i64,
+    pairs: bool,
+}
+
+impl Pace {
+    /// What a thread keeps in registers it reads once, so the more that is, the more levels should share it. With little
+    /// to keep, many short threads hold more reads in flight than a loop can. The bounds were measured on an H200.
+    fn of(kernel: &Kernel, mapping: &Mapping) -> Self {
+        if kernel.options.fusion == Fusion::None {
+            return Self { levels: 1, unroll: 1, prefetch: 0, pairs: false };
+        }
+        let usual = Self { levels: 4, unroll: 1, prefetch: 1, pairs: false };
+        let [stage] = kernel.stages else { return usual };
+        let kept = 4.0 * Reads::of(stage.body(), mapping.serial, &mut Paths::default()).kept;
+        match kept / bytes_per_point(kernel.stages, kernel.machine) as f64 {
+            _ if stage.scan().is_some() => usual,
+            ..0.75 => Self { levels: 2, unroll: 2, prefetch: 0, pairs: is_mostly_single(*stage, kernel.machine) },
+            2.0.. => Self { levels: 8, ..usual },
+            _ => usual,
+        }
+    }
+}
+
+/// Whether most of the large fields of a stage have four bytes an element, which alone make a short request.
+fn is_mostly_single(stage: Producer, machine: &Machine) -> bool {
+    let fields =
+        stage.loads().into_iter().map(ops::Load::field).chain(stage.stores().into_iter().map(ops::Store::field));
+    let votes = fields
+        .filter(|&field| machine.is_bulk(field))
+        .map(|field| if field.ty().element().bytes() == 4 { 1 } else { -1 });
+    votes.sum::<i64>() > 0
 }
 
 impl Mapping {
@@ -46,7 +88,11 @@ impl Mapping {
     }
 
     fn tile(&self, dim: Dim, shape: Shape) -> i64 {
-        if Some(dim) == self.serial { shape.levels } else { 1 }
+        match Some(dim) {
+            dim if dim == self.serial => shape.levels,
+            dim if dim == self.warp => shape.columns,
+            _ => 1,
+        }
     }
 
     fn threads(&self, dim: Dim, shape: Shape) -> i64 {
@@ -72,7 +118,8 @@ impl Mapping {
 pub fn schedule(kernel: &Kernel) {
     let (machine, options) = (kernel.machine, kernel.options);
     let Some(first) = kernel.own_stages().next() else { return };
-    let shape = shape(first, kernel);
+    let pace = Pace::of(kernel, &Mapping::of(first, kernel));
+    let shape = shape(first, kernel, pace);
     let is_fused = options.fusion != Fusion::None;
     for stage in kernel.unscheduled() {
         let (ctx, mapping) = (stage.ctx(), Mapping::of(stage, kernel));
@@ -84,9 +131,10 @@ pub fn schedule(kernel: &Kernel) {
             let unroll = if stage.scan().is_some() {
                 options.scan_unroll.unwrap_or(1)
             } else {
-                options.unroll.unwrap_or(1).min(shape.levels)
+                options.unroll.unwrap_or(pace.unroll).min(shape.levels)
             };
             stage.set_attr(UNROLL, ctx.i64_attr(unroll));
+            stage.set_attr(PREFETCH, ctx.i64_attr(options.prefetch.unwrap_or(pace.prefetch)));
             if options.levels.is_none() && shape.levels > unroll && kernel.halos.is_empty() {
                 stage.set_attr(SHRINK, ctx.i64_attr(unroll));
             }
@@ -103,7 +151,7 @@ pub fn schedule(kernel: &Kernel) {
 }
 
 /// That of the options, or less if the halos would not fit in shared memory.
-fn shape(stage: Producer, kernel: &Kernel) -> Shape {
+fn shape(stage: Producer, kernel: &Kernel, pace: Pace) -> Shape {
     let (machine, options, mapping) = (kernel.machine, kernel.options, Mapping::of(stage, kernel));
     let is_horizontal = |dim: Option<Dim>| dim.is_some_and(|dim| machine.kind(dim) == DimKind::Horizontal);
     let block = options.block.unwrap_or(match (is_horizontal(mapping.warp), is_horizontal(mapping.across)) {
@@ -111,8 +159,9 @@ fn shape(stage: Producer, kernel: &Kernel) -> Shape {
         (true, true) if !kernel.halos.is_empty() => BLOCK_WITH_BOX,
         (true, _) => BLOCK,
     });
-    let usual = if options.fusion == Fusion::None { 1 } else { LEVELS };
-    let mut shape = Shape { block, levels: if stage.scan().is_some() { 0 } else { options.levels.unwrap_or(usual) } };
+    let levels = if stage.scan().is_some() { 0 } else { options.levels.unwrap_or(pace.levels) };
+    let has_pairs = options.pairs.unwrap_or(pace.pairs) && kernel.stages.len() == 1;
+    let mut shape = Shape { block, levels, columns: if has_pairs { 2 } else { 1 } };
     while kernel.halos.iter().fold(0i64, |sum, halo| sum.saturating_add(mapping.shared_bytes(halo, shape)))
         > SHARED_BYTES
     {

@@ -69,7 +69,7 @@ fn gpu(fusion: Fusion) -> Options {
 
 /// The same, with some of the schedule's numbers changed.
 fn retuned(mut options: Options, seed: u64) -> Options {
-    let choices: [(&str, &[&str]); 11] = [
+    let choices: [(&str, &[&str]); 12] = [
         ("fusion", &["tile", "tile", "tile", "none"]),
         ("patch", &["1", "2", "3"]),
         ("stream", &["always"]),
@@ -81,6 +81,7 @@ fn retuned(mut options: Options, seed: u64) -> Options {
         ("block", &["1", "3x2", "32x4"]),
         ("unroll", &["1", "2", "3"]),
         ("scan-unroll", &["1", "2", "3"]),
+        ("pairs", &["true"]),
     ];
     let mut random = Random(!seed);
     for (key, values) in choices {
