@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from . import report, store
-from .results import Results
+from .results import Results, Row
 
 
 def _positive(text: str) -> int:
@@ -24,8 +24,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("--programs", default="*", help="shell patterns, separated by commas; '^pattern' leaves programs out")
-    add("--backends", default="cpu,cpu_h,gtfn,dace,dace_k", help="all are checked against the first that runs")
+    add("--backends", default="cpu,cpu_h,gtfn,dace,dace_k,fortran", help="all are checked against the first that runs")
     add("--grid", default="R2B5", help="an ICON grid file, or the name of a global grid to generate")
+    add("--model-grid", default="R2B4", help="the global grid to generate for whole steps of the model")
     add("--levels", type=_positive, default=80, help="full levels")
     add("--precision", choices=["double", "mixed"], default="double", help="of ICON4Py's types")
     add("--rounds", type=_positive, default=9, help="timings of each backend")
@@ -44,27 +45,37 @@ def _run(options: argparse.Namespace) -> bool:
     """Whether no backend failed or was wrong."""
     os.environ["FLOAT_PRECISION"] = options.precision
     # GT4Py takes seconds to import, which `--help` and `--compare` need not wait for.
-    from . import backends, frontend, machine, peers, programs, race
+    from . import backends, frontend, machine, model, peers, programs, race
     from . import grid as grids
 
-    names, chosen = programs.select(options.programs), backends.parse(options.backends)
+    steps = {"jw": "a step of the Jablonowski-Williamson run, with its dycore and diffusion"}
+    names, chosen = programs.select(options.programs, steps), backends.parse(options.backends)
     if options.list:
-        print("\n".join(f"{name:17} {programs.BENCHMARKS[name].path}" for name in names))
+        print("\n".join(f"{name:17} {steps.get(name) or programs.BENCHMARKS[name].path}" for name in names))
         return True
     for file in filter(None, [options.json, options.csv]):
         file.parent.mkdir(parents=True, exist_ok=True)
     grid = grids.load(options.grid, options.levels)
     if options.build != "none":
-        peers.build_missing(names, chosen, options.grid, grid, options.jobs, options.build_timeout)
+        single = [name for name in names if name not in steps]
+        peers.build_missing(single, chosen, options.grid, grid, options.jobs, options.build_timeout)
+        if single != names:
+            model.build_missing(chosen, options.model_grid, options.levels)
     if options.build == "only":
         return True
 
     results = Results(machine.describe(grid, any(backend.on_device and not backend.obstacle for backend in chosen)))
-    table = report.Table(names, [backend.label for backend in chosen])
+    table = report.Table([*names, *model.ROWS], [backend.label for backend in chosen])
     print(table.head(results), flush=True)
     gc.freeze()
     for name in names:
-        rows = race.race(frontend.load(name, grid), chosen, options.rounds, options.jobs)
+        if name in steps:
+            rows = model.race(chosen, options.model_grid, options.levels, options.rounds)
+        else:
+            try:
+                rows = race.race(frontend.load(name, grid), chosen, options.rounds, options.jobs)
+            except frontend.Refused as reason:
+                rows = [Row(name, one.label, one.family, one.on_device, note=str(reason)) for one in chosen]
         gc.collect()  # gigabytes of fields
         results.rows += rows
         print("\n".join(table.row(results, row, options.kernels) for row in rows), flush=True)
@@ -78,11 +89,6 @@ def _run(options: argparse.Namespace) -> bool:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if arguments[:1] == ["step"]:
-        from . import step
-
-        return step.main(arguments[1:])
     parser = _parser()
     options = parser.parse_args(arguments)
     try:

@@ -13,7 +13,7 @@ import stencil_mlir.gt4py
 from .fields import Arguments, Layout
 from .frontend import Case
 
-Family = Literal["ours", "peer", "cuda"]
+Family = Literal["ours", "peer", "cuda", "fortran"]
 
 _KNOWN: dict[str, tuple[Family, Layout]] = {
     "cpu": ("ours", Layout.COLUMNS),
@@ -27,6 +27,7 @@ _KNOWN: dict[str, tuple[Family, Layout]] = {
     "gtfn_gpu": ("peer", Layout.DEVICE),
     "dace_gpu": ("peer", Layout.DEVICE),
     "cuda": ("cuda", Layout.DEVICE),
+    "fortran": ("fortran", Layout.PACKED_LEVELS),
 }
 
 

@@ -27,6 +27,7 @@ class Layout(enum.Enum):
     COLUMNS = "K-contiguous, from our allocator"
     PACKED_COLUMNS = "K-contiguous, as NumPy packs them"
     LEVELS = "horizontal-contiguous"
+    PACKED_LEVELS = "horizontal-contiguous, as Fortran packs them"
     DEVICE = "horizontal-contiguous, on the GPU"
 
 
@@ -96,8 +97,9 @@ class Arguments:
         return field
 
     def _allocate(self, domain: gtx.Domain, dtype: np.dtype) -> Any:
-        if self.layout is Layout.PACKED_COLUMNS:
-            return gtx.common._field(np.empty(domain.shape, dtype), domain=domain)
+        if self.layout in (Layout.PACKED_COLUMNS, Layout.PACKED_LEVELS):
+            array = np.empty(domain.shape, dtype, order="C" if self.layout is Layout.PACKED_COLUMNS else "F")
+            return gtx.common._field(array, domain=domain)
         device = gtx.DeviceType.CUDA if self.layout is Layout.DEVICE else gtx.DeviceType.CPU
         stock = gtx.custom_layout_allocators.device_allocators[device]
         return gtx.empty(domain, dtype, allocator=stencil_mlir.gt4py.cpu if self.layout is Layout.COLUMNS else stock)

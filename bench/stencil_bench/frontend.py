@@ -9,11 +9,16 @@ from typing import Any
 
 import gt4py.next as gtx
 import numpy as np
+from gt4py.next import errors
 from gt4py.next.iterator import ir
 from gt4py.next.type_system import type_specifications as ts
 
 from . import programs, store
 from .grid import Grid
+
+
+class Refused(Exception):
+    """GT4Py's frontend refuses the program, as it does some of ICON4Py's in mixed precision."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +58,10 @@ def import_program(name: str) -> Any:
 def load(name: str, grid: Grid) -> Case:
     kept = store.entry("gtir", name, identity(name, grid))
     if not kept.exists():
-        compilable, seconds = _lower(name, grid)
+        try:
+            compilable, seconds = _lower(name, grid)
+        except errors.DSLError as error:
+            raise Refused(f"GT4Py refuses it: {error.message.splitlines()[0]}") from None
         store.write(kept, pickle.dumps((_with_tables(compilable, {}), seconds)))
     compilable, seconds = pickle.loads(kept.read_bytes())
     return Case(name, grid, _with_tables(compilable, grid.on_host), seconds)

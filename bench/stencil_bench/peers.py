@@ -95,6 +95,7 @@ def make_backend(kind: str, program: Any) -> Any:
 def _build(kind: str, name: str, grid: Grid) -> None:
     config.BUILD_CACHE_DIR, config.BUILD_CACHE_LIFETIME = store.folder("gt4py"), config.BuildCacheLifetime.PERSISTENT
     case, backend = frontend.load(name, grid), make_backend(kind, frontend.import_program(name))
+    sys.setrecursionlimit(10**5)  # GT4Py's passes need it for graupel
     start = os.times()
     artifact = backend.executor(case.compilable)
     *busy, elapsed = (after - before for before, after in zip(start, os.times()))

@@ -23,6 +23,11 @@ class Benchmark:
     #: Float parameters that are static too.
     constants: tuple[str, ...] = ()
 
+    @property
+    def group(self) -> str:
+        component = self.path.partition(".")[0]
+        return {"tracer_advection": "advection", "subgrid_scale_physics": "physics"}.get(component, "dynamics")
+
 
 #: The value of a float parameter that nothing else names.
 SMALL = 0.01
@@ -60,6 +65,7 @@ def shared_scalars(grid: Grid, location: str) -> dict[str, Scalar]:
 
 _DIFFUSION = "diffusion.stencils."
 _DYCORE = "dycore.stencils."
+_TRACERS = "tracer_advection.stencils."
 _CELLS = _DYCORE + "compute_cell_diagnostics_for_dycore:"
 _EDGES = _DYCORE + "compute_edge_diagnostics_for_dycore_and_update_vn:"
 _FLUXES = _DYCORE + "compute_horizontal_velocity_quantities:"
@@ -114,6 +120,14 @@ BENCHMARKS = {
     "vn_avg": Benchmark(_FLUXES + "compute_averaged_vn_and_fluxes", "Edge", {"prepare_advection": True}),
     "mass_flux": Benchmark(_DYCORE + "update_mass_flux_weighted", "Cell"),
     "zero": Benchmark(_DYCORE + "init_cell_kdim_field_with_zero_wp", "Cell"),
+    "tracer_fit": Benchmark(_TRACERS + "reconstruct_linear_coefficients_svd", "Cell"),
+    "tracer_flux": Benchmark(_TRACERS + "compute_horizontal_tracer_flux_from_linear_coefficients_alt", "Edge"),
+    "tracer_limit": Benchmark(_TRACERS + "compute_positive_definite_horizontal_multiplicative_flux_factor", "Cell"),
+    "tracer_faces": Benchmark(
+        _TRACERS + "compute_ppm_quartic_face_values",
+        "Cell",
+        {"vertical_start": 2, "vertical_end": lambda grid: grid.levels - 1},
+    ),
     "graupel": Benchmark(
         "subgrid_scale_physics.muphys.implementations.graupel:graupel_run",
         "Cell",
@@ -124,18 +138,18 @@ BENCHMARKS = {
 }
 
 
-def select(patterns: str) -> list[str]:
-    """Comma-separated shell patterns, for a short name or a path. One that starts with `^` leaves programs out."""
-    chosen = dict.fromkeys(BENCHMARKS if patterns.startswith("^") else ())
+def select(patterns: str, others: Mapping[str, str] | None = None) -> list[str]:
+    """Comma-separated shell patterns, for a short name or a path. One that starts with `^` leaves programs out.
+
+    `others` are the names and paths of further programs to choose from.
+    """
+    paths = {name: benchmark.path for name, benchmark in BENCHMARKS.items()} | dict(others or {})
+    chosen = dict.fromkeys(paths if patterns.startswith("^") else ())
     for pattern in patterns.split(","):
         shape = pattern.strip().removeprefix("^")
-        found = [
-            name
-            for name, benchmark in BENCHMARKS.items()
-            if fnmatch.fnmatchcase(name, shape) or fnmatch.fnmatchcase(benchmark.path, shape)
-        ]
+        found = [name for name in paths if any(fnmatch.fnmatchcase(text, shape) for text in (name, paths[name]))]
         if not found:
-            raise ValueError(f"no program matches '{shape}'; there are {', '.join(BENCHMARKS)}")
+            raise ValueError(f"no program matches '{shape}'; there are {', '.join(paths)}")
         if pattern.strip().startswith("^"):
             chosen = {name: None for name in chosen if name not in found}
         else:

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from stencil_mlir import _native
 
-from . import backends, cuda, peers
+from . import backends, cuda, fortran, peers, programs
 from .backends import Backend, Contender, Unavailable
 from .check import Reference
 from .clocks import DeviceClock, HostClock
@@ -24,6 +24,7 @@ class _Entrant:
 
     def __init__(self, case: Case, backend: Backend) -> None:
         self.backend, self.row = backend, Row(case.name, backend.label, backend.family, backend.on_device)
+        self.row.group = programs.BENCHMARKS[case.name].group
         self.is_running = True
 
     @contextlib.contextmanager
@@ -77,7 +78,9 @@ def _compile(case: Case, entrants: list[_Entrant], jobs: int) -> None:
                     entrant.contender = peers.load(entrant.backend, case, entrant.arguments)
                 case "cuda":
                     entrant.contender = cuda.tune(case, entrant.arguments)
-            frontend_seconds = 0 if entrant.backend.family == "cuda" else case.frontend_seconds
+                case "fortran":
+                    entrant.contender = fortran.load(case, entrant.arguments)
+            frontend_seconds = case.frontend_seconds if entrant.backend.family in ("ours", "peer") else 0
             entrant.row.compile_seconds = frontend_seconds + entrant.contender.compile_seconds
             entrant.row.note = entrant.contender.note
 

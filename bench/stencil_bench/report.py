@@ -71,14 +71,16 @@ class Table:
 
 
 def summary(results: Results) -> str:
-    """Each backend over the programs that it got right. `x best` is against each program's fastest backend."""
+    """Each backend over the programs of a group that it got right. `x best` is against each program's fastest backend."""
     timed = [row for row in results.rows if row.counts]
     best: dict[tuple[str, bool], float] = {}
     for row in timed:
         best[row.program, row.on_device] = min(row.median, best.get((row.program, row.on_device), row.median))
-    lines = [["backend", "programs", "mean ms", "mean x best", "mean x peer", "least x peer", "median triad %"]]
-    for backend in dict.fromkeys(row.backend for row in timed):
-        rows = [row for row in timed if row.backend == backend]
+    titles = ["programs", "mean ms", "mean x best", "mean x peer", "least x peer", "median triad %"]
+    lines = [["group", "backend", *titles]]
+    # A model's step is not averaged with its own parts.
+    for group, backend in dict.fromkeys((row.group, row.backend) for row in timed if row.group != "model"):
+        rows = [row for row in timed if (row.group, row.backend) == (group, backend)]
         speedups = list(filter(None, map(results.speedup, rows)))
         shares = [100 * row.triad_share for row in rows if row.triad_share]
         numbers = [
@@ -88,8 +90,8 @@ def summary(results: Results) -> str:
             _number(min(speedups, default=None), 2),
             _number(statistics.median(shares) if shares else None, 0),
         ]
-        lines.append([backend, str(len(rows)), *numbers])
-    text = f"Means are geometric.\n{_table(lines, 1)}"
+        lines.append([group, backend, str(len(rows)), *numbers])
+    text = f"Means are geometric.\n{_table(lines, 2)}"
     for processor, on_device in (("CPU", False), ("GPU", True)):
         if triads := [row.triad / 1e9 for row in timed if row.triad and row.on_device == on_device]:
             text += (

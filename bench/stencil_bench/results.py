@@ -30,6 +30,8 @@ class Row:
     temporary_bytes: int | None = None
     #: The description and the seconds of each.
     kernels: list[tuple[str, float | None]] | None = None
+    #: Means are taken over the programs of a group.
+    group: str = ""
 
     @property
     def counts(self) -> bool:

@@ -1,15 +1,14 @@
-"""Times whole steps of the Jablonowski-Williamson run on one backend, which has the process to itself.
+"""Whole steps of the Jablonowski-Williamson run, on one backend, in a process of its own that runs this module.
 
 Setting up the model is not timed and always runs on our backend, and a peer builds only the variants that steps call.
 That cuts its build from hours to minutes.
 """
 
-import argparse
 import dataclasses
 import functools
 import pickle
+import resource
 import runpy
-import statistics
 import sys
 import time
 import types
@@ -17,17 +16,22 @@ from pathlib import Path
 from typing import Any
 
 import grid_generator
-import numpy as np
 from gt4py.next import config
+from icon4py.model.atmosphere.diffusion import diffusion
 from icon4py.model.driver import driver
 
 import stencil_mlir.gt4py
 
-from . import machine, peers, store
+from . import machine, model, peers, store
 
 #: The first step differs from the others, so two are needed to compile everything.
 _WARM_UP_STEPS = 2
-_step_seconds: list[float] = []
+_PARTS = {
+    "jw": (driver.Icon4pyDriver, "_integrate_one_time_step"),
+    "jw_dycore": (driver.Icon4pyDriver, "_do_dyn_substepping"),
+    "jw_diffusion": (diffusion.Diffusion, "run"),
+}
+_seconds: dict[str, list[float]] = {name: [] for name in _PARTS}
 
 
 @dataclasses.dataclass
@@ -57,48 +61,43 @@ class _OnPeerInSteps:
         return backend.load_artifact(pickle.loads(entry.read_bytes()))
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
-        (self._theirs if _step_seconds else self._ours)(*args, **kwargs)
+        (self._theirs if _seconds["jw"] else self._ours)(*args, **kwargs)
 
 
 def _backend(kind: str, grid: str) -> Any:
     ours: Any = stencil_mlir.gt4py.cpu
-    if kind == "cpu":
-        return ours
+    allocator = ours.allocator if kind in ("cpu", "dace_k") else peers.make_backend("gtfn", None).allocator
+    if kind in ("cpu", "cpu_h"):
+        return dataclasses.replace(ours, allocator=allocator)
     config.BUILD_CACHE_DIR, config.BUILD_CACHE_LIFETIME = store.folder("gt4py"), config.BuildCacheLifetime.PERSISTENT
-    allocator = ours.allocator if kind == "dace_k" else peers.make_backend(kind, None).allocator
     return dataclasses.replace(ours, executor=functools.partial(_OnPeerInSteps, kind, grid), allocator=allocator)
 
 
-def _time_steps() -> None:
-    step = driver.Icon4pyDriver._integrate_one_time_step
+def _time(name: str) -> None:
+    method, seconds = getattr(*_PARTS[name]), _seconds[name]
 
     def timed(*args: Any, **kwargs: Any) -> Any:
-        _step_seconds.append(-time.perf_counter())
-        result = step(*args, **kwargs)
-        _step_seconds[-1] += time.perf_counter()
+        seconds.append(-time.perf_counter())
+        result = method(*args, **kwargs)
+        seconds[-1] += time.perf_counter()
         return result
 
-    driver.Icon4pyDriver._integrate_one_time_step = timed
+    setattr(*_PARTS[name], timed)
 
 
-def main(arguments: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="./x bench step", description=__doc__)
-    parser.add_argument("--backend", choices=["cpu", "gtfn", "dace", "dace_k"], default="cpu")
-    parser.add_argument("--grid", default="R2B4", help="the name of a global grid to generate")
-    parser.add_argument("--levels", type=int, default=80)
-    parser.add_argument("--steps", type=int, default=7, help="how many to time")
-    options = parser.parse_args(arguments)
-
-    file = store.folder("grids") / f"{options.grid}.nc"
+def _run(kind: str, grid: str, levels: int, steps: int) -> model.Run:
+    file = store.folder("grids") / f"{grid}.nc"
     if not file.exists():
-        grid_generator.generate_grid_to_netcdf(options.grid, partial := file.with_suffix(".partial.nc"))
+        grid_generator.generate_grid_to_netcdf(grid, partial := file.with_suffix(".partial.nc"))
         partial.replace(file)
-    _time_steps()
-    simulate = runpy.run_path(str(Path(__file__).parents[2] / "examples/jablonowski_williamson.py"))["simulate"]
-    _, fields = simulate(_backend(options.backend, options.grid), file, _WARM_UP_STEPS + options.steps, options.levels)
-    seconds = _step_seconds[_WARM_UP_STEPS:]
-    print(
-        f"{options.backend}: a step takes {statistics.median(seconds):.3f} s ({min(seconds):.3f} to {max(seconds):.3f})"
-    )
-    print("root mean squares:", ", ".join(f"{name} {np.sqrt(np.mean(field**2)):.9g}" for name, field in fields.items()))
-    return 0 if all(np.isfinite(field).all() for field in fields.values()) else 1
+    for name in _PARTS:
+        _time(name)
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/jablonowski_williamson.py"))
+    _, fields = example["simulate"](_backend(kind, grid), file, _WARM_UP_STEPS + steps, levels)
+    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    timed = {name: seconds[len(seconds) - steps :] for name, seconds in _seconds.items()}
+    return model.Run(timed, fields, {name: 10 * share for name, share in example["GTFN_TO_DACE"].items()}, peak)
+
+
+if __name__ == "__main__":
+    store.write(Path(sys.argv[5]), pickle.dumps(_run(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))))

@@ -56,7 +56,10 @@ def _pack(options: argparse.Namespace) -> None:
             (folder / mesh.name).mkdir(parents=True, exist_ok=True)
             for name in names:
                 print(mesh.name, name, flush=True)
-                bundles.write(frontend.load(name, mesh), settings, folder / mesh.name)
+                try:
+                    bundles.write(frontend.load(name, mesh), settings, folder / mesh.name)
+                except frontend.Refused as reason:
+                    print(f"  is left out. {reason}", flush=True)
         subprocess.run(["strip", "-o", folder / "stencil-replay", tools / "stencil-replay"], check=True)
         shutil.rmtree(output, ignore_errors=True)
         folder.rename(output)

@@ -7,7 +7,7 @@ import pathlib
 import numpy as np
 import pytest
 
-from stencil_bench import backends, frontend, grid, plausible, programs, report
+from stencil_bench import backends, frontend, grid, model, plausible, programs, report
 from stencil_bench.__main__ import main
 from stencil_bench.fields import Layout, Layouts
 from stencil_bench.results import Results, Row
@@ -37,6 +37,22 @@ def test_backends_that_cannot_run_stop_nothing(tmp_path):
     assert "fusion must be" in rows[1].note
     with open(tmp_path / "out.csv") as file:
         assert [line["result"] for line in csv.DictReader(file)] == [row.verdict for row in rows]
+
+
+def test_fortran_loops_agree(tmp_path):
+    status, rows = run(tmp_path, "--programs", "vn,w,zero", "--backends", "cpu,fortran")
+    assert (status, [row.verdict for row in rows[1::2]]) == (0, ["verified", "verified", "absent"])
+
+
+def test_a_model_that_drifts_away_is_wrong(monkeypatch):
+    def run_with(backend, *_):
+        w = np.array([1.0, {"cpu": 2.0, "cpu_h": 2.0001, "gtfn": 2.1, "dace": np.nan}[backend.kind]])
+        return model.Run(dict.fromkeys(model.ROWS, [1.0]), {"w": w}, {"w": 1e-3}, 1)
+
+    monkeypatch.setattr(model, "_run", run_with)
+    monkeypatch.setattr(model, "_built", lambda backend, *_: pathlib.Path(__file__ + "x" * (backend.kind == "dace_k")))
+    rows = model.race(backends.parse("cpu,cpu_h,gtfn,dace,dace_k,gpu"), "R2B2", 8, 1)
+    assert [row.verdict for row in rows] == 3 * ["reference", "verified", "wrong", "wrong", "absent", "absent"]
 
 
 def test_compulsory_bytes(tmp_path):

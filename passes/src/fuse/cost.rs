@@ -80,6 +80,9 @@ impl Fuser<'_> {
         let growth = (homes.len() - 1) as f64 * effort.size;
         let (choice, why) = if growth > if wish == Fusion::Inline { FORCED_SIZE_LIMIT } else { SIZE_LIMIT } {
             (Choice::Materialize, format!("its copies would add {growth:.0} ops"))
+        } else if wish == Fusion::Auto && repeats < 1.01 && self.is_sparse(producer) {
+            // If what lies behind it is too much to copy, that is smaller to store.
+            (Choice::Inline, "each is another slot".to_owned())
         } else if wish == Fusion::Tile && !is_pointwise && self.tiling(producer, homes).is_ok() {
             (Choice::Tile, "as asked".to_owned())
         } else if matches!(wish, Fusion::Auto | Fusion::Tile | Fusion::None) {
@@ -95,6 +98,10 @@ impl Fuser<'_> {
         };
         let preposition = if choice == Choice::Inline { "at" } else { "for" };
         Ok((choice, Some(format!("{} {preposition} {} positions: {why}", choice.verb(), homes.len()))))
+    }
+
+    fn is_sparse(&self, producer: Producer) -> bool {
+        producer.dims().into_iter().any(|dim| self.machine.kind(dim) == DimKind::Local)
     }
 
     fn require_tiling(&self, producer: Producer, homes: &[Home]) -> Result<Choice> {
