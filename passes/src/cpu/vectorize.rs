@@ -34,7 +34,7 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
         if lanes < 2 {
             continue;
         }
-        Loop { op, lanes: lanes as i64 }.emit(Builder::before(*op), options.masks);
+        Loop { op, lanes: lanes as i64 }.emit(Builder::before(*op), options.masks && !gathers_columns(module, op));
         op.erase();
     }
     Ok(())
@@ -54,11 +54,22 @@ fn widest_element(op: ops::For) -> usize {
 /// those of a loop across columns that reads many rows: these are often aligned alike, and then evict one another
 /// before the second half of a line is used.
 fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
-    let (ops, along) = (op.descendants(), op.attr(ALONG).and_then(Attr::as_dim));
-    let is_across_columns = ops::DimDecl::among(module.body().ops())
-        .any(|decl| Some(decl.dim()) == along && decl.kind() == Some(DimKind::Horizontal));
-    let is_crowded = is_across_columns && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
+    let ops = op.descendants();
+    let is_crowded =
+        is_across_columns(module, op) && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
     if options.vector_bits < 512 && (is_crowded || ops::Math::among(ops).next().is_some()) { 2 } else { 1 }
+}
+
+fn is_across_columns(module: Op, op: ops::For) -> bool {
+    let along = op.attr(ALONG).and_then(Attr::as_dim);
+    ops::DimDecl::among(module.body().ops())
+        .any(|decl| Some(decl.dim()) == along && decl.kind() == Some(DimKind::Horizontal))
+}
+
+/// Whether the lanes read table entries. Under a mask their neighbours need a gather instruction, which is slow.
+fn gathers_columns(module: Op, op: ops::For) -> bool {
+    let is_entry = |inner: &Op| inner.name() == "llvm.load" && inner.result(0).ty() == op.ctx().int(32);
+    is_across_columns(module, op) && op.descendants().iter().any(is_entry)
 }
 
 struct Loop {

@@ -8,7 +8,7 @@
 //!   scf.for %k { stencil.read %a[%n, %k]          scf.for %k { prefetch %a[%n', %k]; stencil.read %a[%n, %k]
 //! ```
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use super::storage::Storage;
@@ -18,6 +18,7 @@ use crate::analysis::symbolic::Sum;
 use crate::llvm::LowLevel;
 
 const COLUMNS_AHEAD: i64 = 2;
+const STREAMS_FOLLOWED: usize = 8;
 
 pub fn prefetch_rows(
     kernel: ops::Kernel,
@@ -25,7 +26,8 @@ pub fn prefetch_rows(
     machine: &Machine,
     columns: Option<i64>,
 ) {
-    let columns @ 1.. = columns.unwrap_or(COLUMNS_AHEAD) else { return };
+    let usual = if is_foreseeable(kernel, machine) { 0 } else { COLUMNS_AHEAD };
+    let columns @ 1.. = columns.unwrap_or(usual) else { return };
     let mut futures = FxHashMap::default();
     for op in ops::For::among(kernel.descendants()).filter(|op| op.attr(VECTOR).is_some()) {
         let Some((outer, dim)) =
@@ -42,6 +44,17 @@ pub fn prefetch_rows(
         });
         Prefetcher { op, future, storages, machine, done: Vec::new() }.block(op.body());
     }
+}
+
+/// Whether a kernel only walks through a few fields from end to end, which the hardware follows better unaided.
+fn is_foreseeable(kernel: ops::Kernel, machine: &Machine) -> bool {
+    let ops = kernel.descendants();
+    let read = ops::Read::among(ops.iter().copied()).map(ops::Read::memory);
+    let memories: FxHashSet<_> = read.chain(ops::Write::among(ops.iter().copied()).map(ops::Write::field)).collect();
+    machine.has_contiguous_columns()
+        && kernel.domain().iter().count() == 1
+        && memories.len() <= STREAMS_FOLLOWED
+        && memories.iter().all(|memory| memory.ty().is_field() && memory.def().is_none())
 }
 
 /// Of the reads that were hoisted out of the vector loop: one for each field and neighbour.

@@ -6,6 +6,7 @@ use super::{Kernel, parallel_dims, set_loops, set_per_loop};
 use crate::analysis::columns::{contiguous_within_column, walked_by};
 use crate::analysis::halo::leading_table;
 use crate::analysis::stage::{PATCH, Producer, REORDER, VECTOR};
+use crate::analysis::symbolic::extent;
 
 /// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
 const COLUMNS: i64 = 16;
@@ -55,7 +56,9 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
         _ if columns.contains(&dim) => rows,
         _ => (Some(dim) == level).into(),
     });
-    if inner.and(order.last()).is_some_and(|&dim| machine.kind(dim) != DimKind::Local) {
+    // Its lanes would be idle, and its columns are best taken in the order that the hardware foresees.
+    let is_thin = is_deep && kernel.stages.iter().all(|&stage| is_thin(stage, kernel));
+    if !is_thin && inner.and(order.last()).is_some_and(|&dim| machine.kind(dim) != DimKind::Local) {
         stage.set_attr(VECTOR, stage.ctx().unit_attr());
     }
 
@@ -67,11 +70,18 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
     }
     if kernel.options.reorder
         && is_deep
+        && !is_thin
         && columns.len() == 1
         && leading_table(kernel.stages, machine, |dim| Some(dim) == row).is_some()
     {
         stage.set_attr(REORDER, stage.ctx().unit_attr());
     }
+}
+
+/// Whether a stage covers only a level or two, such as the surface.
+fn is_thin(stage: Producer, kernel: &Kernel) -> bool {
+    let levels = stage.domain().iter().copied().find(|range| kernel.machine.kind(range.dim) == DimKind::Vertical);
+    levels.and_then(extent).is_some_and(|levels| levels <= 2)
 }
 
 /// The dimension of levels, if a kernel with halos can take them one by one, which makes its buffers flat.
