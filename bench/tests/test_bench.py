@@ -47,7 +47,7 @@ def test_fortran_loops_agree(tmp_path):
 def test_a_model_that_drifts_away_is_wrong(monkeypatch):
     def run_with(backend, *_):
         w = np.array([1.0, {"cpu": 2.0, "cpu_h": 2.0001, "gtfn": 2.1, "dace": np.nan}[backend.kind]])
-        return model.Run(dict.fromkeys(model.ROWS, [1.0]), {"w": w}, {"w": 1e-3}, 1)
+        return model.Run({name: [1.0] for name in model.ROWS}, {"w": w}, {"w": 1e-3}, 1)
 
     monkeypatch.setattr(model, "_run", run_with)
     monkeypatch.setattr(model, "_built", lambda backend, *_: pathlib.Path(__file__ + "x" * (backend.kind == "dace_k")))
