@@ -28,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--grid", default="R2B5", help="an ICON grid file, or the name of a global grid to generate")
     add("--model-grid", default="R2B4", help="the global grid to generate for whole steps of the model")
     add("--levels", type=_positive, default=80, help="full levels")
+    add("--captures", type=Path, metavar="FOLDER", help="take inputs from the calls captured there, on the same grid")
     add("--precision", choices=["double", "mixed"], default="double", help="of ICON4Py's types")
     add("--rounds", type=_positive, default=9, help="timings of each backend")
     add("--jobs", type=_positive, default=len(os.sched_getaffinity(0)), help="compilations at a time")
@@ -53,6 +54,8 @@ def _run(options: argparse.Namespace) -> bool:
     if options.list:
         print("\n".join(f"{name:17} {steps.get(name) or programs.BENCHMARKS[name].path}" for name in names))
         return True
+    if options.captures and not any(options.captures.glob("*.npz")):
+        raise ValueError(f"{options.captures} holds no captures")
     for file in filter(None, [options.json, options.csv]):
         file.parent.mkdir(parents=True, exist_ok=True)
     grid = grids.load(options.grid, options.levels)
@@ -73,7 +76,7 @@ def _run(options: argparse.Namespace) -> bool:
             rows = model.race(chosen, options.model_grid, options.levels, options.rounds)
         else:
             try:
-                rows = race.race(frontend.load(name, grid), chosen, options.rounds, options.jobs)
+                rows = race.race(frontend.load(name, grid), chosen, options.rounds, options.jobs, options.captures)
             except frontend.Refused as reason:
                 rows = [Row(name, one.label, one.family, one.on_device, note=str(reason)) for one in chosen]
         gc.collect()  # gigabytes of fields

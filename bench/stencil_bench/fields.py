@@ -60,9 +60,9 @@ class Arguments:
         self.layout, self._case, self._inputs = layout, case, inputs
         #: Every field's array; the members of a tuple `q` are `q[0]`, `q[1]` and so on.
         self.arrays: dict[str, Array] = {}
-        self.scalars = case.scalars
+        self.scalars = {name: inputs.get(name, value) for name, value in case.scalars.items()}
         self.args = tuple(self._make(name, kind) for name, kind in case.params.items())
-        if unknown := inputs.keys() - self.arrays.keys():
+        if unknown := inputs.keys() - case.leaves.keys():
             raise ValueError(f"{case.name} has no field {', '.join(sorted(unknown))}")
         written = case.outputs
         self.outputs = {name: array for name, array in self.arrays.items() if name.split("[")[0] in written}
@@ -118,8 +118,8 @@ class Arguments:
 class Layouts:
     """Makes the arguments in each layout when they are first asked for."""
 
-    def __init__(self, case: Case) -> None:
-        self._case, self._inputs = case, programs.BENCHMARKS[case.name].inputs(case.grid)
+    def __init__(self, case: Case, captured: dict[str, Any] | None = None) -> None:
+        self._case, self._inputs = case, programs.BENCHMARKS[case.name].inputs(case.grid) | (captured or {})
         self._made: dict[Layout, Arguments] = {}
 
     def get(self, layout: Layout) -> Arguments:

@@ -34,6 +34,11 @@ class Case:
         return _params(self.compilable.data.params, self.compilable.args.args)
 
     @property
+    def leaves(self) -> dict[str, Any]:
+        """The fields and scalars. The members of a tuple `q` are `q[0]`, `q[1]` and so on."""
+        return _leaves(self.params)
+
+    @property
     def outputs(self) -> set[str]:
         targets = [statement.target for statement in self.compilable.data.body]
         return {str(node.id) for target in targets for node in target.pre_walk_values().if_isinstance(ir.SymRef)}
@@ -69,6 +74,16 @@ def load(name: str, grid: Grid) -> Case:
 
 def _params(symbols: Any, types: Any) -> dict[str, Any]:
     return {str(symbol.id): kind for symbol, kind in zip(symbols, types, strict=True)}
+
+
+def _leaves(params: dict[str, Any]) -> dict[str, Any]:
+    leaves = {}
+    for name, kind in params.items():
+        if isinstance(kind, ts.FieldType | ts.ScalarType):
+            leaves[name] = kind
+        else:
+            leaves |= _leaves({f"{name}[{number}]": member for number, member in enumerate(kind.types)})
+    return leaves
 
 
 def _with_tables(compilable: Any, tables: dict[str, Any]) -> Any:

@@ -5,10 +5,11 @@ import functools
 import statistics
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 
 from stencil_mlir import _native
 
-from . import backends, cuda, fortran, peers, programs
+from . import backends, captures, cuda, fortran, peers, programs
 from .backends import Backend, Contender, Unavailable
 from .check import Reference
 from .clocks import DeviceClock, HostClock
@@ -38,15 +39,18 @@ class _Entrant:
             self.is_running, self.row.verdict, self.row.note = False, "failed", f"{type(error).__name__}: {error}"
 
 
-def race(case: Case, chosen: list[Backend], rounds: int, jobs: int) -> list[Row]:
+def race(case: Case, chosen: list[Backend], rounds: int, jobs: int, folder: Path | None) -> list[Row]:
+    """`folder` holds captured calls."""
     entrants = [_Entrant(case, backend) for backend in chosen]
-    _compile(case, entrants, jobs)
+    captured = captures.values(case, folder) if folder else {}
+    _compile(case, Layouts(case, captured), entrants, jobs)
     _check(entrants)
     _time([entrant for entrant in entrants if entrant.backend.is_timed], rounds)
     # Our compiler counts them, from the positions that the program needs. They hold for every backend.
     counts = [entrant.contender.compulsory_bytes for entrant in _running(entrants)]
     for entrant in entrants:
         entrant.row.compulsory_bytes = min(filter(None, counts), default=None)
+        entrant.row.note = "; ".join(filter(None, [entrant.row.note, "captured inputs" if captured else ""]))
     return [entrant.row for entrant in entrants]
 
 
@@ -54,8 +58,7 @@ def _running(entrants: list[_Entrant]) -> list[_Entrant]:
     return [entrant for entrant in entrants if entrant.is_running]
 
 
-def _compile(case: Case, entrants: list[_Entrant], jobs: int) -> None:
-    layouts = Layouts(case)
+def _compile(case: Case, layouts: Layouts, entrants: list[_Entrant], jobs: int) -> None:
     for entrant in entrants:
         with entrant.retiring_on_error():
             if obstacle := entrant.backend.obstacle:

@@ -60,21 +60,12 @@ def _patterns(case: Case, used: set[str]) -> dict[str, Any]:
     }
     inputs = programs.BENCHMARKS[case.name].inputs(Grid(grid.name, grid.levels, tables))
     patterns = {}
-    for name, kind in _fields(case.params).items():
+    for name, kind in case.leaves.items():
+        if not isinstance(kind, ts.FieldType):
+            continue
         dtype, parameter = np.dtype(str(kind.dtype)), name.replace("[", ".").replace("]", "")
         if parameter in used and name in inputs:
             patterns[parameter] = np.array(inputs[name], dtype, ndmin=len(kind.dims))
         elif parameter in used and dtype.kind != "f":
             raise ValueError(f"{case.name} needs plausible values for {name}, as its type is {dtype}")
     return patterns
-
-
-def _fields(params: dict[str, Any]) -> dict[str, Any]:
-    """The members of a tuple `q` are `q[0]`, `q[1]` and so on."""
-    fields = {}
-    for name, kind in params.items():
-        if isinstance(kind, ts.FieldType):
-            fields[name] = kind
-        elif not isinstance(kind, ts.ScalarType):
-            fields |= _fields({f"{name}[{number}]": member for number, member in enumerate(kind.types)})
-    return fields

@@ -7,7 +7,7 @@ import pathlib
 import numpy as np
 import pytest
 
-from stencil_bench import backends, frontend, grid, model, plausible, programs, report
+from stencil_bench import backends, captures, frontend, grid, model, plausible, programs, report
 from stencil_bench.__main__ import main
 from stencil_bench.fields import Layout, Layouts
 from stencil_bench.results import Results, Row
@@ -53,6 +53,19 @@ def test_a_model_that_drifts_away_is_wrong(monkeypatch):
     monkeypatch.setattr(model, "_built", lambda backend, *_: pathlib.Path(__file__ + "x" * (backend.kind == "dace_k")))
     rows = model.race(backends.parse("cpu,cpu_h,gtfn,dace,dace_k,gpu"), "R2B2", 8, 1)
     assert [row.verdict for row in rows] == 3 * ["reference", "verified", "wrong", "wrong", "absent", "absent"]
+
+
+def test_captured_inputs_replace_seeded_ones(tmp_path):
+    case, w = frontend.load("mass_flux", grid.load(TORUS, LEVELS)), np.arange(CELLS * LEVELS * 1.0).reshape(CELLS, -1)
+    np.savez(tmp_path / "update_mass_flux_weighted.1.7.npz", w_now=w, r_nsubsteps=0.2, vertical_end=3)
+    arguments = Layouts(case, captures.values(case, tmp_path)).get(Layout.LEVELS)
+    np.testing.assert_array_equal(arguments.arrays["w_now"][:, :LEVELS], w)
+    assert (arguments.scalars["r_nsubsteps"], arguments.scalars["vertical_end"]) == (0.2, LEVELS)
+    _, rows = run(tmp_path, "--programs", "mass_flux,zero", "--backends", "cpu", "--captures", str(tmp_path))
+    assert [row.note for row in rows] == ["captured inputs", ""]
+    np.savez(tmp_path / "update_mass_flux_weighted.1.7.npz", w_now=w[1:])
+    with pytest.raises(ValueError, match="but this grid needs"):
+        captures.values(case, tmp_path)
 
 
 def test_compulsory_bytes(tmp_path):

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 use stencil_runtime::{Arg, ArgError, Executable, RunOptions, RunReport, Variant};
 
-use crate::{Diagnostic, Error, Options, Program, Result, Tuned, artifact, cache, tune};
+use crate::{Diagnostic, Error, Options, Program, Result, Tuned, artifact, cache, capture, tune};
 
 /// Filled by the first thread that needs it, while others wait.
 type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
@@ -30,8 +30,10 @@ impl Compiled {
 
     /// Runs the program. If an argument is refused, nothing is written.
     pub fn call(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
-        // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
-        Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
+        capture::around(&self.program, args, || {
+            // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
+            Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
+        })
     }
 
     /// Like [`Compiled::call`], with each argument under its parameter's name, in any order.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use stencil_runtime::{DType, Element, Field, Result, Scalar};
+use stencil_runtime::{DType, Element, Field, FieldView, Result, Scalar};
 
 /// A field of `dtype`, filled in memory order with values of that type.
 pub(crate) fn field_from_fn(
@@ -29,6 +29,17 @@ pub(crate) fn field_from_fn(
         DType::F32 => typed::<f32>(ranges, order, value),
         DType::F64 => typed::<f64>(ranges, order, value),
     }
+}
+
+/// The values of a view on the host over `ranges`, which are as long as its own.
+pub(crate) fn copy(view: &FieldView, ranges: &[Range<i64>], order: &[usize]) -> Result<Field> {
+    let mut there = vec![0; ranges.len()];
+    field_from_fn(view.dtype(), ranges, order, |position| {
+        for (axis, at) in position.iter().enumerate() {
+            there[axis] = at - ranges[axis].start + view.axes()[axis].start;
+        }
+        view.get(&there).expect("the ranges are as long as the field's")
+    })
 }
 
 /// A field's values in C order, whatever its layout.

@@ -21,6 +21,9 @@ pub enum Error {
     /// LLVM could not generate or load the code.
     #[error("code generation failed: {0}")]
     Codegen(String),
+    /// The environment asks for the call to be saved, and that failed. It may have run.
+    #[error("cannot capture the call: {0}")]
+    Capture(String),
 }
 
 /// A place in a source file.

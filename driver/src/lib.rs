@@ -10,6 +10,7 @@ mod aot;
 mod artifact;
 pub mod build;
 mod cache;
+mod capture;
 mod compiled;
 mod elements;
 mod error;

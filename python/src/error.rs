@@ -16,7 +16,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
         Error::Run(Argument { .. } | ArgumentCount { .. } | Layout(_) | TableEntry { .. } | Check(_)) => {
             ArgumentError::new_err(message)
         }
-        Error::Run(_) => PyRuntimeError::new_err(message),
+        Error::Run(_) | Error::Capture(_) => PyRuntimeError::new_err(message),
         _ => CompileError::new_err(message),
     }
 }

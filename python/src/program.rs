@@ -272,14 +272,16 @@ impl Program {
     }
 
     fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
-        let executable = (self.mode != Mode::Interpreter).then(|| self.compiled.prepare(args)).transpose()?;
+        if timed && self.mode != Mode::Interpreter {
+            self.compiled.prepare(args)?;
+        }
         let device = || options.device.map_or_else(Device::current, Ok);
         let settle = || if timed && self.mode == Mode::Gpu { device()?.synchronize() } else { Ok(()) };
         settle()?;
         let start = Instant::now();
-        match executable {
-            Some(executable) => drop(executable.run(args, options)?),
-            None => self.compiled.program().interpret(args)?,
+        match self.mode {
+            Mode::Interpreter => self.compiled.program().interpret(args)?,
+            _ => drop(self.compiled.call(args, options)?),
         }
         settle()?;
         Ok(start.elapsed().as_secs_f64())

@@ -1,6 +1,7 @@
 //! ICON grid files, and fields in `.npz` and NetCDF files. NetCDF needs the cargo feature `netcdf`.
 
 mod atomic;
+pub(crate) mod capture;
 #[cfg(feature = "netcdf")]
 mod netcdf;
 #[cfg(not(feature = "netcdf"))]
@@ -143,7 +144,7 @@ pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileEr
         let format = Format::of_name(path)?;
         let staged = atomic::Staged::new(path)?;
         match format {
-            Format::Npz => npz::write(staged.path(), fields)?,
+            Format::Npz => npz::write(staged.path(), fields, &[])?,
             Format::NetCdf => netcdf::write_fields(staged.path(), fields)?,
         }
         Ok(staged.commit()?)

@@ -80,9 +80,14 @@ fn element_type(stored: &npyz::DType) -> Result<(DType, Endianness), Reason> {
     Err(format!("its type is {}, and a field holds bools, signed integers, f32 or f64", stored.descr()).into())
 }
 
-pub(super) fn write(path: &Path, fields: &[NamedField<'_>]) -> Result<(), Reason> {
+/// `others` are entries that are no arrays.
+pub(super) fn write(path: &Path, fields: &[NamedField<'_>], others: &[(&str, &[u8])]) -> Result<(), Reason> {
     let mut archive = ZipWriter::new(BufWriter::new(File::create(path)?));
     let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
+    for (name, contents) in others {
+        archive.start_file(name, options)?;
+        archive.write_all(contents)?;
+    }
     for NamedField { name, field, .. } in fields {
         let dtype = field.dtype();
         let (_, kind) = TYPES.into_iter().find(|&(known, _)| known == dtype).ok_or("NumPy lacks this type")?;

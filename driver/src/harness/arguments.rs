@@ -18,17 +18,22 @@ const FITTING_ROUNDS: usize = 8;
 /// The arguments of one program, which own their memory. Clone them to run it twice from the same state.
 #[derive(Clone, Debug)]
 pub struct Arguments {
-    program: Program,
+    pub(super) program: Program,
     pub(super) values: Vec<Value>,
-    extents: Extents,
-    layout: Layout,
+    pub(super) extents: Extents,
+    pub(super) layout: Layout,
     /// `None` leaves fields zero.
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Value {
-    Field { field: Field, is_seeded: bool },
+    Field {
+        field: Field,
+        is_seeded: bool,
+    },
+    /// The field of an earlier parameter, passed again.
+    Twin(usize),
     Table(Table),
     Scalar(Scalar),
 }
@@ -112,7 +117,7 @@ impl Arguments {
         let fitted = if *is_seeded {
             seeded::field(self.seed, name, *dtype, &ranges, &order)
         } else {
-            copy(field, &ranges, &order)
+            elements::copy(&field.view(), &ranges, &order)
         };
         *field = fitted.map_err(|error| BindError::argument(name, error))?;
         Ok(true)
@@ -122,7 +127,7 @@ impl Arguments {
     pub fn with_layout(&self, layout: Layout) -> Result<Self> {
         let value = |(param, value): (&Param, &Value)| match (&param.kind, value) {
             (ParamKind::Field { dims, .. }, &Value::Field { ref field, is_seeded }) => Ok(Value::Field {
-                field: copy(field, &ranges_of(field), &self.extents.order(dims, layout))?,
+                field: elements::copy(&field.view(), &ranges_of(field), &self.extents.order(dims, layout))?,
                 is_seeded,
             }),
             _ => Ok(value.clone()),
@@ -148,28 +153,33 @@ impl Arguments {
 
     /// What a call takes.
     pub fn args(&mut self) -> Vec<Arg<'_>> {
-        let args = self.values.iter_mut().map(|value| match value {
-            Value::Field { field, .. } => field.view_mut().into(),
-            Value::Table(table) => Arg::Table(table),
-            Value::Scalar(value) => Arg::Scalar(*value),
-        });
-        args.collect()
+        let mut args: Vec<Arg> = Vec::new();
+        for value in &mut self.values {
+            args.push(match value {
+                Value::Field { field, .. } => field.view_mut().into(),
+                Value::Twin(number) => args[*number].clone(),
+                Value::Table(table) => Arg::Table(table),
+                Value::Scalar(value) => Arg::Scalar(*value),
+            });
+        }
+        args
     }
 
     /// All fields, in the order of the parameters.
     pub fn fields(&self) -> impl Iterator<Item = NamedField<'_>> {
-        self.params().filter_map(named_field)
+        self.params().filter_map(|pair| self.named_field(pair))
     }
 
     /// The fields that the program writes.
     pub fn outputs(&self) -> impl Iterator<Item = NamedField<'_>> {
-        self.params().filter(|(param, _)| param.is_written()).filter_map(named_field)
+        self.params().filter(|(param, _)| param.is_written()).filter_map(|pair| self.named_field(pair))
     }
 
     /// Takes the values of the fields that the program updates in place from a clone.
     pub(crate) fn restore(&mut self, original: &Self) {
         for (number, param) in self.program.signature().params.iter().enumerate() {
-            if matches!(param.kind, ParamKind::Field { read: true, written: true, .. }) {
+            let has_twin = original.values.iter().any(|value| matches!(value, &Value::Twin(of) if of == number));
+            if has_twin || matches!(param.kind, ParamKind::Field { read: true, written: true, .. }) {
                 self.values[number] = original.values[number].clone();
             }
         }
@@ -190,7 +200,7 @@ impl Arguments {
             if found != shape {
                 return Err(stored.refuse(format!("it has the shape {found:?}, but the result has {shape:?}")));
             }
-            Ok(Some(copy(&expected, &ranges_of(field), &self.extents.order(dims, self.layout))?))
+            Ok(Some(elements::copy(&expected.view(), &ranges_of(field), &self.extents.order(dims, self.layout))?))
         };
         self.outputs().map(expected).collect()
     }
@@ -205,14 +215,15 @@ impl Arguments {
     fn params(&self) -> impl Iterator<Item = (&Param, &Value)> {
         self.program.signature().params.iter().zip(&self.values)
     }
-}
 
-fn named_field<'a>((param, value): (&'a Param, &'a Value)) -> Option<NamedField<'a>> {
-    match (&param.kind, value) {
-        (ParamKind::Field { dims, .. }, Value::Field { field, .. }) => {
-            Some(NamedField { name: &param.name, dims, field })
+    fn named_field<'a>(&'a self, (param, value): (&'a Param, &'a Value)) -> Option<NamedField<'a>> {
+        match (&param.kind, value) {
+            (ParamKind::Field { dims, .. }, Value::Field { field, .. }) => {
+                Some(NamedField { name: &param.name, dims, field })
+            }
+            (_, &Value::Twin(number)) => self.named_field((param, &self.values[number])),
+            _ => None,
         }
-        _ => None,
     }
 }
 
@@ -249,16 +260,4 @@ fn mesh_table(mesh: &Mesh, source: &str, local: &str, target: &str) -> std::resu
 
 fn ranges_of(field: &Field) -> Vec<Range<i64>> {
     field.axes().iter().map(Axis::range).collect()
-}
-
-/// The values of `field` over `ranges`, which are as long as its own.
-fn copy(field: &Field, ranges: &[Range<i64>], order: &[usize]) -> stencil_runtime::Result<Field> {
-    let view = field.view();
-    let mut there = vec![0; ranges.len()];
-    elements::field_from_fn(field.dtype(), ranges, order, |position| {
-        for (axis, at) in position.iter().enumerate() {
-            there[axis] = at - ranges[axis].start + field.axes()[axis].start;
-        }
-        view.get(&there).expect("the ranges are as long as the field's")
-    })
 }

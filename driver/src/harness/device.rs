@@ -10,6 +10,7 @@ pub(crate) struct DeviceArguments(Vec<DeviceValue>);
 
 enum DeviceValue {
     Field(DeviceField),
+    Twin(usize),
     Table(Table),
     Scalar(Scalar),
 }
@@ -20,6 +21,7 @@ impl DeviceArguments {
         let upload = |value: &Value| {
             Ok(match value {
                 Value::Field { field, .. } => DeviceValue::Field(DeviceField::upload(field)?),
+                Value::Twin(number) => DeviceValue::Twin(*number),
                 Value::Table(table) => DeviceValue::Table(table.clone()),
                 Value::Scalar(value) => DeviceValue::Scalar(*value),
             })
@@ -29,11 +31,15 @@ impl DeviceArguments {
 
     /// What a call takes.
     pub fn args(&mut self) -> Vec<Arg<'_>> {
-        let args = self.0.iter_mut().map(|value| match value {
-            DeviceValue::Field(field) => field.view_mut().into(),
-            DeviceValue::Table(table) => Arg::Table(table),
-            DeviceValue::Scalar(value) => Arg::Scalar(*value),
-        });
-        args.collect()
+        let mut args: Vec<Arg> = Vec::new();
+        for value in &mut self.0 {
+            args.push(match value {
+                DeviceValue::Field(field) => field.view_mut().into(),
+                DeviceValue::Twin(number) => args[*number].clone(),
+                DeviceValue::Table(table) => Arg::Table(table),
+                DeviceValue::Scalar(value) => Arg::Scalar(*value),
+            });
+        }
+        args
     }
 }

@@ -52,6 +52,17 @@ impl Extents {
         program.dims().iter().map(extent).collect::<Result<_>>().map(Self)
     }
 
+    /// For arguments that come with their own sizes.
+    pub fn unknown(program: &Program) -> Self {
+        Self(
+            program
+                .dims()
+                .iter()
+                .map(|(dim, &kind)| (dim.clone(), Extent { size: 0, is_fixed: false, kind }))
+                .collect(),
+        )
+    }
+
     pub fn get(&self, dim: &str) -> Option<Extent> {
         self.0.get(dim).copied()
     }

@@ -4,6 +4,7 @@
 //! reads, and [`compare`] says how two results differ. `docs/tools.md` has the rules.
 
 mod arguments;
+mod captured;
 mod compare;
 mod device;
 mod extents;

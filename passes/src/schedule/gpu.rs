@@ -160,7 +160,7 @@ fn shape(stage: Producer, kernel: &Kernel, pace: Pace) -> Shape {
         (true, _) => BLOCK,
     });
     let levels = if stage.scan().is_some() { 0 } else { options.levels.unwrap_or(pace.levels) };
-    let has_pairs = options.pairs.unwrap_or(pace.pairs) && kernel.stages.len() == 1;
+    let has_pairs = options.pairs.unwrap_or(pace.pairs) && kernel.stages.len() == 1 && stage.column().is_none();
     let mut shape = Shape { block, levels, columns: if has_pairs { 2 } else { 1 } };
     while kernel.halos.iter().fold(0i64, |sum, halo| sum.saturating_add(mapping.shared_bytes(halo, shape)))
         > SHARED_BYTES

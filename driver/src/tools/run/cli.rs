@@ -23,18 +23,18 @@ Examples:
 #[derive(Parser)]
 #[command(name = "stencil-run", version, next_display_order = 0, after_help = EXAMPLES)]
 pub struct Cli {
-    /// The program, as MLIR text or bytecode; `-` reads standard input
+    /// The program, as MLIR text or bytecode, or a captured call; `-` reads standard input
     pub file: PathBuf,
     /// The program to run, in a file that holds several
     #[arg(long, value_name = "NAME")]
     pub program: Option<String>,
 
-    /// An ICON grid file, or a built-in mesh such as R2B5 or torus4x3
-    #[arg(long, default_value = "R2B4", help_heading = "Inputs")]
-    pub grid: PathBuf,
-    /// The size of vertical dimensions
-    #[arg(long, value_name = "N", default_value = "80", help_heading = "Inputs")]
-    pub levels: NonZeroUsize,
+    /// An ICON grid file, or a built-in mesh such as R2B5 or torus4x3 [default: R2B4]
+    #[arg(long, help_heading = "Inputs")]
+    pub grid: Option<PathBuf>,
+    /// The size of vertical dimensions [default: 80]
+    #[arg(long, value_name = "N", help_heading = "Inputs")]
+    pub levels: Option<NonZeroUsize>,
     /// The size of a dimension that the mesh does not decide
     #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>, help_heading = "Inputs")]
     pub size: Vec<(String, usize)>,

@@ -3,15 +3,61 @@
 use std::path::Path;
 
 use crate::files::FieldFile;
+use crate::files::capture::Capture;
 use crate::harness::{Arguments, Setup};
 use crate::runtime::Field;
+use crate::runtime::mesh::Location;
+use crate::tools::inputs;
+use crate::{DimKind, Program};
 
 use super::Result;
 use super::cli::Cli;
+use super::progress::Progress;
 
-pub fn setup(cli: &Cli) -> Result<Setup> {
+/// What a program is run on.
+pub struct Subject {
+    pub arguments: Arguments,
+    pub grid: String,
+    /// Cells, edges and vertices.
+    pub sizes: [usize; 3],
+    pub levels: usize,
+}
+
+/// The program, and its capture if the file is one.
+pub fn program(cli: &Cli) -> Result<(Program, Option<Capture>)> {
+    if !Capture::is_at(&cli.file) {
+        return Ok((inputs::program(&cli.file, cli.program.as_deref())?, None));
+    }
+    if cli.grid.is_some() || cli.levels.is_some() || !cli.size.is_empty() || !cli.input.is_empty() {
+        return Err("a capture brings its own fields, so it takes no --grid, --levels, --size or --input".into());
+    }
+    let capture = Capture::open(&cli.file)?;
+    if let names @ [_, ..] = capture.manifest.overlapping.as_slice() {
+        eprintln!("warning: `{}` overlapped another field in the captured call, but not here", names.join("`, `"));
+    }
+    Ok((Program::parse(&capture.manifest.program, &cli.file.display().to_string())?, Some(capture)))
+}
+
+pub fn subject(cli: &Cli, program: &Program, capture: Option<&Capture>, progress: &Progress) -> Result<Subject> {
+    if let Some(capture) = capture {
+        progress.start("reading the capture");
+        let arguments = Arguments::captured(program, capture, &setup(cli)?)?;
+        let sizes = Location::ALL.map(|location| arguments.greatest_extent(|dim| dim == location.dim()));
+        let levels = arguments.greatest_extent(|dim| program.dims()[dim] == DimKind::Vertical);
+        return Ok(Subject { arguments, grid: cli.file.display().to_string(), sizes, levels });
+    }
+    let grid = cli.grid.as_deref().unwrap_or(Path::new("R2B4"));
+    progress.start(format!("reading the grid {}", grid.display()));
+    let mesh = inputs::mesh(grid)?;
+    progress.start("making the arguments");
+    let setup = setup(cli)?;
+    let (arguments, sizes) = (Arguments::new(program, &mesh, &setup)?, Location::ALL.map(|one| mesh.size(one)));
+    Ok(Subject { arguments, grid: grid.display().to_string(), sizes, levels: setup.levels })
+}
+
+fn setup(cli: &Cli) -> Result<Setup> {
     Ok(Setup {
-        levels: cli.levels.get(),
+        levels: cli.levels.map_or(Setup::default().levels, |levels| levels.get()),
         layout: cli.layout(cli.compile_target()),
         seed: cli.seed,
         sizes: cli.size.iter().cloned().collect(),

@@ -5,12 +5,11 @@ use std::time::Instant;
 
 use crate::files::{self, NamedField};
 use crate::harness::{Arguments, BindError, Tolerance, compare};
-use crate::runtime::mesh::Location;
 use crate::runtime::{Device, Field, RunOptions, default_threads};
-use crate::tools::inputs;
 use crate::{Compiled, Error, Program, Target};
 
 use super::cli::{Cli, Runner};
+use super::load::Subject;
 use super::progress::Progress;
 use super::report::{Check, FieldCheck, Output, Report};
 use super::{Result, load, timing};
@@ -18,16 +17,12 @@ use super::{Result, load, timing};
 pub fn run(cli: &Cli) -> Result<Report> {
     check_request(cli)?;
     let parsing = Instant::now();
-    let program = inputs::program(&cli.file, cli.program.as_deref())?;
+    let (program, capture) = load::program(cli)?;
     let parse_time = parsing.elapsed();
     let device = describe_device(cli)?;
 
     let progress = Progress::new();
-    progress.start(format!("reading the grid {}", cli.grid.display()));
-    let mesh = inputs::mesh(&cli.grid)?;
-    progress.start("making the arguments");
-    let setup = load::setup(cli)?;
-    let mut arguments = Arguments::new(&program, &mesh, &setup)?;
+    let Subject { mut arguments, grid, sizes, levels } = load::subject(cli, &program, capture.as_ref(), &progress)?;
 
     progress.start("compiling");
     let program = if cli.is_static { arguments.static_program()? } else { program };
@@ -39,6 +34,7 @@ pub fn run(cli: &Cli) -> Result<Report> {
     match prepared {
         // The interpreter can run what the compiler refuses, though on fields without halos.
         Err(Error::Program(_) | Error::Codegen(_)) if cli.target == Runner::Interpreter && cli.runs() => {}
+        prepared if capture.is_some() => drop(prepared?),
         prepared => prepared.map_err(BindError::from).and_then(|_| arguments.fit(&compiled))?,
     }
     let mut options = RunOptions::default();
@@ -54,14 +50,19 @@ pub fn run(cli: &Cli) -> Result<Report> {
         compiled.explain(&arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
     }
     let ptx = cli.emit_ptx.as_ref().map(|_| emit_ptx(cli, &compiled, &mut arguments)).transpose()?;
-    let stored = cli.expect.as_ref().map(|path| load::expected(path, &arguments)).transpose()?;
+    let stored = match (&cli.expect, &capture) {
+        (Some(path), _) => Some((path, load::expected(path, &arguments)?)),
+        // Other scalars give other results.
+        (None, Some(capture)) if cli.set.is_empty() => Some((&cli.file, arguments.captured_outputs(capture)?)),
+        _ => None,
+    };
 
     let mut report = Report {
         program: program.signature().name.clone(),
-        grid: cli.grid.display().to_string(),
-        sizes: Location::ALL.map(|location| mesh.size(location)),
-        levels: setup.levels,
-        layout: setup.layout,
+        grid,
+        sizes,
+        levels,
+        layout: cli.layout(cli.compile_target()),
         target: cli.runs().then_some((cli.target, device)),
         seeded: (!cli.input.is_empty()).then(|| arguments.seeded().map(str::to_owned).collect()),
         outputs: Vec::new(),
@@ -88,7 +89,7 @@ pub fn run(cli: &Cli) -> Result<Report> {
             progress.start("running the interpreter, to verify");
             report.checks.push(verify(&program, reference, &arguments, cli.tolerance())?);
         }
-        if let Some((path, stored)) = cli.expect.as_ref().zip(stored) {
+        if let Some((path, stored)) = stored {
             let pairs = arguments.outputs().zip(stored.iter().map(Option::as_ref));
             report.checks.push(check("expect", path.display().to_string(), pairs, cli.tolerance())?);
         }

@@ -1,0 +1,36 @@
+"""Inputs from the captured calls of a real run, in place of seeded ones."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gt4py.next.type_system import type_specifications as ts
+
+from . import programs
+from .frontend import Case
+
+
+def values(case: Case, folder: Path) -> dict[str, Any]:
+    """The fields and the float scalars of the program's first capture in `folder`, if there is one."""
+    file = min(folder.glob(f"{case.compilable.data.id}.*.npz"), default=None)
+    if file is None:
+        return {}
+    found: dict[str, Any] = {}
+    with np.load(file) as arrays:
+        for name, kind in case.leaves.items():
+            if (stored := arrays.get(name.replace("[", ".").replace("]", ""))) is None:
+                continue
+            if isinstance(kind, ts.FieldType):
+                found[name] = _fitted(stored, [dim.value for dim in kind.dims], case, f"{name} in {file}")
+            elif stored.dtype.kind == "f" and name not in programs.BENCHMARKS[case.name].constants:
+                found[name] = stored.item() if stored.dtype == np.float64 else stored[()]
+    return found
+
+
+def _fitted(array: np.ndarray, dims: list[str], case: Case, what: str) -> np.ndarray:
+    """A field on full levels repeats its last, as every field here has room for half levels."""
+    shape = tuple(case.grid.sizes[dim] for dim in dims)
+    missing = [size - length for size, length in zip(shape, array.shape)]
+    if array.ndim != len(dims) or any(not 0 <= count <= (dim == "K") for dim, count in zip(dims, missing)):
+        raise ValueError(f"{what} has the shape {array.shape}, but this grid needs {shape}")
+    return np.pad(array, [(0, count) for count in missing], mode="edge") if dims else array
