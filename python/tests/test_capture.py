@@ -12,6 +12,7 @@ import pytest
 
 MODEL = """
 import gt4py.next as gtx, numpy as np, stencil_mlir.gt4py
+from gt4py.next import neighbor_sum
 
 Cell, K = gtx.Dimension("Cell"), gtx.Dimension("K", gtx.DimensionKind.VERTICAL)
 Slot = gtx.Dimension("C2C", gtx.DimensionKind.LOCAL)
@@ -20,7 +21,7 @@ CellK = gtx.Field[gtx.Dims[Cell, K], float]
 
 @gtx.field_operator
 def spread(a: CellK, factor: float) -> CellK:
-    return factor * gtx.neighbor_sum(a(C2C), axis=Slot)
+    return factor * neighbor_sum(a(C2C), axis=Slot)
 
 @gtx.program(backend=stencil_mlir.gt4py.cpu)
 def twice(a: CellK, b: CellK, c: CellK, factor: float):
