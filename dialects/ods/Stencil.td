@@ -95,10 +95,10 @@ def Stencil_ScanOp : Stencil_Op<"scan", [RecursiveMemoryEffects]> {
   let hasCustomAssemblyFormat = 1;
 }
 
-def Stencil_YieldOp : Stencil_Op<"yield", [Pure, Terminator, ParentOneOf<["ApplyOp", "ScanOp", "ColumnOp"]>]> {
+def Stencil_YieldOp : Stencil_Op<"yield", [Pure, Terminator, ParentOneOf<["ApplyOp", "ScanOp", "ColumnOp", "LoopOp"]>]> {
   let summary = "The values of the enclosing op's results at this point";
   let arguments = (ins Variadic<AnyType>:$values);
-  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let assemblyFormat = "$values attr-dict (`:` type($values)^)?";
 }
 
 def Stencil_PiecewiseOp : Stencil_Op<"piecewise", [Pure]> {
@@ -106,6 +106,28 @@ def Stencil_PiecewiseOp : Stencil_Op<"piecewise", [Pure]> {
   let description = [{ `parts` alternates temps and cuts, and ends with the temp that holds elsewhere. }];
   let arguments = (ins FlatSymbolRefAttr:$dim, Variadic<AnyType>:$parts);
   let results = (outs Temp:$temp);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Stencil_DomainReduceOp : Stencil_Op<"reduce", [NoMemoryEffect]> {
+  let summary = "The sum or an extreme of a temp along some dimensions, with bits that depend on no order";
+  let arguments = (ins StrAttr:$reducer, Temp:$temp, FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds);
+  let results = (outs Variadic<AnyType>:$values);
+  let assemblyFormat = [{
+    custom<Keyword>($reducer) $temp ` ` custom<Domain>($dims, $bounds) attr-dict `:` type($temp) `->` type($values)
+  }];
+}
+
+def Stencil_LoopOp : Stencil_Op<"loop", [RecursiveMemoryEffects]> {
+  let summary = "Repeats statements, and carries numbers and temps from one turn to the next";
+  let description = [{
+    `inputs` is the bounds of the carried temps' domain, then an initial value per result. `condition` is the number of
+    a carried value that must be true for a turn to start.
+  }];
+  let arguments = (ins Index:$count, FlatSymbolRefArrayAttr:$dims, Variadic<AnyType>:$inputs,
+                       OptionalAttr<I64Attr>:$condition);
+  let results = (outs Variadic<AnyType>:$values);
+  let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
 }
 
@@ -218,6 +240,18 @@ def Stencil_AllocOp : Stencil_Op<"alloc"> {
   let arguments = (ins FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds, I64Attr:$buffer);
   let results = (outs Res<Field, "", [MemAlloc]>:$field);
   let assemblyFormat = "custom<Domain>($dims, $bounds) `buffer` $buffer attr-dict `:` type($field)";
+}
+
+def Stencil_LoopStartOp : Stencil_Op<"loop_start"> {
+  let summary = "Repeats what lies between it and its `stencil.loop_end`, perhaps only while a field holds true";
+  let arguments = (ins Index:$count, Optional<Field>:$condition);
+  let assemblyFormat = "$count `times` (`while` $condition^ `:` type($condition))? attr-dict";
+}
+
+def Stencil_LoopEndOp : Stencil_Op<"loop_end"> {
+  let summary = "Ends a turn, and exchanges the contents of pairs of temporaries";
+  let arguments = (ins Variadic<Field>:$swapped);
+  let assemblyFormat = "(`swap` `(` $swapped^ `:` type($swapped) `)`)? attr-dict";
 }
 
 def Stencil_KernelOp : Stencil_Op<"kernel", [RecursiveMemoryEffects, NoTerminator, SingleBlock]> {

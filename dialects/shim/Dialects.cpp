@@ -29,6 +29,7 @@ SmallVector<Type> stencil::positionsOf(Type temp) {
 #include "Syntax.inc"
 
 #include "ColumnSyntax.inc"
+#include "LoopSyntax.inc"
 
 #include "NeighborDialect.cpp.inc"
 #include "StencilDialect.cpp.inc"

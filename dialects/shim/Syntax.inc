@@ -155,19 +155,24 @@ static void printPoint(OpAsmPrinter &printer, Operation *op, ArrayAttr dims) {
   printer << ')';
 }
 
-// `init(%acc = %zero) -> f64`. Gives the accumulators and their initial values the types after the arrow.
-static ParseResult parseCarried(OpAsmParser &parser, OperationState &state, SmallVectorImpl<Argument> &arguments,
-                                SmallVectorImpl<Type> &types) {
+// `(%acc = %zero) -> f64`. Gives the accumulators and their initial values the types after the arrow.
+static ParseResult parseAssignments(OpAsmParser &parser, OperationState &state, SmallVectorImpl<Argument> &arguments,
+                                    SmallVectorImpl<Type> &types) {
   SmallVector<Argument> carried;
   SmallVector<Operand> inits;
   SMLoc start = parser.getCurrentLocation();
-  if (parser.parseKeyword("init") || parser.parseAssignmentList(carried, inits) || parser.parseArrowTypeList(types) ||
+  if (parser.parseAssignmentList(carried, inits) || parser.parseArrowTypeList(types) ||
       parser.resolveOperands(inits, types, start, state.operands))
     return failure();
   for (auto [argument, type] : llvm::zip(carried, types))
     argument.type = type;
   llvm::append_range(arguments, carried);
   return success();
+}
+
+static ParseResult parseCarried(OpAsmParser &parser, OperationState &state, SmallVectorImpl<Argument> &arguments,
+                                SmallVectorImpl<Type> &types) {
+  return failure(parser.parseKeyword("init") || parseAssignments(parser, state, arguments, types));
 }
 
 static void printCarried(OpAsmPrinter &printer, Operation *op, ValueRange inits) {

@@ -19,9 +19,11 @@ use crate::analysis::stage::Producer;
 use crate::analysis::symbolic::{LIMIT, Sum, Symbolic};
 use crate::expand_arrays::expand_arrays;
 use crate::expand_choices::expand_choices;
+use crate::flatten::require_flat;
 use crate::simplify::simplify;
 
 pub fn infer_domains(program: ops::Program) -> Result<()> {
+    require_flat(program)?;
     expand_choices(program);
     expand_arrays(program);
     simplify(program);
@@ -37,6 +39,7 @@ pub fn infer_domains(program: ops::Program) -> Result<()> {
         inference.symbolic.builder = Builder::before(first).with_loc(op.loc());
         match op.view() {
             View::Store(store) => inference.store(store)?,
+            View::Alloc(carried) => inference.check_carried(carried)?,
             View::Load(load) => {
                 let needs = inference.needs.remove(&load.temp()).unwrap_or_default();
                 inference.needs.entry(load.field()).or_default().extend(needs);
@@ -145,6 +148,11 @@ impl Inference {
         }
         producer.set_domain(&region.to_domain(&mut self.symbolic));
         self.block(producer.body(), &region)
+    }
+
+    fn check_carried(&mut self, buffer: ops::Alloc) -> Result<()> {
+        let Some(needed) = self.hull(&buffer.results()) else { return Ok(()) };
+        buffer.domain().iter().try_for_each(|&range| self.check_range("loop's temp", range, &needed))
     }
 
     /// A column is computed whole if any point of any of its results is needed.

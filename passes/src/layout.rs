@@ -14,6 +14,7 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{KERNEL, Producer, WARP, kernels};
+use crate::flatten::is_carried;
 use crate::options::Options;
 use crate::schedule::loops_of;
 
@@ -24,16 +25,22 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
     let mut buffers: Vec<Buffer> = Vec::new();
     let mut allocs: Vec<_> = ops::Alloc::among(program.body().ops())
         .filter_map(|alloc| {
-            let uses = |fields: &Vec<Value>| fields.contains(&alloc.result(0));
+            // Buffers that swap need the same strides, and each other's lives.
+            let own = swapped_with(alloc.result(0));
+            let uses = |fields: &Vec<Value>| own.iter().any(|field| fields.contains(field));
             Some((alloc, touched.iter().position(uses)?..=touched.iter().rposition(uses)?))
         })
         .collect();
     allocs.sort_by_key(|(_, life)| *life.start());
+    let loops = loops(program);
 
     for (alloc, life) in allocs {
         let (writer, last) = (stages[*life.start()], stages[*life.end()]);
-        let kernel =
-            writer.kernel().filter(|_| writer.kernel() == last.kernel() && (writer.is_halo() || !machine.is_gpu()));
+        let is_local = writer.kernel() == last.kernel() && !is_carried(alloc.result(0));
+        let kernel = writer.kernel().filter(|_| is_local && (writer.is_halo() || !machine.is_gpu()));
+        // What enters a loop is needed in every turn.
+        let entered = loops.iter().filter(|turn| *life.start() < turn.start && turn.start <= *life.end());
+        let life = *life.start()..=entered.map(|turn| turn.end - 1).fold(*life.end(), usize::max);
         // Tiles run in any order, so what outlives a tile is alive for the whole of its first and last kernels.
         let life = if kernel.is_some() && !writer.is_halo() { life } else { whole_kernels(&stages, &life) };
         let free = buffers.iter().position(|buffer| buffer.kernel == kernel && buffer.last_stage < *life.start());
@@ -43,11 +50,9 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
         });
         buffers[number].last_stage = *life.end();
 
-        // The dimensions that only a column's array has come first.
-        let mut order = alloc.result(0).ty().dims();
-        order.retain(|dim| !writer.dims().contains(dim));
-        order.extend(loops_of(writer)?.into_iter().map(|(dim, _)| dim));
-        order.sort_by_key(|dim| writer.attr(WARP) == Some(dim.attr()));
+        // The dimensions that the stage has no loops for come first, such as those of a column's array.
+        let (nest, mut order) = (loops_of(writer)?, alloc.domain().dims());
+        order.sort_by_key(|&dim| (writer.attr(WARP) == Some(dim.attr()), nest.iter().position(|one| one.0 == dim)));
         let field =
             Builder::before(*alloc).alloc(alloc.result(0).ty(), &alloc.domain().reordered(&order), number as i64);
         if let (Some(kernel), Some(op)) = (kernel, field.def()) {
@@ -75,6 +80,25 @@ struct Buffer {
 
 fn fields_of(stage: Producer) -> Vec<Value> {
     stage.loads().into_iter().map(ops::Load::field).chain(stage.stores().into_iter().map(ops::Store::field)).collect()
+}
+
+/// A temporary, and the one that a loop swaps it with.
+fn swapped_with(field: Value) -> Vec<Value> {
+    let mut swaps = ops::LoopEnd::among(field.users()).flat_map(ops::LoopEnd::swaps);
+    swaps.find(|pair| pair.contains(&field)).map_or(vec![field], Vec::from)
+}
+
+/// The numbers of the stages in each loop.
+fn loops(program: ops::Program) -> Vec<std::ops::Range<usize>> {
+    let (mut open, mut loops, mut stages) = (Vec::new(), Vec::new(), 0);
+    for op in program.body().ops() {
+        match op.view() {
+            View::LoopStart(_) => open.push(stages),
+            View::LoopEnd(_) => loops.extend(open.pop().map(|first| first..stages)),
+            _ => stages += usize::from(Producer::of(op).is_some()),
+        }
+    }
+    loops
 }
 
 fn whole_kernels(stages: &[Producer], life: &RangeInclusive<usize>) -> RangeInclusive<usize> {

@@ -29,10 +29,11 @@ pub fn legalize(program: ops::Program) -> Result<()> {
 /// These ops touch memory unchecked, which is safe only as the passes place them.
 fn is_lowered(op: Op) -> bool {
     use View::*;
-    matches!(
-        op.view(),
-        Require(_) | Alloc(_) | Kernel(_) | Read(_) | Prefetch(_) | Write(_) | TableRange(_) | Order(_) | Halo(_)
-    )
+    op.is_loop_mark()
+        || matches!(
+            op.view(),
+            Require(_) | Alloc(_) | Kernel(_) | Read(_) | Prefetch(_) | Write(_) | TableRange(_) | Order(_) | Halo(_)
+        )
 }
 
 fn replacement(b: Builder, op: Op) -> Option<Value> {

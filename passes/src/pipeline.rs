@@ -23,6 +23,8 @@ pub fn pipeline(options: &str) -> Result<String, String> {
         ours("specialize"),
         // Folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
         format!("canonicalize{{disable-patterns={UNSAFE_PATTERNS}}}"),
+        ours("flatten"),
+        ours("expand-reductions"),
         ours("infer-domains"),
         // Before fusion, which then sees each neighbour as a position of its own.
         ours("lower-reductions"),
@@ -111,6 +113,10 @@ const PASSES: &[Pass] = passes! {
         each |program, _| specialize::specialize(program);
     "simplify", "Merge equal ops, decide conditions from domains, and erase dead ops":
         each |program, _| simplify::simplify(program);
+    "flatten", "Put the statements of loops between marks, and keep what they carry in buffers":
+        each |program, _| flatten::flatten(program);
+    "expand-reductions", "Write reductions over domains as applies with loops":
+        each |program, options| reduce::expand_reductions(program, options);
     "infer-domains", "Find where each temp is needed, and what that asks of the arguments":
         each |program, _| infer_domains::infer_domains(program);
     "lower-reductions", "Unroll neighbour reductions into gathers":

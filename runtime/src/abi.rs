@@ -35,6 +35,7 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_outgrows_cache,
         stencil_rt_multiprocessors,
         stencil_rt_begin,
+        stencil_rt_next_turn,
         stencil_rt_parallel,
         stencil_rt_launch
     ];
@@ -168,6 +169,17 @@ pub unsafe extern "C" fn stencil_rt_multiprocessors(launch: *mut Launch) -> i64 
 pub unsafe extern "C" fn stencil_rt_begin(launch: *mut Launch, bytes: i64) -> *mut u8 {
     // SAFETY: the caller vouches for `launch`.
     unsafe { call(launch) }.begin(bytes)
+}
+
+/// 1 if a loop may take another turn: nothing has failed, and `condition` is null or, once the kernels so far have run,
+/// holds a byte that is not zero. Otherwise 0.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `condition` null or in its workspace.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_next_turn(launch: *mut Launch, condition: *const u8) -> i64 {
+    // SAFETY: the caller vouches for both.
+    unsafe { call(launch).next_turn(condition) }.into()
 }
 
 /// Runs `body` over the tiles `0..tiles`, which hold `points` points in all, and returns when they are done.

@@ -257,6 +257,19 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// # Safety
+    /// `condition` must be null or in the workspace.
+    pub unsafe fn next_turn(&mut self, condition: *const u8) -> bool {
+        let holds = match &mut self.mode {
+            _ if self.error.is_some() => Ok(false),
+            // SAFETY: the caller vouches for the address.
+            Mode::Gpu(gpu) => unsafe { gpu.next_turn(condition as u64) },
+            // SAFETY: likewise, and no kernel is running.
+            _ => Ok(unsafe { condition.as_ref() }.is_none_or(|&byte| byte != 0)),
+        };
+        holds.map_err(|error| self.fail(error)).unwrap_or(false)
+    }
+
     /// Whether a kernel may run now.
     fn admit(&mut self, kernel: usize) -> bool {
         if !self.begun || kernel >= self.executable.kernels().len() {

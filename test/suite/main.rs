@@ -18,6 +18,7 @@ mod random;
 mod reference;
 mod regressions;
 mod schedules;
+mod solvers;
 mod specialization;
 mod stencil_run;
 mod support;

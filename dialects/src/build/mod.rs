@@ -4,6 +4,7 @@ mod arith;
 mod column;
 mod lowered;
 mod scf;
+mod solvers;
 mod stencil;
 
 pub use arith::{FloatPredicate, IntPredicate};

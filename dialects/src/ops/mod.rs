@@ -5,10 +5,12 @@ mod domain;
 mod lowered;
 mod neighbor;
 mod scf;
+mod solvers;
 mod stencil;
 
 pub use domain::{Domain, Offset, Range};
 pub use neighbor::Chain;
+pub use solvers::Reducer;
 pub use stencil::DimKind;
 
 use crate::ir::Op;
@@ -27,9 +29,9 @@ macro_rules! views {
                     (op.name() == $name).then_some(Self(op))
                 }
 
-                /// Those among `ops`.
+                /// Those among `ops`. They are picked at once, so that the caller may erase the others as it goes.
                 pub fn among(ops: impl IntoIterator<Item = Op>) -> impl Iterator<Item = Self> {
-                    ops.into_iter().filter_map(Self::of)
+                    Vec::from_iter(ops.into_iter().filter_map(Self::of)).into_iter()
                 }
             }
 
@@ -71,6 +73,8 @@ views! {
     Scan = "stencil.scan",
     Yield = "stencil.yield",
     Piecewise = "stencil.piecewise",
+    DomainReduce = "stencil.reduce",
+    Loop = "stencil.loop",
     Access = "stencil.access",
     Shift = "stencil.shift",
     At = "stencil.at",
@@ -90,6 +94,8 @@ views! {
     Require = "stencil.require",
     Check = "stencil.check",
     Alloc = "stencil.alloc",
+    LoopStart = "stencil.loop_start",
+    LoopEnd = "stencil.loop_end",
     Kernel = "stencil.kernel",
     Read = "stencil.read",
     Prefetch = "stencil.prefetch",

@@ -2,6 +2,7 @@
 //!
 //! - [`shape`]: each op's operands, attributes and regions agree, so that views and printers can rely on them.
 //! - [`program`]: which ops and types may stand where in a program, in one walk.
+//! - [`solvers`]: reductions and loops, whose scalars come too late to size a call.
 //! - [`params`]: the names and defaults of its parameters.
 //! - [`column`](mod@column): columns and their arrays, which no other column may touch.
 //! - [`levels`]: half levels go only with their own full levels.
@@ -11,6 +12,7 @@ mod levels;
 mod params;
 mod program;
 mod shape;
+mod solvers;
 
 use mlir_sys::MlirOperation;
 

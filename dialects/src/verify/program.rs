@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::shape::repeated;
+use super::solvers::Late;
 use super::{ensure, levels};
 use crate::prelude::*;
 
@@ -12,9 +13,9 @@ const MAX_TABLE_WIDTH: i64 = 1024;
 
 pub fn verify(program: ops::Program) -> Result<()> {
     let kinds = program.declared_dims().into_iter().collect();
-    let (checked_types, checked_flags) = Default::default();
+    let (checked_types, checked_flags, late) = Default::default();
     let half_levels = program.half_levels();
-    let mut checker = Checker { top: program.body(), kinds, half_levels, checked_types, checked_flags };
+    let mut checker = Checker { top: program.body(), kinds, half_levels, checked_types, checked_flags, late };
     program.params().into_iter().try_for_each(|param| checker.check_type(param.ty(), param.loc()))?;
     // Once there are kernels, the passes have taken over, with loops, vectors and addresses.
     if ops::Kernel::among(program.body().ops()).next().is_some() {
@@ -29,23 +30,35 @@ struct Checker {
     half_levels: Vec<(Dim, Dim)>,
     checked_types: FxHashSet<Type>,
     checked_flags: FxHashSet<Attr>,
+    late: Late,
 }
 
 impl Checker {
     fn check_block(&mut self, block: Block, depth: usize) -> Result<()> {
         for op in block.ops() {
             ensure!(depth <= MAX_NESTING, op, "regions may be nested at most {MAX_NESTING} deep");
-            self.check_op(op, depth == 0)?;
+            self.check_op(op, self.holds_statements(block))?;
+            self.late.visit(op, self.holds_statements(block))?;
             op.result_types().into_iter().try_for_each(|ty| self.check_type(ty, op.loc()))?;
             op.blocks().try_for_each(|inner| self.check_block(inner, depth + 1))?;
         }
         Ok(())
     }
 
+    fn holds_statements(&self, block: Block) -> bool {
+        block == self.top || block.parent().and_then(ops::Loop::of).is_some()
+    }
+
     fn check_op(&mut self, op: Op, is_top_level: bool) -> Result<()> {
         use View::*;
         let (name, view) = (op.name(), op.view());
         match view {
+            Check(_) | LoopStart(_) | LoopEnd(_) if is_top_level => {
+                ensure!(op.block() == self.top, op, "`{name}` cannot be inside a `stencil.loop`");
+            }
+            DomainReduce(_) | Loop(_) | LoopStart(_) | LoopEnd(_) => {
+                ensure!(is_top_level, op, "`{name}` must be at the top level of its program");
+            }
             Bounds(_) | Load(_) | Store(_) | Apply(_) | Scan(_) | Piecewise(_) | Require(_) | Check(_) | Alloc(_)
             | Kernel(_) | TableRange(_) | Order(_) | Halo(_) | Column(_) => {
                 ensure!(is_top_level, op, "`{name}` must be at the top level of its program");
@@ -64,7 +77,7 @@ impl Checker {
                 self.check_uniform(op, "the offset", shift.offset())
             }
             Array(array) => {
-                let varies = |end: &Value| end.block() != self.top && end.constant().is_none();
+                let varies = |end: &Value| !self.holds_statements(end.block()) && end.constant().is_none();
                 let is_uniform = !array.ranges().bounds().iter().any(varies);
                 ensure!(is_uniform, op, "an array's bounds must be constants or top-level values");
                 Ok(())
@@ -102,8 +115,7 @@ impl Checker {
     }
 
     fn check_uniform(&self, op: Op, what: &str, offset: Offset) -> Result<()> {
-        let varies =
-            matches!(offset, Offset::Dynamic(value) if value.block() != self.top && value.constant().is_none());
+        let varies = matches!(offset, Offset::Dynamic(value) if !self.holds_statements(value.block()) && value.constant().is_none());
         ensure!(
             !varies,
             op,

@@ -30,6 +30,9 @@ pub fn verify(op: Op) -> Result<()> {
             same(op, "the parts", &types(&op.operands()), &parts)?;
             has_dim(op, temp, piecewise.dim())?;
         }
+        View::DomainReduce(reduce) => super::solvers::verify_reduce(reduce)?,
+        View::Loop(repeat) => super::solvers::verify_loop(repeat)?,
+        View::LoopEnd(end) => super::solvers::verify_loop_end(end)?,
         View::Shift(_) => literal_or_operand(op, op.operand_count() == 2)?,
         View::At(_) => {
             let sizes = op.attr("operandSegmentSizes").and_then(Attr::as_i32s).unwrap_or_default();
@@ -100,7 +103,7 @@ fn producer(op: Op, state: &[Type], bounds: Vec<Value>) -> Result<()> {
 }
 
 /// The body takes positions along `dims`, then `state`, and yields `results`.
-fn body(op: Op, dims: &[Dim], state: &[Type], terminator: &str, results: &[Type]) -> Result<()> {
+pub fn body(op: Op, dims: &[Dim], state: &[Type], terminator: &str, results: &[Type]) -> Result<()> {
     let arguments: Vec<_> = dims.iter().map(|dim| dim.position_type()).chain(state.iter().copied()).collect();
     same(op, "the body's arguments", &types(&op.body().args()), &arguments)?;
     let end = op.body().terminator().filter(|end| end.name() == terminator);
@@ -109,7 +112,7 @@ fn body(op: Op, dims: &[Dim], state: &[Type], terminator: &str, results: &[Type]
 }
 
 /// The dimensions of a domain, whose bounds are the operands from `first` on.
-fn listed_dims(op: Op, first: usize) -> Result<Vec<Dim>> {
+pub fn listed_dims(op: Op, first: usize) -> Result<Vec<Dim>> {
     let dims = op.attr("dims").and_then(Attr::as_dims).unwrap_or_default();
     ensure!(op.operand_count() == first + 2 * dims.len(), op, "expected a start and a stop per dimension");
     match repeated(&dims) {
@@ -130,7 +133,7 @@ fn covers(op: Op, listed: &[Dim], field: Type) -> Result<()> {
     }
 }
 
-fn has_dim(op: Op, ty: Type, dim: Dim) -> Result<()> {
+pub fn has_dim(op: Op, ty: Type, dim: Dim) -> Result<()> {
     ensure!(ty.dims().contains(&dim), op, "{ty} has no dimension {dim}");
     Ok(())
 }

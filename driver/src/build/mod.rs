@@ -29,6 +29,7 @@
 #[doc = include_str!("../../../docs/columns.md")]
 struct ColumnsPage;
 
+mod boundary;
 mod column;
 mod control;
 mod declare;
@@ -38,6 +39,8 @@ mod loops;
 mod math;
 mod operators;
 mod position;
+mod reduce;
+mod repeat;
 mod session;
 mod table;
 mod temp;
@@ -50,6 +53,8 @@ pub use declare::{Builder, Field};
 pub use expr::Expr;
 pub use loops::{fold_until, while_loop};
 pub use position::{Dim, Dims, Pos, Range};
+pub use reduce::{Outcome, Scalars, Temps, Terms};
+pub use repeat::State;
 pub use session::{fail, located};
 pub use table::Table;
 pub use temp::{Direction, Pieces, Temp, apply, piecewise, scan};

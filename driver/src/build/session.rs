@@ -45,6 +45,8 @@ pub struct Session {
     /// Set by [`located`].
     chosen_loc: Option<Loc>,
     scopes: Vec<Scope>,
+    /// The loops around the statement that is being written.
+    loops: Vec<Scope>,
     /// Each with the number of its body, where 0 is the top level.
     values: Vec<(Value, usize)>,
     bodies: usize,
@@ -151,6 +153,31 @@ pub fn body<R>(
     (outcome, Ids::from(closed))
 }
 
+/// Like [`body`], for that of a loop, which holds statements.
+#[track_caller]
+pub fn statements<R>(
+    open: impl FnOnce(&mut Session) -> ir::Result<Vec<Type>>,
+    fill: impl FnOnce(&mut Ids, &mut Vec<Id>) -> R,
+    close: impl FnOnce(&mut Session, Body) -> ir::Result<Vec<Value>>,
+) -> (R, Ids) {
+    let open = |session: &mut Session| session.outside_bodies("a loop").and_then(|_| open(session));
+    let fill = |arguments: &mut Ids, results: &mut Vec<Id>| {
+        // While it is filled, it stands for the top level. A load from outside would not see the stores of a turn.
+        let is_open = with(|session| {
+            session.loads.clear();
+            session.loops.extend(session.scopes.pop());
+            Ok(())
+        });
+        let leave = |session: &mut Session| {
+            session.loads.clear();
+            session.scopes.extend(session.loops.pop());
+        };
+        let _leave = Finally(|| _ = is_open.map(|()| always(leave)));
+        fill(arguments, results)
+    };
+    body(false, open, fill, close)
+}
+
 /// Hands out ids in order, and then void ones.
 pub struct Ids(std::vec::IntoIter<Id>);
 
@@ -172,7 +199,7 @@ impl Session {
     }
 
     pub fn top(&self) -> Builder {
-        Builder::at_end(self.program.body(), self.loc)
+        Builder::at_end(self.loops.last().map_or(self.program.body(), |scope| scope.builder.block()), self.loc)
     }
 
     pub fn here(&self) -> Builder {
@@ -201,11 +228,16 @@ impl Session {
     }
 
     fn is_uniform(&self, value: Value) -> bool {
-        value.block() == self.program.body()
+        value.block() == self.program.body() || self.loop_of(value).is_some()
+    }
+
+    fn loop_of(&self, value: Value) -> Option<&Scope> {
+        self.loops.iter().find(|scope| scope.builder.block() == value.block())
     }
 
     pub fn id(&mut self, value: Value) -> Id {
-        let body = if self.is_uniform(value) { 0 } else { self.scopes.last().map_or(0, |scope| scope.number) };
+        let scope = if self.is_uniform(value) { self.loop_of(value) } else { self.scopes.last() };
+        let body = scope.map_or(0, |scope| scope.number);
         self.values.push((value, body));
         self.handle(self.values.len() - 1)
     }
@@ -233,7 +265,7 @@ impl Session {
     pub fn value(&self, id: Id) -> ir::Result<Value> {
         let (value, body) = self.values[self.number(id)?];
         let outermost = self.scopes.iter().rposition(|scope| !scope.is_nested).unwrap_or(0);
-        match body == 0 || self.scopes[outermost..].iter().any(|scope| scope.number == body) {
+        match body == 0 || self.scopes[outermost..].iter().chain(&self.loops).any(|scope| scope.number == body) {
             true => Ok(value),
             false => self.refuse("this uses a value or a position outside the closure in which it was made"),
         }
@@ -282,6 +314,7 @@ pub fn build(name: &str, write: impl FnOnce()) -> Result<Program> {
         loc,
         chosen_loc: None,
         scopes,
+        loops: Vec::new(),
         values,
         bodies: 0,
         dims,

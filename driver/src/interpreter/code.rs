@@ -49,6 +49,8 @@ pub enum Action {
     Get,
     Set,
     Piecewise { axis: usize },
+    DomainReduce,
+    Loop(Body),
     Store,
     Check,
 }
@@ -115,6 +117,8 @@ impl Reader {
                 body: self.body(op.body())?,
             },
             View::Piecewise(piecewise) => Action::Piecewise { axis: axis_of(op.result(0), piecewise.dim()) },
+            View::DomainReduce(_) => Action::DomainReduce,
+            View::Loop(_) => Action::Loop(self.body(op.body())?),
             View::Store(_) => Action::Store,
             View::Check(_) => Action::Check,
             _ => Action::Scalar(scalar::function(op).ok_or_else(|| {

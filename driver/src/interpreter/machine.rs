@@ -2,6 +2,8 @@
 //!
 //! No temp depends on itself, so no body is entered twice at once, and one set of registers serves all.
 
+mod solvers;
+
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -59,6 +61,7 @@ enum Temp<'c> {
     Loaded { param: usize, snapshot: Snapshot },
     Computed { producer: &'c Step, memo: usize, result: usize },
     Column { producer: &'c Step, memo: usize, result: usize },
+    Carried { by: Op, values: Snapshot },
     Piecewise { axis: usize, parts: &'c [Register] },
 }
 
@@ -160,13 +163,10 @@ impl<'c, 'a> Machine<'c, 'a> {
                 let snapshot = Snapshot::take(self.field(inputs[0]))?;
                 self.define(outputs[0], Temp::Loaded { param: self.param(inputs[0]), snapshot });
             }
-            Action::Apply(_) | Action::Scan { .. } => {
-                for (result, &output) in outputs.iter().enumerate() {
-                    self.define(output, Temp::Computed { producer: step, memo: self.memos.len(), result });
-                }
-                self.memos.push(Memo::new(outputs.len()));
-            }
+            Action::Apply(_) | Action::Scan { .. } => self.define_computed(step),
             Action::Piecewise { axis } => self.define(outputs[0], Temp::Piecewise { axis, parts: inputs }),
+            Action::DomainReduce => self.define_reduction(step)?,
+            Action::Loop(ref body) => self.repeat(step, body)?,
             Action::Store => self.store(step)?,
             Action::Check if self.words[inputs[0]] != 0 => {}
             Action::Check => return Err(Error::Check(ops::Check(step.op).message().to_owned()).into()),
@@ -239,6 +239,9 @@ impl<'c, 'a> Machine<'c, 'a> {
                     };
                 }
                 Temp::Column { producer, memo, result } => return self.column(producer, memo, result, point, reader),
+                Temp::Carried { by, ref values } => {
+                    return values.get(point).ok_or_else(|| solvers::outside_loop(by, point, reader));
+                }
                 Temp::Piecewise { axis, parts } => {
                     let piece = parts.chunks_exact(2).find(|piece| point[axis] < self.int(piece[1]));
                     temp = piece.map_or(parts[parts.len() - 1], |piece| piece[0]);
@@ -251,6 +254,11 @@ impl<'c, 'a> Machine<'c, 'a> {
         match producer.action {
             Action::Apply(ref body) => {
                 let values = self.run_at(body, point, &[])?;
+                self.memos[memo].insert(point, &values);
+                Ok(values)
+            }
+            Action::DomainReduce => {
+                let values = stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.reduction_at(producer, point))?;
                 self.memos[memo].insert(point, &values);
                 Ok(values)
             }

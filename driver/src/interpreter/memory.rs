@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use stencil_runtime::{Axis, DType, FieldView, Result, Scalar};
+use stencil_runtime::{Axis, DType, Error, FieldView, Result, Scalar};
 
 use super::{Point, Word};
 
@@ -37,6 +37,18 @@ impl Snapshot {
         let dense = Axis::dense(&ranges, &Vec::from_iter(0..ranges.len()))?;
         let axes = view.axes().iter().zip(dense).map(|(axis, dense)| if is_repeated(axis) { *axis } else { dense });
         Ok(Self { axes: axes.collect(), words: read(view, &ranges) })
+    }
+
+    /// To be given a word for each of the [`points`] of `ranges`.
+    pub fn with_room_for(ranges: &[Range<i64>]) -> Result<Self> {
+        let (axes, mut words) = (Axis::dense(ranges, &Vec::from_iter(0..ranges.len()))?, Vec::new());
+        let count = axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.extent() as usize));
+        words.try_reserve_exact(count).map_err(|_| Error::OutOfMemory { bytes: count.saturating_mul(8) })?;
+        Ok(Self { axes, words })
+    }
+
+    pub fn push(&mut self, word: Word) {
+        self.words.push(word);
     }
 
     /// None outside the field.

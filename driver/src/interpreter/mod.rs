@@ -7,6 +7,7 @@ mod code;
 mod machine;
 mod memo;
 mod memory;
+mod reduce;
 mod scalar;
 
 use stencil_runtime::{Arg, ArgError, Memory};

@@ -11,38 +11,38 @@ pub type Function = Box<dyn Fn([Word; 3]) -> Word>;
 
 /// An integer type, by its number of bits.
 #[derive(Clone, Copy)]
-struct Int(u32);
+pub struct Int(pub u32);
 
 impl Int {
-    fn signed(self, word: Word) -> i64 {
+    pub fn signed(self, word: Word) -> i64 {
         ((word << (64 - self.0)) as i64) >> (64 - self.0)
     }
 
-    fn wrap(self, number: i128) -> Word {
+    pub fn wrap(self, number: i128) -> Word {
         number as Word & (Word::MAX >> (64 - self.0))
     }
 }
 
 /// A float type. Values are held as `f64`, whose sums, products, quotients and roots round to the right `f32`.
 #[derive(Clone, Copy)]
-struct Float {
+pub struct Float {
     single: bool,
 }
 
 impl Float {
-    fn of(ty: Type) -> Self {
+    pub fn of(ty: Type) -> Self {
         Self { single: ty.bits() == 32 }
     }
 
-    fn value(self, word: Word) -> f64 {
+    pub fn value(self, word: Word) -> f64 {
         if self.single { f32::from_bits(word as u32).into() } else { f64::from_bits(word) }
     }
 
-    fn round(self, number: f64) -> Word {
+    pub fn round(self, number: f64) -> Word {
         if self.single { (number as f32).to_bits().into() } else { number.to_bits() }
     }
 
-    fn round_integer(self, number: i128) -> Word {
+    pub fn round_integer(self, number: i128) -> Word {
         if self.single { (number as f32).to_bits().into() } else { (number as f64).to_bits() }
     }
 }

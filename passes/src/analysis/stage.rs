@@ -48,6 +48,10 @@ pub const THREADS: &str = "threads";
 pub const WARP: &str = "warp";
 /// On a loop: the dimension that it runs along. Such a loop runs at least once.
 pub const ALONG: &str = "along";
+/// On an apply: `"inline"`, `"tile"` or `"materialize"`, in place of the cost model's choice.
+pub const PLACEMENT: &str = "placement";
+/// On a loop in a body: together, the points of its apply visit a temp over these dimensions once.
+pub const FOLDS: &str = "folds";
 /// On a kernel: what it computes.
 pub const DESCRIPTION: &str = "description";
 

@@ -1,5 +1,6 @@
 //! The passes that only CPU code goes through.
 
+mod edges;
 mod inner_loops;
 mod lanes;
 mod outline;

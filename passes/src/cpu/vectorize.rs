@@ -10,11 +10,12 @@
 //! The iterations are independent by construction, so there is nothing to prove. Vectors start at multiples of
 //! their length, and so are aligned if rows are.
 //!
-//! Where masks are free, that one body is all. Elsewhere it runs only for the vectors that an end of the loop or a
+//! On a mesh where masks are free, that one body is all. Elsewhere it runs only for the vectors that an end of the loop or a
 //! boundary condition cuts through. The others run a second body without masks, in which such conditions are scalar.
 
 use stencil_dialects::prelude::*;
 
+use super::edges::Edges;
 use super::lanes::Lanes;
 use crate::analysis::loops::{Cut, full_range};
 use crate::analysis::stage::{ALONG, VECTOR};
@@ -30,14 +31,26 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
     require_host_functions(module)?;
     for op in ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
+        let is_structured = is_structured(module, op);
         let lanes = options.vector_bits / widest_element(op) * registers_per_value(module, op, options);
         if lanes < 2 {
             continue;
         }
-        Loop { op, lanes: lanes as i64 }.emit(Builder::before(*op), options.masks && !gathers_columns(module, op));
+        let masks_are_free = options.masks && !is_structured && !gathers_columns(module, op);
+        Loop { op, lanes: lanes as i64, is_structured }.emit(Builder::before(*op), masks_are_free);
         op.erase();
     }
     Ok(())
+}
+
+fn is_horizontal(module: Op, dim: Dim) -> bool {
+    ops::DimDecl::among(module.body().ops()).any(|decl| decl.dim() == dim && decl.kind() == Some(DimKind::Horizontal))
+}
+
+/// A structured grid's loops are long and often bound by arithmetic, so even making masks is worth avoiding.
+fn is_structured(module: Op, op: ops::For) -> bool {
+    let tiled = op.ancestors().find_map(ops::Kernel::of).map(|kernel| kernel.domain().dims()).unwrap_or_default();
+    tiled.into_iter().filter(|&dim| is_horizontal(module, dim)).count() > 1
 }
 
 /// In bits, and at least 32: narrower data is rare, and more lanes would only spill its indices.
@@ -52,18 +65,20 @@ fn widest_element(op: ops::For) -> usize {
 
 /// A maths function is a long chain of dependent ops, so narrow registers go through it two at a time. So do
 /// those of a loop across columns that reads many rows: these are often aligned alike, and then evict one another
-/// before the second half of a line is used.
+/// before the second half of a line is used. The widest registers are many, and a structured row can fill four.
 fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
-    let ops = op.descendants();
-    let is_crowded =
-        is_across_columns(module, op) && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
-    if options.vector_bits < 512 && (is_crowded || ops::Math::among(ops).next().is_some()) { 2 } else { 1 }
+    let (ops, is_across_columns) = (op.descendants(), is_across_columns(module, op));
+    let is_crowded = is_across_columns && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
+    let has_maths = ops::Math::among(ops).next().is_some();
+    match options.vector_bits {
+        512.. if has_maths && is_across_columns && is_structured(module, op) => 4,
+        ..512 if has_maths || is_crowded => 2,
+        _ => 1,
+    }
 }
 
 fn is_across_columns(module: Op, op: ops::For) -> bool {
-    let along = op.attr(ALONG).and_then(Attr::as_dim);
-    ops::DimDecl::among(module.body().ops())
-        .any(|decl| Some(decl.dim()) == along && decl.kind() == Some(DimKind::Horizontal))
+    op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| is_horizontal(module, dim))
 }
 
 /// Whether the lanes read table entries. Under a mask their neighbours need a gather instruction, which is slow.
@@ -75,6 +90,7 @@ fn gathers_columns(module: Op, op: ops::For) -> bool {
 struct Loop {
     op: ops::For,
     lanes: i64,
+    is_structured: bool,
 }
 
 /// What holds for a vector that nothing cuts through.
@@ -130,15 +146,18 @@ impl Loop {
         let (op, mut symbolic) = (self.op, Symbolic::new(builder));
         let (range, _) = full_range(op);
         let mut plain = Plain { start: op.start(), stop: op.stop(), cuts: Vec::new(), agreed: Vec::new() };
+        let edges = self.is_structured.then(|| Edges::of(range));
         for condition in op.descendants().into_iter().flat_map(Op::results) {
             let Some(cut) = Cut::at_invariant(condition, op) else { continue };
             let at = symbolic.value(cut.at);
             let is_near = |end: Sum| cut.at.minus(end).is_some_and(|distance| distance.abs() <= self.lanes);
             // A boundary layer is too thin for a plain vector, so those all lie on its other side.
-            let below = if is_near(range.stop.into()) {
+            let guess = edges.as_ref().and_then(|edges| edges.interior_is_below(cut.at));
+            let below = if guess.unwrap_or_else(|| is_near(range.stop.into())) {
                 plain.stop = symbolic.min(plain.stop, at);
                 Some(true)
-            } else if is_near(range.start.into())
+            } else if guess.is_some()
+                || is_near(range.start.into())
                 || is_near(Sum { base: None, constant: 0 }) && range.start.constant().is_none()
             {
                 plain.start = symbolic.max(plain.start, at);

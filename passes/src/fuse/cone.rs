@@ -6,7 +6,7 @@ use stencil_dialects::prelude::*;
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Path, Paths};
 use crate::analysis::registers;
-use crate::analysis::stage::Producer;
+use crate::analysis::stage::{PLACEMENT, Producer};
 use crate::analysis::weights::{Prices, op_weight};
 
 /// The work for one point.
@@ -74,6 +74,8 @@ struct Input {
 struct Node {
     own: Effort,
     is_bulk: bool,
+    /// Whether its readers should expect to find it in memory or in a halo.
+    is_kept: bool,
     /// One per distinct access.
     inputs: Vec<Input>,
     /// The loads and scans that it reads, directly or through applies, and from how far.
@@ -90,12 +92,28 @@ impl Node {
         Self {
             own: Effort::default(),
             is_bulk,
+            is_kept: !may_be_inlined(op),
             inputs: Vec::new(),
             leaves: Vec::new(),
             tables: Vec::new(),
             total: None,
         }
     }
+}
+
+fn may_be_inlined(op: Op) -> bool {
+    ops::Apply::of(op).is_some() && op.attr(PLACEMENT).and_then(Attr::as_str) != Some("materialize")
+}
+
+/// Whether it is read in several neighbouring columns of a structured grid. Such a producer is either cheap or kept.
+fn is_shared_by_columns(producer: Producer, machine: &Machine, paths: &mut Paths) -> bool {
+    let (dims, mut columns) = (producer.dims(), FxHashSet::default());
+    for access in ops::Access::among(producer.results().into_iter().flat_map(Value::users)) {
+        let along = paths.of_access(access).into_iter().zip(&dims);
+        let horizontal = along.filter(|&(_, &dim)| machine.kind(dim) == DimKind::Horizontal);
+        columns.extend(horizontal.map(|(path, &dim)| paths.offset(path, dim)).collect::<Option<Vec<_>>>());
+    }
+    columns.len() > 1
 }
 
 pub struct Cones(FxHashMap<Op, Node>);
@@ -117,6 +135,7 @@ impl Cones {
         let (dims, inner) = (producer.dims(), producer.descendants());
         let horizontal = machine.horizontal(&dims);
         let mut node = Node::new(op, machine);
+        node.is_kept |= is_shared_by_columns(producer, machine, paths);
         node.own.arithmetic = inner.iter().map(|&op| op_weight(op)).sum();
         let mut seen: FxHashSet<(Value, Vec<Path>)> = FxHashSet::default();
         let mut leaves = FxHashMap::default();
@@ -131,7 +150,7 @@ impl Cones {
             let same_columns = machine.horizontal(&input_dims) == horizontal;
             let distance = if same_columns { paths.distance(access, &dims, &horizontal) } else { Distance::Far };
             let own_leaf = [(input, Distance::Point)];
-            let behind = if ops::Apply::of(input).is_some() { &self.0[&input].leaves } else { own_leaf.as_slice() };
+            let behind = if may_be_inlined(input) { &self.0[&input].leaves } else { own_leaf.as_slice() };
             for &(leaf, further) in behind {
                 let number = *leaves.entry(leaf).or_insert_with(|| {
                     node.leaves.push((leaf, Distance::Point));
@@ -170,7 +189,7 @@ impl Cones {
 
     /// The loads and scans that must be read to have an op's value.
     pub fn leaves(&self, op: Op) -> Vec<Op> {
-        if ops::Apply::of(op).is_some() { self.0[&op].leaves.iter().map(|leaf| leaf.0).collect() } else { vec![op] }
+        if may_be_inlined(op) { self.0[&op].leaves.iter().map(|leaf| leaf.0).collect() } else { vec![op] }
     }
 
     /// Whether at most one of the leaves is as large as the op, and that one is read only in the op's column.
@@ -185,7 +204,7 @@ impl Cones {
         self.0[&op].leaves.iter().filter_map(|&(leaf, distance)| Some((ops::Load::of(leaf)?.field(), distance)))
     }
 
-    /// The work for one point of an op, if every apply behind it is inlined.
+    /// The work for one point of an op, if every apply behind it is inlined that is not expected to be kept.
     pub fn effort(&mut self, op: Op) -> Effort {
         if let Some(total) = self.0[&op].total {
             return total;
@@ -200,8 +219,13 @@ impl Cones {
             let node = &self.0[&next];
             total.add(node.own);
             for input in &node.inputs {
-                if !input.aligned {
-                    let effort = self.0[&input.op].total.unwrap_or_default();
+                let behind = &self.0[&input.op];
+                if !input.aligned || behind.is_kept && seen.insert(input.op) {
+                    let effort = if behind.is_kept {
+                        Effort::one_read(behind.is_bulk)
+                    } else {
+                        behind.total.unwrap_or_default()
+                    };
                     total.add(if input.gathered { effort.gathered() } else { effort });
                 } else if seen.insert(input.op) {
                     unvisited.push(input.op);

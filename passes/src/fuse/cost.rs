@@ -10,13 +10,10 @@ use super::homes::Home;
 use super::tiling::Tiling;
 use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
 use crate::analysis::registers;
-use crate::analysis::stage::Producer;
+use crate::analysis::stage::{FOLDS, PLACEMENT, Producer};
 use crate::analysis::symbolic::extent;
 use crate::analysis::weights::Prices;
 use crate::options::Fusion;
-
-/// On an apply: `"inline"`, `"tile"` or `"materialize"`, in place of the cost model's choice.
-const PLACEMENT: &str = "placement";
 
 /// The registers beyond which a GPU has too few threads to keep its memory busy.
 const REGISTER_BUDGET: f64 = 96.0;
@@ -79,7 +76,15 @@ impl Fuser<'_> {
         let effort = self.cones.effort(*producer);
         let growth = (homes.len() - 1) as f64 * effort.size;
         let (choice, why) = if growth > if wish == Fusion::Inline { FORCED_SIZE_LIMIT } else { SIZE_LIMIT } {
-            (Choice::Materialize, format!("its copies would add {growth:.0} ops"))
+            let is_tile = |&(choice, _): &(Choice, f64)| choice == Choice::Tile;
+            let fits_a_box = wish != Fusion::Materialize
+                && !self.machine.is_gpu()
+                && self.tiling(producer, homes).is_ok_and(|tiling| !tiling.is_gathered)
+                && self.costs(producer, homes, &executions, effort).iter().any(is_tile);
+            (
+                if fits_a_box { Choice::Tile } else { Choice::Materialize },
+                format!("its copies would add {growth:.0} ops"),
+            )
         } else if wish == Fusion::Auto && repeats < 1.01 && self.is_sparse(producer) {
             // If what lies behind it is too much to copy, that is smaller to store.
             (Choice::Inline, "each is another slot".to_owned())
@@ -151,7 +156,11 @@ impl Fuser<'_> {
         let own = (0..self.stages.len()).find(is_own);
         let others = kernels.iter().filter(|stage| !is_own(stage)).count() as f64;
         let traffic = kernels.iter().map(|&stage| self.new_bytes(producer, Some(stage))).sum::<f64>() * prices.byte;
-        let buffered_reads = executions.iter().sum::<f64>() * prices.bulk_read[0];
+        // A window of whole columns lies in a slower cache than one of rows.
+        let is_deep = !self.machine.is_gpu()
+            && self.machine.has_contiguous_columns()
+            && self.machine.horizontal(&producer.dims()).len() > 1;
+        let buffered_reads = executions.iter().sum::<f64>() * prices.bulk_read[usize::from(is_deep)];
         let tile = points * prices.overlap * (price(effort) + prices.halo) + buffered_reads + traffic;
         inline = inline * self.crowding(homes, effort) + traffic;
         materialize += self.new_bytes(producer, own) * prices.byte;
@@ -215,6 +224,10 @@ impl Fuser<'_> {
     /// How often a copy would be computed.
     fn executions(&self, home: &Home) -> f64 {
         let stage = &self.stages[home.stage];
+        let turns = self.loops.turns(stage.level.phase);
+        if let Some(dims) = home.accesses[0].ancestors().find_map(|op| op.attr(FOLDS)?.as_dims()) {
+            return turns * dims.into_iter().map(|dim| self.usual_extent(dim)).product::<f64>();
+        }
         let conditions = enclosing_conditions(home.block).flat_map(|(condition, taken)| {
             implied_by(condition, taken).into_iter().filter_map(move |one| Some(Comparison::of(one)?.when(taken)))
         });
@@ -234,7 +247,9 @@ impl Fuser<'_> {
                 .flat_map(|upper| here().filter(|cut| !cut.below).filter_map(|lower| upper.cut.minus(lower.cut)));
             self.extent(dim, lengths.min())
         };
-        stage.dims.iter().enumerate().map(count).product::<f64>() * repetitions(home, |dim| self.usual_extent(dim))
+        turns
+            * stage.dims.iter().enumerate().map(count).product::<f64>()
+            * repetitions(home, |dim| self.usual_extent(dim))
     }
 
     fn points(&self, domain: &Domain) -> f64 {

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use super::Fuser;
+use super::guards::Ways;
 use super::stage::inside;
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::Path;
@@ -21,6 +22,8 @@ pub struct Home {
     pub block: Block,
     pub accesses: Vec<ops::Access>,
     guarded: bool,
+    /// On a structured grid, they make a better guard than the domain.
+    ways: Option<Ways>,
 }
 
 impl Fuser<'_> {
@@ -35,7 +38,9 @@ impl Fuser<'_> {
                 let block = common_block(&accesses);
                 let certain = always_runs_one(block, &accesses);
                 if certain || affine {
-                    homes.push(Home { stage, paths: paths.clone(), block, accesses, guarded: !certain });
+                    let is_structured = self.machine.horizontal(&self.stages[stage].dims).len() > 1;
+                    let ways = (!certain && is_structured).then(|| Ways::to(&accesses, block)).flatten();
+                    homes.push(Home { stage, paths: paths.clone(), block, accesses, guarded: !certain, ways });
                 } else {
                     unsettled.extend(by_inner_block(block, &accesses).into_iter().map(|(_, part)| part));
                 }
@@ -53,7 +58,8 @@ impl Home {
         let first = self.accesses.iter().reduce(earlier).expect("a home has an access");
         let builder = Builder::before(outer(first));
         let point: Vec<_> = first.positions().into_iter().map(|one| recompute(one, builder, outer(first))).collect();
-        let guard = self.guarded.then(|| inside(builder, &point, &producer.domain())).flatten();
+        let in_domain = || self.guarded.then(|| inside(builder, &point, &producer.domain())).flatten();
+        let guard = self.ways.and_then(|ways| ways.test(builder)).or_else(in_domain);
         let mut mapping = Mapping::default();
         let values = builder.if_or_zero(guard, |inner| inner.inline(producer.body(), &point, &mut mapping));
         // The slot of a sparse temp is known only in its copies.

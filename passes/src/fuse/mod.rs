@@ -16,7 +16,9 @@
 mod columns;
 mod cone;
 mod cost;
+mod guards;
 mod homes;
+mod loops;
 mod placement;
 mod stage;
 mod tiling;
@@ -26,6 +28,7 @@ use stencil_dialects::prelude::*;
 
 use self::cone::Cones;
 use self::cost::Choice;
+use self::loops::Loops;
 use self::stage::{Stage, inside};
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Paths};
@@ -33,11 +36,13 @@ use crate::analysis::region::empty_domain;
 use crate::analysis::stage::{Producer, used_part};
 use crate::analysis::symbolic::{Symbolic, extent};
 use crate::compose_tables::skip_own_slots;
+use crate::flatten::require_flat;
 use crate::lower_reductions::lower_reductions;
 use crate::options::Options;
 use crate::simplify::simplify;
 
 pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
+    require_flat(program)?;
     let is_choice =
         |op: &Op| op.is_effect_free() && op.region_count() == 0 && op.results().iter().any(|r| r.ty().is_temp());
     let lacks_domain = |op: &Op| is_choice(op) || Producer::of(*op).is_some_and(|producer| !producer.has_domain());
@@ -67,7 +72,8 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
         stores: Vec::new(),
         in_place: Default::default(),
         statement: 0,
-        buffers: 0,
+        buffers: ops::Alloc::among(program.body().ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0),
+        loops: Loops::default(),
     };
     fuser.run()?;
     fuser.emit();
@@ -92,6 +98,7 @@ struct Fuser<'a> {
     /// Counts runs of neighbouring stores.
     statement: usize,
     buffers: i64,
+    loops: Loops,
 }
 
 struct PlacedStore {
@@ -110,6 +117,11 @@ impl Fuser<'_> {
                 View::Store(store) => self.store(store)?,
                 View::Load(_) | View::Apply(_) | View::Scan(_) | View::Column(_) if !op.is_used() => op.erase(),
                 View::Load(load) => self.load(load),
+                View::LoopStart(_) | View::LoopEnd(_) => {
+                    let earliest = self.stages.iter().map(|stage| stage.level.phase).max().unwrap_or(0);
+                    self.loops.pass(op, earliest.max(self.loops.last_phase()) + 1);
+                    self.statement += 1;
+                }
                 _ => Producer::of(op).map_or(Ok(()), |producer| self.producer(producer))?,
             }
         }
@@ -292,8 +304,10 @@ impl Fuser<'_> {
             if !previous.is_some_and(|previous| self.continues_kernel(previous, number)) {
                 kernel += 1;
             }
+            self.loops.emit_marks(self.symbolic.builder, Some(stage.level.phase));
             stage.emit(kernel, &mut self.symbolic);
             previous = Some(number);
         }
+        self.loops.emit_marks(self.symbolic.builder, None);
     }
 }

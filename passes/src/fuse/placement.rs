@@ -138,9 +138,10 @@ impl Fuser<'_> {
             !readers.iter().all(|&(number, distance)| {
                 let (reader, distance) = (&self.stages[number], distance.max(least));
                 let in_column = distance < Distance::Far && reader.column_dims == writer.column_dims;
-                reader.level.phase > writer.level.phase
+                let reads_first = reader.level.phase > writer.level.phase
                     || (in_column && reader.level > writer.level)
-                    || (number == later.stage && distance == Distance::Point)
+                    || (number == later.stage && distance == Distance::Point);
+                reads_first && !self.loops.repeats_both(reader.level.phase, writer.level.phase)
             })
         })
     }
@@ -169,7 +170,8 @@ impl Fuser<'_> {
                 Level { step: level.step + 1, ..level }
             }
         };
-        let mut level = work.before.iter().map(earliest).max().unwrap_or_default();
+        let mut level =
+            work.before.iter().map(earliest).fold(Level { phase: self.loops.last_phase(), step: 0 }, Level::max);
         let mut bound = work.before.iter().map(|&(number, _)| number).filter(|&n| self.stages[n].level == level);
         if let Some(first) = bound.next() {
             if bound.all(|number| number == first) {

@@ -43,6 +43,7 @@ impl Fuser<'_> {
         let require = |holds: bool, why| if holds { Ok(()) } else { Err(why) };
         require(self.machine.is_bulk(producer.result(0)) && !own_columns.is_empty(), "it lacks columns or levels")?;
         require(homes.iter().all(|home| self.share_a_kernel(home.stage, host)), "several kernels read it")?;
+        require(self.stages[host].level.phase >= self.loops.last_phase(), "a loop starts or ends before it is read")?;
         require(readers().all(|stage| stage.sweep.is_none()), "a scan reads it")?;
         let is_nested = |halo: &Tiling| is_gathered || halo.is_gathered || !self.machine.fuses_columns();
         require(!readers().any(|stage| stage.halo.as_ref().is_some_and(is_nested)), "another halo reads it")?;

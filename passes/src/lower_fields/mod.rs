@@ -9,6 +9,7 @@
 //!
 //! `docs/runtime.md` has the calling convention. A tile's temporaries become one `llvm.alloca` in its kernel.
 
+mod loops;
 mod pairs;
 mod plans;
 mod prefetch;
@@ -67,7 +68,8 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
     }
 
     let ops = program.body().ops();
-    let (checks, work) = ops.split_at(ops.iter().position(|&op| ops::Kernel::of(op).is_some()).unwrap_or(ops.len()));
+    let (work, checks): (Vec<_>, Vec<_>) =
+        ops.iter().partition(|op| ops::Kernel::of(**op).is_some() || op.is_loop_mark());
     checks.iter().for_each(|&op| builder.adopt(op));
     let allocs: Vec<_> = ops::Alloc::among(checks.iter().copied()).collect();
     let arena = Arena::plan(builder, &allocs);
@@ -84,7 +86,7 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
     ["optimize_none", "no_inline"].into_iter().for_each(|name| function.set_attr(name, ctx.unit_attr()));
 
     checks.iter().for_each(|&op| host.plan(op));
-    ops::Kernel::among(work.iter().copied()).try_for_each(|kernel| host.kernel(kernel))?;
+    host.run(&work)?;
     body.descendants().into_iter().for_each(|op| host.op(op));
     erase_dead(body);
     program.erase();

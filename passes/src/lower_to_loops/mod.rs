@@ -34,7 +34,12 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
     let kernels = kernels(program)?;
     let allocs: Vec<_> = ops::Alloc::among(program.body().ops()).collect();
     let mut numbers = allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0)..;
+    let mut marks = program.body().ops().into_iter().filter(|op| op.is_loop_mark()).peekable();
+    let end = Builder::at_end(program.body(), program.loc());
     for stages in kernels {
+        while let Some(mark) = marks.next_if(|mark| mark.is_before(*stages[0])) {
+            end.adopt(mark);
+        }
         let halos = Halo::all_in(&stages, &machine)?;
         if let Some(tiling) = Tiling::of(program, &stages, &halos, &machine)? {
             check_tiles_are_independent(&stages, &tiling.dims(), &machine)?;
@@ -62,6 +67,7 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
             loads.into_iter().filter(|load| !load.is_used()).for_each(|load| load.erase());
         }
     }
+    marks.for_each(|mark| end.adopt(mark));
     erase_dead(program.body());
     Ok(())
 }

@@ -17,6 +17,10 @@ const ROW_WITH_TEMPORARIES: i64 = 256;
 const ROWS: i64 = 8;
 /// The tiles that share a halo's buffer: enough that few points lie on the rim, and few enough to balance threads.
 const TILES_PER_PATCH: i64 = 32;
+/// The same where threads also share out the levels.
+const ROWS_PER_PATCH: i64 = 128;
+/// What the temporaries of one level may take in a tile: with 80 levels, about a level 2 cache.
+const LEVEL_BYTES: i64 = 12 << 10;
 
 pub fn schedule(kernel: &Kernel) {
     kernel.unscheduled().for_each(|stage| schedule_stage(stage, kernel));
@@ -46,6 +50,9 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
     let length = kernel.options.tile.unwrap_or(match kernel.stages {
         _ if is_deep => COLUMNS,
         _ if kernel.stages.len() == 1 || level.is_some() => ROW_ALONE,
+        _ if columns.len() > 1 && ROW_WITH_TEMPORARIES * temporary_bytes(kernel) > LEVEL_BYTES => {
+            ROW_WITH_TEMPORARIES / 2
+        }
         _ => ROW_WITH_TEMPORARIES,
     });
     let row = machine.contiguous_dim(&columns);
@@ -65,7 +72,7 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
     // A window slides from row to row. Along a row it would cut vectors of columns in two.
     let sliding = columns.iter().copied().find(|&dim| Some(dim) != row).or(row.filter(|_| is_deep));
     if !kernel.halos.is_empty() && sliding.is_some() {
-        let patch = kernel.options.patch.unwrap_or(TILES_PER_PATCH);
+        let patch = kernel.options.patch.unwrap_or(if level.is_some() { ROWS_PER_PATCH } else { TILES_PER_PATCH });
         set_per_loop(stage, PATCH, &order, |dim| if Some(dim) == sliding { patch } else { 1 });
     }
     if kernel.options.reorder
@@ -82,6 +89,12 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
 fn is_thin(stage: Producer, kernel: &Kernel) -> bool {
     let levels = stage.domain().iter().copied().find(|range| kernel.machine.kind(range.dim) == DimKind::Vertical);
     levels.and_then(extent).is_some_and(|levels| levels <= 2)
+}
+
+/// Of one point.
+fn temporary_bytes(kernel: &Kernel) -> i64 {
+    let fields = kernel.own_stages().flat_map(Producer::stores).map(ops::Store::field);
+    fields.filter(|field| field.def().is_some()).map(|field| field.ty().element().bytes()).sum()
 }
 
 /// The dimension of levels, if a kernel with halos can take them one by one, which makes its buffers flat.

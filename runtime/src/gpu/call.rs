@@ -127,6 +127,20 @@ impl<'a> GpuCall<'a> {
         }
     }
 
+    /// Queues a loop's last turn, which like a call may become a graph, and reads the loop's condition if it has one.
+    ///
+    /// # Safety
+    /// `condition` must be zero or in the workspace.
+    pub unsafe fn next_turn(&mut self, condition: u64) -> Result<bool> {
+        self.flush()?;
+        match self.capture {
+            _ if condition == 0 => Ok(true),
+            Some(_) => Err(Error::Captured("test a loop's condition")),
+            // SAFETY: the caller vouches for the address.
+            None => Ok(unsafe { super::memory::read_byte(condition, self.stream) }? != 0),
+        }
+    }
+
     /// Ends a call that had no error: queues what is left, reads the timings and copies staged outputs back.
     pub fn finish(&mut self, params: &[Param], report: &mut RunReport) -> Result<()> {
         report.as_graph = self.flush()?;

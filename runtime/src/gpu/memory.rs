@@ -94,6 +94,18 @@ impl Drop for DeviceBuffer {
     }
 }
 
+/// Waits for a stream, and gives what a byte holds then.
+///
+/// # Safety
+/// `address` must be readable on the current device.
+pub(super) unsafe fn read_byte(address: u64, stream: Stream) -> Result<u8> {
+    let mut byte = 0u8;
+    // SAFETY: the caller vouches for the source, and the copy ends before this function does.
+    let status = unsafe { sys::cuMemcpyDtoHAsync_v2((&raw mut byte).cast(), address, 1, stream.raw()) };
+    check(status, "copy from the device")?;
+    stream.synchronize().map(|()| byte)
+}
+
 /// Waits for the current device, then copies some of the caller's memory from it.
 ///
 /// # Safety

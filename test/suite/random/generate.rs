@@ -75,6 +75,10 @@ pub struct Generator {
     /// The dimensions, from the contiguous one on.
     pub layout: Vec<Dim>,
     pub fields: Vec<Shaped>,
+    /// Whether it makes reductions and loops, the scalars that it has from those, and the loops that it is in.
+    pub has_solvers: bool,
+    pub late: Vec<(String, Ty)>,
+    pub loop_depth: usize,
     name_count: usize,
     /// Past this many values, whatever is open is finished in the simplest way.
     name_limit: usize,
@@ -87,6 +91,11 @@ pub fn program(seed: u64, functions: Functions) -> Case {
 
 pub fn with_columns(seed: u64, functions: Functions) -> Case {
     statements(Generator { has_columns: true, ..Generator::new(seed, functions) })
+}
+
+/// A program that also has reductions and loops.
+pub fn solver(seed: u64, functions: Functions) -> Case {
+    statements(Generator { has_solvers: true, has_columns: seed % 4 == 3, ..Generator::new(seed, functions) })
 }
 
 fn statements(mut generator: Generator) -> Case {
@@ -166,6 +175,9 @@ impl Generator {
             temps: Vec::new(),
             fields: Vec::new(),
             producers_left: 0,
+            has_solvers: false,
+            late: Vec::new(),
+            loop_depth: 0,
             name_count: 0,
             name_limit: 0,
             case: Case::default(),
@@ -216,7 +228,10 @@ impl Generator {
         }
     }
 
-    fn computed(&mut self, shape: Shape, ty: Ty) -> Shaped {
+    pub fn computed(&mut self, shape: Shape, ty: Ty) -> Shaped {
+        if let Some(temp) = self.solved(shape, ty) {
+            return temp;
+        }
         if self.has_columns && self.random.percent(40) {
             return self.column(shape, ty);
         }
@@ -308,7 +323,7 @@ impl Generator {
             .collect()
     }
 
-    fn store(&mut self) {
+    pub fn store(&mut self) {
         let (shape, ty) = (self.shape(), self.element_type());
         if self.has_columns && self.random.percent(40) {
             return self.store_column(shape, ty);

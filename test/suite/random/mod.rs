@@ -12,6 +12,7 @@ mod generate;
 mod memory;
 mod params;
 mod shrink;
+mod solvers;
 
 use std::ops::Range;
 
@@ -165,6 +166,23 @@ fn columns_on_the_emulated_gpu() {
     let cases = seeds(0..6).map(|seed| {
         let options = gpu(FUSIONS[seed as usize % FUSIONS.len()]);
         (format!("seed {seed}"), generate::with_columns(seed, Functions::Portable), retuned(options, seed))
+    });
+    emulator::run("reverse", || check(cases));
+}
+
+#[test]
+fn reductions_and_loops_on_the_cpu() {
+    check(seeds(0..14).map(|seed| {
+        let options = cpu(FUSIONS[seed as usize % FUSIONS.len()], VECTORS[seed as usize % VECTORS.len()]);
+        (format!("seed {seed}"), generate::solver(seed, Functions::All), retuned(options, seed))
+    }));
+}
+
+#[test]
+fn reductions_and_loops_on_the_emulated_gpu() {
+    let cases = seeds(0..2).map(|seed| {
+        let options = gpu(FUSIONS[seed as usize % FUSIONS.len()]);
+        (format!("seed {seed}"), generate::solver(seed, Functions::Portable), retuned(options, seed))
     });
     emulator::run("reverse", || check(cases));
 }

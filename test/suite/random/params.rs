@@ -30,6 +30,9 @@ impl Generator {
 
     /// A top-level value of any size.
     pub fn uniform(&mut self, ty: Ty) -> String {
+        if let Some(scalar) = self.late_scalar(ty) {
+            return scalar;
+        }
         if self.random.percent(25) {
             let operation = self.operation(ty);
             if !operation.exposes_nan() {

@@ -1,0 +1,93 @@
+//! Reductions and loops, and the scalars that they give, which are known only once kernels have run.
+
+use rustc_hash::FxHashSet;
+
+use super::ensure;
+use super::shape::{body, has_dim, listed_dims, repeated, same, types};
+use crate::ops::Reducer;
+use crate::prelude::*;
+
+pub fn verify_reduce(op: ops::DomainReduce) -> Result<()> {
+    let Some(reducer) = op.known_reducer() else {
+        return Err(op.error(format!("a reduction is one of {}", Reducer::ALL.map(Reducer::keyword).join(", "))));
+    };
+    let (dims, temp, name) = (listed_dims(*op, 1)?, op.temp().ty(), reducer.keyword());
+    dims.iter().try_for_each(|&dim| has_dim(*op, temp, dim))?;
+    let takes_bools = matches!(reducer, Reducer::Any | Reducer::All);
+    let wanted = if takes_bools { "i1" } else { "numbers" };
+    ensure!(temp.element().is_bool() == takes_bools, op, "`{name}` takes {wanted}, not {}", temp.element());
+
+    let kept: Vec<_> = temp.dims().into_iter().filter(|dim| !dims.contains(dim)).collect();
+    let as_scalars = kept.is_empty() && !op.result_types().first().is_some_and(|ty| ty.is_temp());
+    let positions = vec![op.ctx().int(64); if reducer.gives_positions() { dims.len() } else { 0 }];
+    let elements = [temp.element()].into_iter().chain(positions);
+    let expected: Vec<_> = elements.map(|ty| if as_scalars { ty } else { ty.temp_over(&kept) }).collect();
+    same(*op, "the results", &op.result_types(), &expected)
+}
+
+pub fn verify_loop(op: ops::Loop) -> Result<()> {
+    let (dims, state) = (op.attr("dims").and_then(Attr::as_dims).unwrap_or_default(), op.result_types());
+    let numbers = vec![op.ctx().index(); 1 + 2 * dims.len()];
+    same(*op, "the operands", &types(&op.operands()), &[numbers, state.clone()].concat())?;
+    if let Some(dim) = repeated(&dims) {
+        return Err(op.error(format!("the domain lists {dim} twice")));
+    }
+    for &ty in &state {
+        let is_carried = ty.is_temp() || ty.is_float() || ty.is_int_or_index();
+        ensure!(is_carried, op, "a loop can carry only numbers and temps, not {ty}");
+        if let Some(dim) = ty.dims().into_iter().find(|dim| !dims.contains(dim)) {
+            return Err(op.error(format!("the loop carries {ty}, so its domain needs a range for {dim}")));
+        }
+    }
+    let is_bool = |number| state.get(number).is_some_and(|ty: &Type| ty.is_bool());
+    ensure!(op.condition().is_none_or(is_bool), op, "a loop's condition must be an i1 that it carries");
+    body(*op, &[], &state, ops::Yield::NAME, &state)
+}
+
+pub fn verify_loop_end(op: ops::LoopEnd) -> Result<()> {
+    let is_pair = |[a, b]: [Value; 2]| a.ty() == b.ty() && [a, b].iter().all(|one| one.def().is_some());
+    let are_pairs = op.operand_count().is_multiple_of(2) && op.swaps().into_iter().all(is_pair);
+    ensure!(are_pairs, op, "expected pairs of temporaries of one type");
+    Ok(())
+}
+
+/// The scalars outside bodies that come from a reduction or a loop.
+#[derive(Default)]
+pub struct Late(FxHashSet<Value>);
+
+impl Late {
+    /// Takes each op of a program in order. Refuses one that would size or check the call by such a scalar.
+    pub fn visit(&mut self, op: Op, is_statement: bool) -> Result<()> {
+        let is_scalar = |value: &Value| !value.ty().is_temp();
+        let sizes = match op.view() {
+            View::Loop(repeat) => {
+                self.0.extend(op.results().into_iter().chain(op.body().args()).filter(is_scalar));
+                [vec![repeat.count()], repeat.domain().bounds()].concat()
+            }
+            View::DomainReduce(_) => {
+                self.0.extend(op.results().into_iter().filter(is_scalar));
+                op.operands()
+            }
+            _ if self.0.is_empty() => return Ok(()),
+            View::Scan(scan) => [vec![scan.range().start, scan.range().stop], scan.domain().bounds()].concat(),
+            View::At(at) if at.range().is_some() => op.operands_from(op.operand_count() - 2),
+            View::Other | View::Select(_) | View::Math(_) if is_statement => {
+                if op.operands().iter().any(|operand| self.0.contains(operand)) {
+                    self.0.extend(op.results().into_iter().filter(is_scalar));
+                }
+                return Ok(());
+            }
+            _ if op.attr("dims").is_some() => op.operands(),
+            View::At(_) | View::Shift(_) | View::Piecewise(_) | View::Check(_) | View::Apply(_) => op.operands(),
+            View::TableRange(_) | View::LoopStart(_) => op.operands(),
+            _ => return Ok(()),
+        };
+        ensure!(
+            !sizes.iter().any(|size| self.0.contains(size)),
+            op,
+            "`{}` needs its operands before any kernel runs, so none may come from a reduction or a loop",
+            op.name()
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! The exact test for a copy that only some parts of a structured grid need.
+//!
+//! A formula for the edges is read at both ends of an axis, so its domain, which is a box, spans the whole interior.
+
+use stencil_dialects::prelude::*;
+
+use crate::analysis::comparison::is_uniform;
+use crate::legalize::may_trap;
+
+/// For each access, the conditions that lead to it from a block, with the way that each goes.
+pub struct Ways(Vec<Vec<(Value, bool)>>);
+
+impl Ways {
+    /// None unless only branches on the position lie between.
+    pub fn to(accesses: &[ops::Access], from: Block) -> Option<Self> {
+        let way = |access: &ops::Access| {
+            let blocks = access.ancestors().map(Op::block).take_while(|&block| block != from);
+            let step = |block: Block| {
+                let branch =
+                    ops::If::of(block.parent()?).filter(|branch| follows_from_position(branch.condition(), 0))?;
+                Some((branch.condition(), branch.branch(true) == Some(block)))
+            };
+            blocks.map(step).collect::<Option<Vec<_>>>()
+        };
+        accesses.iter().map(way).collect::<Option<_>>().map(Self)
+    }
+
+    /// Whether one of the accesses will run.
+    pub fn test(&self, builder: Builder) -> Option<Value> {
+        let mut copies = Mapping::default();
+        let mut holds = |&(condition, taken): &(Value, bool)| {
+            let condition = copy(builder, condition, &mut copies);
+            if taken { condition } else { builder.not(condition) }
+        };
+        let ways = self.0.iter().map(|way| builder.all(way.iter().rev().map(&mut holds)));
+        ways.collect::<Option<Vec<_>>>()?.into_iter().reduce(|a, b| builder.ori(a, b))
+    }
+}
+
+/// Whether a value can be computed anywhere in its stage, in a few steps.
+fn follows_from_position(value: Value, depth: usize) -> bool {
+    const MOST_STEPS: usize = 12;
+    let Some(op) = value.def().filter(|_| !is_uniform(value)) else {
+        return is_uniform(value) || value.ty().as_position().is_some();
+    };
+    let is_plain =
+        matches!(op.view(), View::Index(_) | View::Shift(_)) || op.name().starts_with("arith.") && !may_trap(op);
+    is_plain && depth < MOST_STEPS && op.operands().into_iter().all(|operand| follows_from_position(operand, depth + 1))
+}
+
+fn copy(builder: Builder, value: Value, copies: &mut Mapping) -> Value {
+    let is_outside = |op: &Op| op.parent().and_then(ops::Program::of).is_some();
+    if let Some(op) = value.def().filter(|op| !is_outside(op) && copies.find(value).is_none()) {
+        op.operands().into_iter().for_each(|operand| _ = copy(builder, operand, copies));
+        builder.copy(op, copies);
+    }
+    copies.get(value)
+}

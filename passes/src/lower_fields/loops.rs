@@ -1,0 +1,72 @@
+//! Makes the kernels between the marks of a loop a loop of the host function, which swaps the carried buffers by
+//! their addresses.
+
+use stencil_dialects::prelude::*;
+
+use super::Host;
+use crate::llvm::LowLevel;
+
+impl Host<'_> {
+    /// Lowers the kernels and marks of a program, which lie in one block in this order.
+    pub(super) fn run(&mut self, work: &[Op]) -> Result<()> {
+        let Some(&first) = work.first() else { return Ok(()) };
+        let swapped = ops::LoopEnd::among(work.iter().copied()).flat_map(|end| end.operands());
+        let cell = |field| {
+            let builder = Builder::before(first);
+            let cell = builder.alloca(builder.ctx().pointer(0), builder.i64(1));
+            builder.store_to(cell, self.storages[&field].origin);
+            (field, cell)
+        };
+        // Where each has its address now.
+        let cells: Vec<_> = swapped.map(cell).collect();
+        let cell_of = |field| cells.iter().find(|cell| cell.0 == field).map(|cell| cell.1);
+        let mut open = Vec::new();
+        for &op in work {
+            let builder = Builder::before(op);
+            let address_in = |cell| builder.load_from(cell, op.ctx().pointer(0));
+            match op.view() {
+                View::Kernel(kernel) => {
+                    for &(field, cell) in &cells {
+                        self.storages.entry(field).and_modify(|storage| storage.origin = address_in(cell));
+                    }
+                    self.kernel(kernel)?;
+                }
+                View::LoopStart(start) => open.push(start),
+                View::LoopEnd(end) => {
+                    let start = open.pop().ok_or_else(|| op.error("this loop has no start"))?;
+                    for [a, b] in end.swaps().into_iter().map(|pair| pair.map(|one| cell_of(one).expect("it has one")))
+                    {
+                        let [old_a, old_b] = [a, b].map(address_in);
+                        builder.store_to(a, old_b);
+                        builder.store_to(b, old_a);
+                    }
+                    let is_stray = || start.error("a loop's condition must be one of the buffers that it swaps");
+                    let condition = start.condition().map(|field| cell_of(field).ok_or_else(is_stray)).transpose()?;
+                    self.close(start, end, condition);
+                }
+                _ => {}
+            }
+        }
+        open.first().map_or(Ok(()), |start| Err(start.error("this loop has no end")))
+    }
+
+    /// `condition` holds the address of the byte that must not be zero.
+    fn close(&self, start: ops::LoopStart, end: ops::LoopEnd, condition: Option<Value>) {
+        let (builder, ctx) = (Builder::before(*start), start.ctx());
+        let [test, turn] = [(); 2].map(|()| builder.new_block(&[ctx.index()]));
+        let done = test.block().arg(0);
+        let goes_on = test.if_or_zero(Some(test.less(done, start.count())), |b| {
+            let address = condition.map_or_else(|| b.i64(0), |cell| b.load_from(cell, ctx.int(64)));
+            let answer = b.call_runtime(self.module, "next_turn", &[self.launch, address], Some(ctx.int(64)));
+            vec![b.cmpi(IntPredicate::Ne, answer.result(0), b.i64(0))]
+        });
+        test.op("scf.condition", &[goes_on[0], done], &[], &[]);
+        while let Some(op) = start.next().filter(|&op| op != *end) {
+            turn.adopt(op);
+        }
+        turn.scf_yield(&[turn.addi(turn.block().arg(0), turn.index(1))]);
+        let regions = [test, turn].map(|part| Some(part.block()));
+        builder.op_with_regions("scf.while", &[builder.index(0)], &[ctx.index()], &[], &regions);
+        [*start, *end].into_iter().for_each(Op::erase);
+    }
+}

@@ -1,0 +1,207 @@
+//! Writes each `stencil.reduce` as applies with loops, which fuse, vectorise and run on GPUs like any others.
+//!
+//! ```text
+//!                                            %parts = apply (%lane, %run) { for each point of its share: absorb %t }
+//! %s = stencil.reduce sum %t [@I, @J]   =>   %lanes = apply (%lane) { for each run: merge %parts }
+//!                                            %s     = apply () { for each lane: merge %lanes; finish }
+//! ```
+//!
+//! Lanes take turns along the contiguous dimension, and runs cut a horizontal one into blocks. A reduction that keeps
+//! a horizontal dimension has enough points as it is, and is one apply. No [fold](fold) depends on the order of its
+//! terms, so none of this can change a bit.
+
+mod binned;
+mod fold;
+
+use stencil_dialects::prelude::*;
+
+use self::fold::Fold;
+use crate::analysis::machine::Machine;
+use crate::analysis::stage::{FOLDS, PLACEMENT};
+use crate::llvm::LowLevel;
+use crate::options::Options;
+
+/// How a target shares out the terms.
+struct Shares {
+    lanes: i64,
+    /// The terms that make a run worth its merging.
+    least_terms: i64,
+    most_runs: i64,
+    /// The most partial results that one point merges.
+    fan_in: i64,
+}
+
+const ON_A_CPU: Shares = Shares { lanes: 8, least_terms: 2048, most_runs: 1024, fan_in: 1024 };
+const ON_A_GPU: Shares = Shares { lanes: 128, least_terms: 1024, most_runs: 1024, fan_in: 32 };
+
+pub fn expand_reductions(program: ops::Program, options: &Options) -> Result<()> {
+    let (machine, mut parts) = (Machine::new(program, options), None);
+    for op in ops::DomainReduce::among(program.descendants()) {
+        if op.block() != program.body() || !op.result(0).ty().is_temp() {
+            return Err(op.error("run --stencil-flatten first"));
+        }
+        let (builder, domain) = (Builder::before(*op), op.domain());
+        let kept = op.result(0).ty().dims();
+        let reduction = Reduction { op, builder, machine: &machine, fold: Fold::of(op), terms: count_terms(op), kept };
+        let is_wide = machine.horizontal(&reduction.kept).is_empty() && !machine.horizontal(&domain.dims()).is_empty();
+        let results = if is_wide {
+            reduction.in_parts(*parts.get_or_insert_with(|| ["lane", "run"].map(|name| declare_dim(program, name))))
+        } else {
+            reduction.at_once()
+        };
+        op.replace(&results);
+    }
+    Ok(())
+}
+
+/// A horizontal dimension whose name nothing else has.
+fn declare_dim(program: ops::Program, stem: &str) -> Dim {
+    let is_taken =
+        |name: &String| program.block().ops().iter().any(|op| op.attr("sym_name").and_then(Attr::as_str) == Some(name));
+    let name = (0..).map(|number| format!("{stem}{number}")).find(|name| !is_taken(name));
+    Builder::before(*program).declare_dim(&name.expect("there is no last number"), DimKind::Horizontal)
+}
+
+/// Refuses a call with too many, for which the count means nothing.
+fn count_terms(op: ops::DomainReduce) -> Value {
+    let (b, most) = (Builder::before(*op), ops::DomainReduce::MOST_TERMS);
+    let lengths: Vec<_> = op.domain().iter().map(|range| b.length(range.start, range.stop)).collect();
+    let as_float = |&length: &Value| b.cast("arith.sitofp", b.widen(length), b.ctx().f64());
+    let count = lengths.iter().map(as_float).fold(b.float(b.ctx().f64(), 1.0), |a, c| b.mulf(a, c));
+    let place = op.loc().position().map(|position| format!("{position}: ")).unwrap_or_default();
+    let fits = b.cmpf(FloatPredicate::Ule, count, b.float(count.ty(), most as f64));
+    b.check(fits, &format!("{place}{}", ops::DomainReduce::TOO_MANY_TERMS));
+    lengths.into_iter().fold(b.index(1), |product, length| b.muli(product, length))
+}
+
+/// One loop over terms. Step `s` of a lane in a run is at `first + (run * steps + s) * lanes + lane`.
+#[derive(Clone, Copy)]
+struct Walk {
+    range: Range,
+    first: Value,
+    steps: Value,
+    lanes: Option<(Dim, i64)>,
+    runs: Option<Dim>,
+}
+
+struct Reduction<'a> {
+    op: ops::DomainReduce,
+    builder: Builder,
+    machine: &'a Machine<'a>,
+    fold: Fold,
+    terms: Value,
+    kept: Vec<Dim>,
+}
+
+impl Reduction<'_> {
+    /// From the outermost in, which follows memory.
+    fn walks(&self) -> Vec<Walk> {
+        let (b, unit) = (self.builder, self.machine.contiguous_dim(&self.op.temp().ty().dims()));
+        let is_horizontal = |dim| self.machine.kind(dim) == DimKind::Horizontal;
+        let mut ranges = self.op.domain().0;
+        ranges.sort_by_key(|range| {
+            (Some(range.dim) == unit, is_horizontal(range.dim) == unit.is_some_and(is_horizontal))
+        });
+        let walk = |range: Range| {
+            let steps = b.minsi(b.length(range.start, range.stop), self.terms);
+            Walk { range, first: range.start, steps, lanes: None, runs: None }
+        };
+        ranges.into_iter().map(walk).collect()
+    }
+
+    fn at_once(&self) -> Vec<Value> {
+        let walks = self.walks();
+        self.apply(&self.kept, |body| self.fold.finish(body, &self.absorb(body, &walks)))
+    }
+
+    fn in_parts(&self, [lane, run]: [Dim; 2]) -> Vec<Value> {
+        let (b, mut walks) = (self.builder, self.walks());
+        let shares = if self.machine.is_gpu() { ON_A_GPU } else { ON_A_CPU };
+        let unit = self.machine.contiguous_dim(&self.op.temp().ty().dims());
+        let mut parts = vec![run];
+        if let Some(walk) = walks.iter_mut().find(|walk| Some(walk.range.dim) == unit) {
+            let skipped = b.subi(walk.first, b.round_down(walk.first, shares.lanes));
+            walk.steps = b.pieces(b.addi(walk.steps, skipped), b.index(shares.lanes));
+            (walk.first, walk.lanes) = (b.subi(walk.first, skipped), Some((lane, shares.lanes)));
+            // Where the layout does not decide, this is the end that counts as contiguous.
+            parts.insert(usize::from(self.machine.has_contiguous_columns()), lane);
+        }
+        let cut = walks.iter_mut().find(|walk| self.machine.kind(walk.range.dim) == DimKind::Horizontal);
+        let cut = cut.expect("a horizontal dimension is reduced");
+        let wanted = b.minsi(b.divui(self.terms, b.index(shares.least_terms)), b.index(shares.most_runs));
+        let runs = b.maxsi(b.minsi(wanted, cut.steps), b.index(1));
+        (cut.steps, cut.runs) = (b.pieces(cut.steps, runs), Some(run));
+
+        let mut state = self.apply(&[parts.as_slice(), &self.kept].concat(), |body| self.absorb(body, &walks));
+        for (dim, mut count, most) in [(run, runs, shares.most_runs), (lane, b.index(shares.lanes), shares.lanes)] {
+            if !parts.contains(&dim) {
+                continue;
+            }
+            if most > shares.fan_in {
+                let fewer = (most + shares.fan_in - 1) / shares.fan_in;
+                let dims = [parts.as_slice(), &self.kept].concat();
+                state = self.apply(&dims, |body| self.merge(body, &state, dim, count, fewer));
+                count = b.minsi(count, b.index(fewer));
+            }
+            parts.retain(|&other| other != dim);
+            state = self.apply(&[parts.as_slice(), &self.kept].concat(), |body| {
+                let merged = self.merge(body, &state, dim, count, 1);
+                if parts.is_empty() { self.fold.finish(body, &merged) } else { merged }
+            });
+        }
+        state
+    }
+
+    fn apply(&self, dims: &[Dim], values: impl FnOnce(Builder) -> Vec<Value>) -> Vec<Value> {
+        let body = self.builder.new_point_block(dims, &[]);
+        let apply = self.builder.apply(body, &values(body));
+        apply.set_attr(PLACEMENT, apply.ctx().string_attr("materialize"));
+        apply.results()
+    }
+
+    /// The state after the terms of the body's point.
+    fn absorb(&self, body: Builder, walks: &[Walk]) -> Vec<Value> {
+        let state = self.absorb_from(body, walks, &body.block().args(), &self.fold.empty(body));
+        let outermost = state[0].def().filter(|_| !walks.is_empty());
+        outermost.into_iter().for_each(|op| op.set_attr(FOLDS, op.ctx().dims_attr(&self.op.temp().ty().dims())));
+        state
+    }
+
+    fn absorb_from(&self, b: Builder, walks: &[Walk], known: &[Value], state: &[Value]) -> Vec<Value> {
+        let [walk, inner @ ..] = walks else {
+            let point = |dims: Vec<Dim>| Vec::from_iter(dims.into_iter().map(|dim| along(known, dim)));
+            let term = b.access(self.op.temp(), &point(self.op.temp().ty().dims()));
+            return self.fold.absorb(b, state, term, &point(self.op.domain().dims()));
+        };
+        let number = |dim| b.index_of(along(known, dim));
+        let earlier = walk.runs.map_or(b.index(0), |run| b.muli(number(run), walk.steps));
+        let lane = walk.lanes.map(|(lane, count)| (number(lane), b.index(count)));
+        let repeat = b.for_loop([b.index(0), walk.steps, b.index(1)], state, |b, step, state| {
+            let step = b.addi(earlier, step);
+            let index = b.addi(walk.first, lane.map_or(step, |(lane, count)| b.addi(b.muli(step, count), lane)));
+            let position = b.at(walk.range.dim, Offset::Dynamic(index), Some([walk.range.start, walk.range.stop]));
+            self.absorb_from(b, inner, &[known, &[position]].concat(), state)
+        });
+        repeat.results()
+    }
+
+    /// Of the `count` states along `dim`: every `stride`th from the point's own, or all if it has none.
+    fn merge(&self, body: Builder, states: &[Value], dim: Dim, count: Value, stride: i64) -> Vec<Value> {
+        let (own, zero, empty) = (body.block().args(), self.builder.index(0), self.fold.empty(body));
+        let first = own.iter().find(|one| one.ty().as_position() == Some(dim)).map_or(zero, |&one| body.index_of(one));
+        let repeat = body.for_loop([zero, count, body.index(stride)], &empty, |b, step, state| {
+            let position = b.at(dim, Offset::Dynamic(b.addi(first, step)), Some([zero, count]));
+            let known = [own.as_slice(), &[position]].concat();
+            let point: Vec<_> = states[0].ty().dims().into_iter().map(|dim| along(&known, dim)).collect();
+            let read = |side: Builder| states.iter().map(|&temp| side.access(temp, &point)).collect();
+            let other = b.if_else(b.valid(position), |side, exists| if exists { read(side) } else { empty.clone() });
+            self.fold.merge(b, state, &other)
+        });
+        repeat.results()
+    }
+}
+
+/// The latest of the positions that lies along a dimension.
+fn along(positions: &[Value], dim: Dim) -> Value {
+    positions.iter().copied().rfind(|position| position.ty().as_position() == Some(dim)).expect("one lies along it")
+}
