@@ -181,7 +181,8 @@ command_python() {
 need_development_package() {
     need_toolchain
     need_venv
-    cargo build --workspace
+    cargo build --workspace --lib --bins --example models
+    "$TARGET/debug/examples/models" "$TARGET/models" >/dev/null
     rm -rf "$TARGET/python"
     mkdir "$TARGET/python"
     cp -r python/stencil_mlir "$TARGET/python/"
@@ -254,6 +255,7 @@ command_test() {
         --programs 'diffusion.*,hmom,pgrad,solver' --backends interpreter,cpu,cpu_h \
         --json "$TARGET/bench-short.json" --csv "$TARGET/bench-short.csv"
     in_bench_environment python -m stencil_columns --cells 64 --levels 16 --rounds 1
+    in_bench_environment python -m stencil_bench cartesian --size 20x9x6 --rounds 1 --backends cpu 'cpu_h[opposite]'
     step "The GPU pack"
     command_pack --grids R2B1 --levels 16 --programs vn,w,hydro --output "$TARGET/pack-short"
     if [[ -x $PTX_EMU ]]; then
@@ -269,7 +271,7 @@ command_test() {
 
 # The peers' builds need the CMake and Ninja of .venv.
 in_bench_environment() {
-    PATH=$VENV/bin:$PATH PYTHONPATH=$TARGET/python:$PWD/bench \
+    PATH=$VENV/bin:$PATH PYTHONPATH=$TARGET/python:$PWD/bench STENCIL_MODELS=$TARGET/models \
         STENCIL_BENCH_CACHE=${STENCIL_BENCH_CACHE:-$TARGET/bench-cache} "$@"
 }
 

@@ -92,6 +92,11 @@ def _run(options: argparse.Namespace) -> bool:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["cartesian"]:
+        from .cartesian import race
+
+        return race.main(arguments[1:])
     parser = _parser()
     options = parser.parse_args(arguments)
     try:

@@ -1,0 +1,105 @@
+"""The programs, and their fields in each backend's layout."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from stencil_mlir import _native
+
+from ..fields import Arguments
+
+Size = tuple[int, int, int]
+#: Makes an array of a shape, aligned at an index.
+Allocator = Callable[[tuple[int, ...], tuple[int, ...]], np.ndarray]
+
+_ROOT = Path(__file__).parents[3]
+_MODELS = Path(os.environ.get("STENCIL_MODELS", _ROOT / "target" / "models"))
+_LINE = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    """Uniformly random between `low` and `high`."""
+
+    low: float = -1
+    high: float = 1
+    halo: int = 0
+    has_levels: bool = True
+    is_output: bool = False
+
+    def shape(self, size: Size) -> tuple[int, ...]:
+        return (size[0] + 2 * self.halo, size[1] + 2 * self.halo, size[2])[: 2 + self.has_levels]
+
+    @property
+    def origin(self) -> tuple[int, ...]:
+        return (self.halo, self.halo, 0)[: 2 + self.has_levels]
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    file: Path
+    fields: dict[str, Field]
+    #: The schedule that turns its loops inside out.
+    opposite: str
+
+
+_ROW_BY_ROW, _LEVEL_BY_LEVEL = "order=J,K,I tiles=K:0", "order=K,J,I tiles=J:0"
+_OUTPUT = Field(is_output=True)
+
+CASES = {
+    "hdiff": Case(
+        _ROOT / "examples/horizontal_diffusion.mlir",
+        {"u": Field(halo=2), "coefficient": Field(0, 0.1), "result": _OUTPUT},
+        _ROW_BY_ROW,
+    ),
+    "vadv": Case(
+        _ROOT / "examples/vertical_advection.mlir",
+        dict.fromkeys(["u_stage", "u_pos", "u_tens"], Field())
+        | {"wcon": Field(-0.1, 0.1, halo=1), "u_tens_stage": _OUTPUT},
+        _LEVEL_BY_LEVEL,
+    ),
+    "transport": Case(
+        _MODELS / "transport.mlir",
+        {"q": Field(1, 2, halo=3)}
+        | dict.fromkeys(["area", "width_x", "width_y"], Field(1, 2, halo=3, has_levels=False))
+        | dict.fromkeys(["courant_x", "courant_y", "swept_area_x", "swept_area_y"], Field(-0.2, 0.2, halo=3))
+        | dict.fromkeys(["flux_x", "flux_y"], Field(halo=1, is_output=True)),
+        _ROW_BY_ROW,
+    ),
+    "riemann": Case(
+        _MODELS / "riemann.mlir",
+        {"delp": Field(1000, 1200), "theta": Field(11, 12), "ground_w": Field(has_levels=False)}
+        | {"dz": Field(-200, -150, is_output=True), "w": _OUTPUT, "excess": _OUTPUT},
+        _LEVEL_BY_LEVEL,
+    ),
+}
+
+
+def aligned(is_levels_first: bool) -> Allocator:
+    """The runtime's memory, with rows on cache lines. Either the first axis is contiguous, or the last."""
+
+    def allocate(shape: tuple[int, ...], index: tuple[int, ...]) -> np.ndarray:
+        if not is_levels_first:
+            return aligned(True)(shape[::-1], index[::-1]).T
+        skipped = -index[-1] % _LINE
+        padded = (*shape[:-1], -(-(skipped + shape[-1]) // _LINE) * _LINE)
+        memory = np.asarray(_native.HostMemory(8 * math.prod(padded))).view(np.float64)
+        return memory.reshape(padded)[..., skipped : skipped + shape[-1]]
+
+    return allocate
+
+
+class Fields(Arguments):
+    """The same values in every layout."""
+
+    def __init__(self, case: Case, size: Size, allocate: Allocator) -> None:
+        self.arrays, random = {}, np.random.default_rng(0)
+        for name, field in case.fields.items():
+            self.arrays[name] = allocate(field.shape(size), field.origin)
+            self.arrays[name][...] = random.uniform(field.low, field.high, field.shape(size))
+        self.outputs = {name: self.arrays[name] for name, field in case.fields.items() if field.is_output}
+        self._initial = self.copy_outputs()

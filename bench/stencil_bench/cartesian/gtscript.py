@@ -1,0 +1,72 @@
+# mypy: disable-error-code="index"
+"""Horizontal diffusion and vertical advection in `gt4py.cartesian`."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import gt4py.storage
+import numpy as np
+from gt4py.cartesian import config, gtscript
+from gt4py.cartesian.gtscript import BACKWARD, FORWARD, PARALLEL, computation, interval
+
+from .. import store
+from .cases import Allocator, Case, Fields, Size
+
+Field: Any = gtscript.Field[np.float64]
+
+
+def hdiff(u: Field, coefficient: Field, result: Field) -> None:
+    with computation(PARALLEL), interval(...):
+        laplacian = 4.0 * u - u[-1, 0, 0] - u[1, 0, 0] - u[0, -1, 0] - u[0, 1, 0]
+        step_x = laplacian[1, 0, 0] - laplacian
+        step_y = laplacian[0, 1, 0] - laplacian
+        eastward = 0.0 if step_x * (u[1, 0, 0] - u) > 0.0 else step_x
+        northward = 0.0 if step_y * (u[0, 1, 0] - u) > 0.0 else step_y
+        result[0, 0, 0] = u - coefficient * (eastward - eastward[-1, 0, 0] + northward - northward[0, -1, 0])
+
+
+def vadv(u_stage: Field, u_pos: Field, u_tens: Field, wcon: Field, u_tens_stage: Field) -> None:
+    with computation(FORWARD):
+        with interval(0, 1):
+            c = 0.125 * (wcon[0, 0, 1] + wcon[1, 0, 1])
+            inverse = 1.0 / (0.15 - c)
+            upper = inverse * c
+            right = inverse * (0.15 * u_pos + u_tens + u_tens_stage - c * (u_stage[0, 0, 1] - u_stage))
+        with interval(1, -1):
+            a = -0.125 * (wcon + wcon[1, 0, 0])
+            c = 0.125 * (wcon[0, 0, 1] + wcon[1, 0, 1])
+            explicit = a * (u_stage[0, 0, -1] - u_stage) + c * (u_stage[0, 0, 1] - u_stage)
+            inverse = 1.0 / (0.15 - a - c - a * upper[0, 0, -1])
+            upper = inverse * c
+            right = inverse * (0.15 * u_pos + u_tens + u_tens_stage - explicit - a * right[0, 0, -1])
+        with interval(-1, None):
+            a = -0.125 * (wcon + wcon[1, 0, 0])
+            explicit = a * (u_stage[0, 0, -1] - u_stage)
+            inverse = 1.0 / (0.15 - a - a * upper[0, 0, -1])
+            right = inverse * (0.15 * u_pos + u_tens + u_tens_stage - explicit - a * right[0, 0, -1])
+    with computation(BACKWARD):
+        with interval(-1, None):
+            u_tens_stage[0, 0, 0] = 0.15 * (right - u_pos)
+        with interval(0, -1):
+            right = right - upper * right[0, 0, 1]
+            u_tens_stage[0, 0, 0] = 0.15 * (right - u_pos)
+
+
+DEFINITIONS: dict[str, Callable[..., None]] = {"hdiff": hdiff, "vadv": vadv}
+
+
+def allocator(backend: str) -> Allocator:
+    return lambda shape, index: gt4py.storage.zeros(shape, np.float64, backend=backend, aligned_index=index)
+
+
+def build(name: str, backend: str, case: Case, size: Size, fields: Fields) -> Callable[[], object]:
+    """For this machine's instructions, and frozen, so that a call checks nothing."""
+    folder = store.folder("cartesian")
+    config.cache_settings["root_path"] = str(folder)
+    # GT4Py runs setuptools, which would read our pyproject.toml.
+    with contextlib.chdir(folder):
+        stencil = gtscript.stencil(backend, DEFINITIONS[name], extra_opt_flags="-march=native")
+    frozen = stencil.freeze(origin={name: field.origin for name, field in case.fields.items()}, domain=size)
+    return functools.partial(frozen, **fields.arrays)
