@@ -31,7 +31,8 @@ stencil.program @conjugate_gradients(
   %end:6 = stencil.loop %most times on [@Cell = %first to %last]
       init(%solution = %guess, %residual = %rhs, %direction = %rhs, %norm = %rhs_norm, %count = %none, %goes_on = %has_work)
       -> (!temp, !temp, !temp, f64, i32, i1) while %goes_on {
-    %image, %products = stencil.apply (%c: @Cell) -> (f64, f64) {
+    // Three kernels need it, and should not each gather.
+    %image = stencil.apply (%c: @Cell) -> f64 attributes {placement = "materialize"} {
       %here = stencil.access %direction[%c] : !temp
       %excess = neighbor.reduce (%slot, %n) in %C2E2C[%c] : !table init(%sum = %zero) -> f64 {
         %there = stencil.access %direction[%n] : !temp
@@ -41,8 +42,13 @@ stencil.program @conjugate_gradients(
       }
       %0 = arith.mulf %stiffness, %excess : f64
       %value = arith.addf %here, %0 : f64
-      %product = arith.mulf %here, %value : f64
-      stencil.yield %value, %product : f64, f64
+      stencil.yield %value : f64
+    }
+    %products = stencil.apply (%c: @Cell) -> f64 {
+      %along = stencil.access %direction[%c] : !temp
+      %mapped = stencil.access %image[%c] : !temp
+      %product = arith.mulf %along, %mapped : f64
+      stencil.yield %product : f64
     }
     %curvature = stencil.reduce sum %products [@Cell = %first to %last] : !temp -> f64
     %alpha = arith.divf %norm, %curvature : f64

@@ -68,3 +68,22 @@ stencil.program @invariant(%x: !field, %y: !field, %z: !field, %n: index) {
     stencil.yield
   }
 }
+
+// A choice between temps by a carried value becomes a branch at each point.
+// CHECK-LABEL: @chosen
+// CHECK: stencil.loop_start
+// CHECK: stencil.apply (%{{.*}}: @I) -> f64
+// CHECK: %[[TAKES:.*]] = stencil.access %{{.*}}[] : <i1>
+// CHECK: scf.if %[[TAKES]]
+// CHECK: stencil.loop_end
+stencil.program @chosen(%x: !field, %y: !field, %n: index, %flag: i1) {
+  %start, %stop = stencil.bounds %x[@I] : !field
+  %end = stencil.loop %n times init(%takes_y = %flag) -> i1 {
+    %old = stencil.load %x : !field
+    %other = stencil.load %y : !field
+    %new = arith.select %takes_y, %other, %old : !temp
+    stencil.store %new into %x [@I = %start to %stop] : !field
+    %next = arith.xori %takes_y, %flag : i1
+    stencil.yield %next : i1
+  }
+}

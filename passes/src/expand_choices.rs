@@ -10,7 +10,7 @@ use stencil_dialects::prelude::*;
 use crate::analysis::symbolic::LIMIT;
 
 pub fn expand_choices(program: ops::Program) {
-    for op in program.body().ops() {
+    for op in program.descendants() {
         match op.view() {
             View::Piecewise(piecewise) => as_apply(op, |body, point| {
                 let along = point.iter().find(|position| position.ty().as_position() == Some(piecewise.dim()));
