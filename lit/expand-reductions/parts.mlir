@@ -2,7 +2,7 @@
 // RUN: stencil-opt %s --stencil-cpu-pipeline | FileCheck %s --check-prefix=CPU --implicit-check-not=atomic
 // RUN: stencil-opt %s --stencil-gpu-pipeline | FileCheck %s --check-prefix=GPU --implicit-check-not=atom.
 
-// CPU: llvm.intr.maximum{{.*}}vector<4xf64>
+// CPU: llvm.intr.maximum{{.*}}vector<8xf64>
 // GPU: .visible .entry
 
 stencil.dim @Cell horizontal

@@ -2,6 +2,9 @@
 
 use stencil_dialects::prelude::*;
 
+/// Of a CPU's caches.
+pub const LINE_BYTES: i64 = 64;
+
 pub trait LowLevel: Copy {
     fn builder(self) -> Builder;
 
@@ -181,9 +184,18 @@ pub trait LowLevel: Copy {
 
     /// Asks for the memory at an address, which need not exist.
     fn prefetch(self, address: Value) {
+        self.prefetch_with(address, 3);
+    }
+
+    /// Likewise, only as far as the level 2 cache, which can have more requests under way.
+    fn prefetch_far(self, address: Value) {
+        self.prefetch_with(address, 2);
+    }
+
+    fn prefetch_with(self, address: Value, locality: i64) {
         let ctx = self.builder().ctx();
         let for_reading_data =
-            [("rw", 0), ("hint", 3), ("cache", 1)].map(|(name, value)| (name, ctx.int(32).int_attr(value)));
+            [("rw", 0), ("hint", locality), ("cache", 1)].map(|(name, value)| (name, ctx.int(32).int_attr(value)));
         self.builder().op("llvm.intr.prefetch", &[address], &[], &for_reading_data);
     }
 

@@ -104,6 +104,21 @@ fn an_update_in_place_leaves_other_readers_the_old_values() {
 }
 
 #[test]
+fn a_column_runs_in_each_turn_of_a_loop() {
+    check(array![[1.0, 0.0, 0.0], [0.0, 2.0, 1.0]], array![[1.0, 3.0, 6.0], [0.0, 2.0, 7.0]], |p, f, domain| {
+        let [cells, levels] = domain;
+        let summed = p.repeat(3, domain, f.load(), |old| {
+            column([cells.dim], |[c]| {
+                let a = LocalArray::copy_of(old, [levels]);
+                levels.fold(Direction::Forward, (), |(), k| a.set([c, k], a.at([c, k - 1]) + a.at([c, k])));
+                a
+            })
+        });
+        p.store(f, summed, domain);
+    });
+}
+
+#[test]
 fn the_loops_of_neighbouring_points_may_lie_far_apart() {
     let input = array![[0.0, 3.0], [1e15, 1e15 + 2.0], [-1e15, -1e15 + 1.0], [7.0, 2.0], [1.0, 5.0]];
     let expected = array![[3.0, 3.0], [1.0, 1.0], [0.0, 0.0], [0.0, 0.0], [6.0, 6.0]];

@@ -139,6 +139,10 @@ impl Attr {
         c_api!(mlirAttributeIsAString(self.0)).then(|| text::borrow(c_api!(mlirStringAttrGetValue(self.0))))
     }
 
+    pub fn as_type(self) -> Option<Type> {
+        c_api!(mlirAttributeIsAType(self.0)).then(|| Type(c_api!(mlirTypeAttrGetValue(self.0))))
+    }
+
     pub fn as_dim(self) -> Option<Dim> {
         c_api!(mlirAttributeIsAFlatSymbolRef(self.0)).then_some(Dim(self.0))
     }

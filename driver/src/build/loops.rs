@@ -141,9 +141,10 @@ impl Range {
     #[track_caller]
     pub fn interpolate<T: Float>(self, x: Expr<T>, entry: impl Fn(Pos) -> Expr<T>) -> Expr<T> {
         let x = x.max(self.start.cast::<T>()).min((self.stop - 1).cast::<T>());
-        let number = x.floor().cast::<Index>().min(self.stop - 2);
-        let (lower, upper) = (entry(self.at(number)), entry(self.at(number + 1)));
-        lower + (x - number.cast::<T>()) * (upper - lower)
+        let whole = x.floor();
+        let number = whole.cast::<Index>();
+        let (lower, upper) = (entry(self.at(number)), entry(self.at((number + 1).min(self.stop - 1))));
+        lower + (x - whole) * (upper - lower)
     }
 
     /// The position that a loop visits at each count.

@@ -8,6 +8,10 @@ use stencil_dialects::prelude::*;
 use super::machine::Machine;
 use super::stage::{ALONG, Producer};
 use super::symbolic::Sum;
+use super::weights::op_weight;
+
+/// What bringing an element of a short row into a vector costs, in additions.
+const LANE_BY_LANE: f64 = 8.0;
 
 /// The store that says where an array of a stage lives.
 pub fn home_of(array: ops::Array) -> Option<ops::Store> {
@@ -69,4 +73,15 @@ pub fn walked_by(stage: Producer) -> Vec<Value> {
     let reads = in_loops.filter_map(|access| ops::Load::of(access.temp().def()?)).map(ops::Load::field);
     let arrays = stage.column().map(ops::Column::arrays).unwrap_or_default();
     reads.chain(arrays.into_iter().filter_map(home_of).map(ops::Store::field)).collect()
+}
+
+/// Whether a stage does so little with the tracers or bins that lie together in memory that vectors across them would
+/// cost more to fill than they save.
+pub fn is_better_scalar(stage: Producer, machine: &Machine) -> bool {
+    let has_short_rows = |&field: &Value| {
+        contiguous_within_column(stage, field, machine).is_some_and(|dim| machine.kind(dim) == DimKind::Data)
+    };
+    let walks = walked_by(stage).into_iter().filter(has_short_rows).count();
+    let work = stage.descendants().into_iter().filter(|op| op.region_count() == 0).map(op_weight);
+    walks > 0 && work.sum::<f64>() < LANE_BY_LANE * walks as f64
 }

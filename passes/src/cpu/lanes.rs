@@ -7,7 +7,7 @@ use crate::analysis::stage::STREAMS;
 use crate::analysis::varying::varying_with;
 use crate::analysis::weights::op_weight;
 use crate::legalize::may_trap;
-use crate::llvm::LowLevel;
+use crate::llvm::{LINE_BYTES, LowLevel};
 
 /// What a branch must cost, in additions, for a jump around it to pay when no lane takes it.
 const WORTH_A_JUMP: f64 = 6.0;
@@ -128,19 +128,7 @@ impl Lanes {
                 builder.store_lanes(addresses(builder, address, element), self.vector(builder, operands[0]), mask);
                 return;
             }
-            ("llvm.intr.prefetch", &[address]) => {
-                if let Shape::Linear(first) = address {
-                    builder.prefetch(first);
-                } else if let Shape::Scattered { base, offsets } = address
-                    && let Some(step) = op.operand(0).def()
-                {
-                    let lane = [offsets, builder.i64(0)];
-                    let extract = || builder.value("llvm.extractelement", &lane, offsets.ty().element(), &[]);
-                    let first = self.apart.get(&offsets).map_or_else(extract, |lanes| lanes[0]);
-                    builder.prefetch(builder.copy(step, &mut Mapping::of(&step.operands(), &[base, first])).result(0));
-                }
-                return;
-            }
+            ("llvm.intr.prefetch", &[address]) => return self.prefetch(builder, op, address),
             ("llvm.load", &[address]) => {
                 let element = op.result(0).ty();
                 Shape::Vector(self.load(builder, address, element, mask))
@@ -174,6 +162,24 @@ impl Lanes {
             }
         };
         self.shapes.insert(op.result(0), shape);
+    }
+
+    /// One lane asks for as many as a cache line holds.
+    fn prefetch(&self, builder: Builder, op: Op, address: Shape) {
+        let Some(element) = op.operand(0).def().and_then(|step| step.attr("elem_type")?.as_type()) else { return };
+        for lane in (0..self.count).step_by((LINE_BYTES / element.bytes()) as usize) {
+            let number = builder.i64(lane as i64);
+            let (base, offset) = match address {
+                Shape::Linear(first) => (first, number),
+                Shape::Scattered { base, offsets } => {
+                    let extract =
+                        || builder.value("llvm.extractelement", &[offsets, number], offsets.ty().element(), &[]);
+                    (base, self.apart.get(&offsets).map_or_else(extract, |lanes| lanes[lane]))
+                }
+                Shape::Uniform(_) | Shape::Vector(_) => return,
+            };
+            builder.copy_shell(op, &[builder.gep(base, element, offset)]);
+        }
     }
 
     fn load(&mut self, builder: Builder, address: Shape, element: Type, mask: Option<Value>) -> Value {

@@ -14,7 +14,7 @@ use stencil_dialects::prelude::*;
 
 use crate::analysis::columns::{contiguous_within_column, walked_by};
 use crate::analysis::machine::Machine;
-use crate::analysis::stage::{HALO, KERNEL, ORDER, Producer, TILE, TRANSPOSE, kernels, used_part};
+use crate::analysis::stage::{HALO, KERNEL, ORDER, Producer, TILE, TRANSPOSE, VECTOR, kernels, used_part};
 use crate::options::Options;
 use crate::schedule::loops_of;
 
@@ -74,7 +74,7 @@ impl Grain {
                 let fields = loaded.chain(stage.stores().into_iter().map(ops::Store::field));
                 fields.filter(runs_along).map(|field| (field, levels)).collect()
             }
-            None if !stage.is_halo() => {
+            None if !stage.is_halo() && stage.attr(VECTOR).is_some() => {
                 let is_in_a_halo = |field: Value| {
                     ops::Store::among(field.users())
                         .any(|store| store.temp().def().is_some_and(|op| op.attr(HALO).is_some()))

@@ -19,7 +19,7 @@ use super::edges::Edges;
 use super::lanes::Lanes;
 use crate::analysis::loops::{Cut, full_range};
 use crate::analysis::stage::{ALONG, VECTOR};
-use crate::analysis::symbolic::{Sum, Symbolic};
+use crate::analysis::symbolic::{Sum, Symbolic, extent};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::outline::require_host_functions;
@@ -69,10 +69,14 @@ fn widest_element(op: ops::For) -> usize {
 fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
     let (ops, is_across_columns) = (op.descendants(), is_across_columns(module, op));
     let is_crowded = is_across_columns && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
+    let (has_loops, lanes) = (ops.iter().any(|op| op.is_loop()), options.vector_bits / widest_element(op));
+    let fills_two = || extent(full_range(op).0).is_none_or(|length| length >= 2 * lanes as i64);
     let has_maths = ops::Math::among(ops).next().is_some();
     match options.vector_bits {
         512.. if has_maths && is_across_columns && is_structured(module, op) => 4,
         ..512 if has_maths || is_crowded => 2,
+        // Each turn of an inner loop waits for the one before, so even wide registers have time for a second.
+        _ if has_loops && lanes <= 8 && fills_two() => 2,
         _ => 1,
     }
 }

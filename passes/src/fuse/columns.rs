@@ -36,6 +36,11 @@ pub fn repetitions(home: &Home, extent: impl Fn(Dim) -> f64) -> f64 {
     lengths.take(home.block.first().map_or(0, |op| own_loops_around(op).count())).product()
 }
 
+/// Whether the apply that a home is for has loops.
+pub fn has_loops(home: &Home) -> bool {
+    home.accesses[0].temp().def().is_some_and(|op| op.descendants().into_iter().any(Op::is_loop))
+}
+
 impl Fuser<'_> {
     /// Whether a store writes just what a column's array holds, and may as well happen while the column runs. Then it
     /// waits for the column's turn.

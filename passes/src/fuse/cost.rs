@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use super::Fuser;
-use super::columns::repetitions;
+use super::columns::{has_loops, repetitions};
 use super::cone::{Effort, Reads};
 use super::homes::Home;
 use super::tiling::Tiling;
@@ -232,8 +232,8 @@ impl Fuser<'_> {
             implied_by(condition, taken).into_iter().filter_map(move |one| Some(Comparison::of(one)?.when(taken)))
         });
         let cuts: Vec<_> = conditions.collect();
-        // What does not change along the innermost loop is computed ahead of it.
-        let hoisted = self.machine.innermost_dim(&stage.dims);
+        // What does not change along the innermost loop is computed ahead of it, unless it has loops of its own.
+        let hoisted = self.machine.innermost_dim(&stage.dims).filter(|_| !has_loops(home));
         let count = |(axis, &dim): (usize, &Dim)| {
             if Some(dim) == hoisted
                 && stage.dims.len() > 1

@@ -13,6 +13,7 @@ mod loops;
 mod pairs;
 mod plans;
 mod prefetch;
+mod prefetch_columns;
 mod storage;
 mod stream;
 mod temporaries;
@@ -22,6 +23,7 @@ use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use self::prefetch::prefetch_rows;
+use self::prefetch_columns::prefetch_columns;
 use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
 use self::transpose::lower_transpose;
@@ -117,6 +119,9 @@ impl Host<'_> {
             );
         }
         self.stream_outputs(kernel, options.stream);
+        if options.prefetch != Some(0) {
+            prefetch_columns(kernel, &self.storages);
+        }
         for copy in ops::For::among(kernel.descendants()).filter(|op| op.attr(TRANSPOSE).is_some()) {
             lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
         }

@@ -18,11 +18,9 @@ use crate::analysis::comparison::enclosing_conditions;
 use crate::analysis::loops::Reach;
 use crate::analysis::stage::{ALONG, STREAMS, TRANSPOSE, VECTOR};
 use crate::analysis::symbolic::Symbolic;
-use crate::llvm::LowLevel;
+use crate::llvm::{LINE_BYTES, LowLevel};
 use crate::options::Stream;
 
-/// No vector is longer.
-const LINE_BYTES: i64 = 64;
 /// A core collects such stores in a few buffers of a line each. With more rows it would send lines off half full.
 const MOST_ROWS: usize = 4;
 

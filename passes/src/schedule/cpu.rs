@@ -3,7 +3,7 @@
 use stencil_dialects::prelude::*;
 
 use super::{Kernel, parallel_dims, set_loops, set_per_loop};
-use crate::analysis::columns::{contiguous_within_column, walked_by};
+use crate::analysis::columns::{contiguous_within_column, is_better_scalar, walked_by};
 use crate::analysis::halo::leading_table;
 use crate::analysis::stage::{PATCH, Producer, REORDER, VECTOR};
 use crate::analysis::symbolic::extent;
@@ -65,7 +65,8 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
     });
     // Its lanes would be idle, and its columns are best taken in the order that the hardware foresees.
     let is_thin = is_deep && kernel.stages.iter().all(|&stage| is_thin(stage, kernel));
-    if !is_thin && inner.and(order.last()).is_some_and(|&dim| machine.kind(dim) != DimKind::Local) {
+    let stays_scalar = is_thin || is_better_scalar(stage, machine);
+    if !stays_scalar && inner.and(order.last()).is_some_and(|&dim| machine.kind(dim) != DimKind::Local) {
         stage.set_attr(VECTOR, stage.ctx().unit_attr());
     }
 
