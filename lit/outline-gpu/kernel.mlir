@@ -1,9 +1,9 @@
 // RUN: stencil-opt %s --stencil-infer-domains --stencil-fuse=target=gpu \
-// RUN:   --stencil-schedule='target=gpu block=32x2 unroll=1 registers=48' --stencil-lower-to-loops=target=gpu \
+// RUN:   --stencil-schedule='target=gpu block=32x16 unroll=1 registers=48' --stencil-lower-to-loops=target=gpu \
 // RUN:   --stencil-lower-fields=target=gpu --stencil-outline-gpu | FileCheck %s
 // CHECK: llvm.call @stencil_rt_multiprocessors
 // CHECK: llvm.call @stencil_rt_launch
-// CHECK: gpu.func @stencil0_copy_0({{.*}} kernel {{.*}}known_block_size = array<i32: 64, 1, 1>, nvvm.maxnreg = 48
+// CHECK: gpu.func @stencil0_copy_0({{.*}} kernel {{.*}}known_block_size = array<i32: 512, 1, 1>, nvvm.maxnreg = 48
 // CHECK: gpu.block_id x
 // CHECK: gpu.thread_id x
 // CHECK: scf.if

@@ -195,6 +195,7 @@ fn ptxas(ptx: &str, arch: &str) -> Option<String> {
     let output = command.output().unwrap();
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     assert!(output.status.success(), "{arch}: {report}");
+    assert_eq!(report.matches(" 0 bytes spill stores").count(), report.matches("spill stores").count(), "{report}");
     Some(report)
 }
 

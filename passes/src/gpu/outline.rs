@@ -21,6 +21,8 @@ use crate::schedule::SHARED_BYTES;
 const WARP_ALIGNMENT: i64 = 16;
 /// The threads per multiprocessor that a launch should have before each takes several levels.
 const THREADS_TO_FILL: i64 = 4096;
+/// A block of up to this many can be launched however many registers its threads have.
+const THREADS_WITH_ANY_REGISTERS: i64 = 256;
 const SHARED_SPACE: u32 = 3;
 
 pub fn outline(module: Op) -> Result<()> {
@@ -88,9 +90,12 @@ fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
         ("sym_name", ctx.string_attr(&site.symbol)),
         ("function_type", ctx.function(&inputs, &[]).attr()),
         ("gpu.kernel", ctx.unit_attr()),
-        ("known_block_size", ctx.i32s_attr(&[threads as i32, 1, 1])),
     ];
     let function = device.with_loc(kernel.loc()).op_with_regions("gpu.func", &[], &[], &attrs, &[Some(body)]);
+    // Told a block's size, ptxas spills a few words to fit one more block on a multiprocessor.
+    if threads > THREADS_WITH_ANY_REGISTERS {
+        function.set_attr("known_block_size", ctx.i32s_attr(&[threads as i32, 1, 1]));
+    }
     if let Some(registers) = kernel.attr(REGISTERS).and_then(Attr::as_int) {
         function.set_attr("nvvm.maxnreg", ctx.int(32).int_attr(registers));
     }
@@ -161,15 +166,16 @@ fn receive(builder: Builder, body: Block, ty: Type) -> Value {
 /// The bounds of this thread's tile, and whether it has one.
 fn tile_of_thread(builder: Builder, axes: &[Axis], grid: &[Pieces]) -> (Vec<Value>, Option<Value>) {
     let ctx = builder.ctx();
-    let id = |name| {
-        builder
-            .resize(builder.value(name, &[], ctx.index(), &[("dimension", ctx.parse_attr("#gpu<dim x>"))]), ctx.int(32))
+    let id = |name, count: i64| {
+        let attrs = [("dimension", ctx.parse_attr("#gpu<dim x>")), ("upper_bound", ctx.index().int_attr(count))];
+        builder.resize(builder.value(name, &[], ctx.index(), &attrs), ctx.int(32))
     };
-    let blocks = digits(builder, id("gpu.block_id"), &grid.iter().map(|pieces| pieces.count).collect::<Vec<_>>());
+    let block = id("gpu.block_id", i32::MAX.into());
+    let blocks = digits(builder, block, &grid.iter().map(|pieces| pieces.count).collect::<Vec<_>>());
     let mut warp_last: Vec<_> = (0..axes.len()).filter(|&axis| axes[axis].threads > 1).collect();
     warp_last.sort_by_key(|&axis| axes[axis].is_warp);
     let counts: Vec<_> = warp_last.iter().map(|&axis| builder.index(axes[axis].threads)).collect();
-    let threads = digits(builder, id("gpu.thread_id"), &counts);
+    let threads = digits(builder, id("gpu.thread_id", axes.iter().map(|axis| axis.threads).product()), &counts);
 
     let (mut tile, mut conditions) = (Vec::new(), Vec::new());
     for (number, axis) in axes.iter().enumerate() {
