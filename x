@@ -119,7 +119,8 @@ need_arm_rust() {
     if [[ ! -x $conda/bin/cargo ]]; then
         timeout 120 rustup target add "$ARM" && return
         have micromamba || fail "Rust's standard library for $ARM is missing; install it with: rustup target add $ARM"
-        micromamba create --quiet --yes --no-deps --prefix "$conda" --channel conda-forge "rust=$ARM_RUST" "rust-std-$ARM=$ARM_RUST"
+        micromamba create --quiet --yes --no-deps --prefix "$conda" --channel conda-forge "rust=$ARM_RUST" \
+            "rust-std-$ARM=$ARM_RUST" "rust-std-$(rustc --print host-tuple)=$ARM_RUST"
     fi
     ARM_CARGO=(env "RUSTC=$conda/bin/rustc" "$conda/bin/cargo")
 }

@@ -34,7 +34,7 @@ def test_backends_that_cannot_run_stop_nothing(tmp_path):
     assert status == 1
     assert [row.verdict for row in rows] == ["absent", "failed", "reference", "verified"]
     assert [len(row.seconds) for row in rows] == [0, 0, 2, 2]
-    assert "fusion must be" in rows[1].note
+    assert "option `fusion=no`: expected" in rows[1].note
     with open(tmp_path / "out.csv") as file:
         assert [line["result"] for line in csv.DictReader(file)] == [row.verdict for row in rows]
 
