@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use stencil_dialects::ir;
 use stencil_dialects::prelude::{Domain, Value};
 
-use super::control::check_results;
-use super::session::{self, Body, Id, Ids, Session};
+use super::session::{self, Id, Ids, Session};
+use super::temp::at_each_position;
 use super::{Dim, Dims, Expr, Pos, Range, Temp, Type, Values};
 
 /// Runs `body` once for each position along `dims`. It may loop over the levels, leave loops early, and keep
@@ -33,21 +33,7 @@ use super::{Dim, Dims, Expr, Pos, Range, Temp, Type, Values};
 /// ```
 #[track_caller]
 pub fn column<D: Dims, V: Values>(dims: D, body: impl FnOnce(D::Point) -> V) -> V::Temps {
-    let listed = dims.as_ref();
-    let (values, mut temps) = session::body(
-        false,
-        |session| Ok(session.dims(listed)?.into_iter().map(ir::Dim::position_type).collect()),
-        |arguments, results| {
-            let values = body(dims.point(arguments));
-            values.list(results);
-            values
-        },
-        |session, Body { builder, results }| {
-            check_results(session, &results, &results)?;
-            Ok(session.top().column(builder, &results).results())
-        },
-    );
-    values.temps(&mut temps)
+    at_each_position(dims, body, |top, body, results| top.column(body, results).results())
 }
 
 /// Memory that a [`column()`] may change. It has the column's dimensions, along which only the column's own position may

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use stencil_dialects::ir;
-use stencil_dialects::prelude::{Value, ops};
+use stencil_dialects::prelude::{Builder, Value, ops};
 
 use super::control::check_results;
 use super::position::names;
@@ -48,6 +48,16 @@ impl<T: Type> Temp<T> {
 /// ```
 #[track_caller]
 pub fn apply<D: Dims, V: Values>(dims: D, body: impl FnOnce(D::Point) -> V) -> V::Temps {
+    at_each_position(dims, body, |top, body, results| top.apply(body, results).results())
+}
+
+/// Builds `body` with a position along each of `dims`. `finish` makes the op that holds it, and gives its temps.
+#[track_caller]
+pub(super) fn at_each_position<D: Dims, V: Values>(
+    dims: D,
+    body: impl FnOnce(D::Point) -> V,
+    finish: impl FnOnce(Builder, Builder, &[Value]) -> Vec<Value>,
+) -> V::Temps {
     let listed = dims.as_ref();
     let (values, mut temps) = session::body(
         false,
@@ -59,7 +69,7 @@ pub fn apply<D: Dims, V: Values>(dims: D, body: impl FnOnce(D::Point) -> V) -> V
         },
         |session, Body { builder, results }| {
             check_results(session, &results, &results)?;
-            Ok(session.top().apply(builder, &results).results())
+            Ok(finish(session.top(), builder, &results))
         },
     );
     values.temps(&mut temps)
