@@ -23,6 +23,7 @@ usage: ./x COMMAND [ARGUMENTS]
   python    Make .venv, with the package stencil_mlir, GT4Py and ICON4Py.
   test      Run the lints, the cargo tests, the lit tests, the Fortran example and the Python tests.
   pytest    Run the Python tests alone. Arguments go to pytest.
+  fuzz      Hunt for faults with generated programs and damaged files. See `./x fuzz --help` and docs/testing.md.
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench     Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
   columns   Race the examples of column physics against the same loops in Fortran. See `./x columns --help`.
@@ -206,6 +207,19 @@ command_pytest() {
     done
 }
 
+command_fuzz() {
+    if [[ ${1:-} == gt4py ]]; then
+        need_development_package
+        PYTHONPATH=$TARGET/python "$VENV/bin/python" fuzz/gt4py_programs.py "${@:2}"
+        return
+    fi
+    need_toolchain
+    cargo build --workspace --bins
+    local emulator=()
+    [[ " $* " == *" gpu "* && -x $PTX_EMU ]] && ! have nvidia-smi && emulator=("$PTX_EMU")
+    "${emulator[@]}" "$TARGET/debug/stencil-fuzz" "${@:-cpu}"
+}
+
 # Python that is neither a test nor lit's configuration carries type annotations.
 python_sources() {
     "$TOOLS/bin/ruff" check --show-files | sed "s|^$PWD/||" | grep -E '\.pyi?$' | grep -Ev '^lit/|(^|/)tests?/' || true
@@ -250,6 +264,8 @@ command_test() {
         step "The Fortran example with OpenACC is skipped, as there is no $PTX_EMU"
     fi
     command_pytest
+    step "Generated GT4Py programs"
+    command_fuzz gt4py --seeds 0..60
     step "The benchmarks, for their results alone"
     in_bench_environment pytest --quiet bench/tests
     in_bench_environment python -m stencil_bench --grid test/data/grids/torus_24x12.nc --levels 16 --rounds 3 \

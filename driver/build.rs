@@ -52,7 +52,7 @@ fn build_runtime(out: &Path) -> io::Result<Vec<u8>> {
 
 fn embed_runtime() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
-    for path in ["../capi", "../runtime/Cargo.toml"].into_iter().filter(|path| Path::new(path).exists()) {
+    for path in ["../capi", "../capture", "../runtime/Cargo.toml"].into_iter().filter(|path| Path::new(path).exists()) {
         println!("cargo::rerun-if-changed={path}");
     }
     // All but libraries works without it, as it must where the sources are vendored.

@@ -105,6 +105,8 @@ def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contende
         match option.split("=", 1):
             case ["threads", threads]:
                 settings["threads"] = int(threads)
+            case ["check", check]:
+                settings["check"] = check
             case _:
                 pass_options.append(option)
     compiler: Any = stencil_mlir.gt4py.make_backend(pass_options=" ".join(pass_options), **settings).executor

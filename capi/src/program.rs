@@ -7,7 +7,8 @@ use std::{ptr, slice};
 use smallvec::SmallVec;
 use stencil_runtime::aot::{Code, Library, allows};
 use stencil_runtime::{
-    Arg, Entry, Executable, Memory, Param, ParamKind, ParamVariant, RunOptions, Scalar, Signature, Table, Variant,
+    Arg, Entry, Executable, Memory, Param, ParamKind, ParamVariant, RunOptions, RunReport, Scalar, Signature, Table,
+    Variant,
 };
 
 use crate::field::Field;
@@ -28,6 +29,7 @@ pub struct Program {
 
 pub struct Loaded {
     pub signature: Signature,
+    source: String,
     pub is_gpu: bool,
     variants: Vec<(Variant, Executable)>,
 }
@@ -56,7 +58,7 @@ impl Program {
     fn load(&self) -> Result<Loaded> {
         // SAFETY: the generated code gives the description's own length.
         let description = unsafe { slice::from_raw_parts(self.description, self.description_len) };
-        let Library { signature, vectors, variants } =
+        let Library { signature, source, vectors, variants } =
             postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))?;
         vectors.check(&signature.name)?;
         let is_gpu = variants.iter().any(|(_, code)| code.ptx.is_some());
@@ -66,7 +68,7 @@ impl Program {
                 Executable::new(signature.clone(), *self.entries.add(number), kernels, ptx, Box::new(()))
             })
         });
-        Ok(Loaded { variants: variants.collect(), signature, is_gpu })
+        Ok(Loaded { variants: variants.collect(), signature, source, is_gpu })
     }
 }
 
@@ -82,6 +84,18 @@ impl Loaded {
         let found = Variant::of(&self.signature, args)?;
         let chosen = self.variants.iter().find(|(assumed, _)| allows(assumed, &found, args));
         chosen.ok_or_else(|| Failure::refusal("the library has no code for these arguments"))
+    }
+
+    /// Also saves the call, if the environment asks for that.
+    #[inline]
+    pub fn run(&self, executable: &Executable, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
+        let outcome = stencil_capture::around(
+            &self.signature,
+            || Ok(self.source.clone()),
+            args,
+            || executable.run(args, options),
+        );
+        Ok(outcome.map_err(|problem| Failure::refusal(format!("cannot capture the call: {problem}")))??)
     }
 
     /// Whether a variant assumes as much of the fields as the fastest does.
@@ -136,7 +150,6 @@ unsafe extern "C" fn stencil_call(program: &Program, pointers: Pointers) -> c_in
         let (program, options, mut args) = (program.loaded()?, settings::options(), Args::new());
         // SAFETY: generated code passes the pointers, and its caller vouches for the arguments.
         unsafe { read_args(program.signature.params.iter(), pointers, program.memory(&options), &mut args) }?;
-        program.choose(&args)?.1.run(&args, &options)?;
-        Ok(())
+        program.run(&program.choose(&args)?.1, &args, &options).map(drop)
     })
 }

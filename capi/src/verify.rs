@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::time::Instant;
 
-use stencil_runtime::aot::{Copies, MAX_RANK};
+use stencil_runtime::aot::{Copies, MAX_RANK, fields_where};
 use stencil_runtime::compare::{Tolerance, compare};
 use stencil_runtime::{Arg, Axis, Device, FieldView, Memory, Variant};
 
@@ -50,7 +50,7 @@ fn start(program: &'static Loaded, args: &[Arg]) -> Result<Pending> {
     let is_copied = |number: usize| {
         (0..args.len()).any(|one| params[one].is_written() && found[one].storage == found[number].storage)
     };
-    let (numbers, originals): (Vec<_>, Vec<_>) = fields(args).filter(|&(number, _)| is_copied(number)).unzip();
+    let (numbers, originals) = fields_where(args, |number, _| is_copied(number));
     let copies = Copies::of(&originals, memory)?;
     let mut args = args.to_vec();
     numbers.iter().enumerate().for_each(|(copy, &number)| args[number] = copies.view(copy).into());
@@ -58,17 +58,12 @@ fn start(program: &'static Loaded, args: &[Arg]) -> Result<Pending> {
     (options.staged, options.time_kernels) = (true, true);
     let (variant, executable) = program.choose(&args)?;
     let is_specialized = program.is_specialized(variant);
-    let kernel_seconds = executable.run(&args, &options)?.kernel_seconds.iter().fold(0.0, |sum, one| sum + one);
+    let kernel_seconds =
+        program.run(executable, &args, &options)?.kernel_seconds.iter().fold(0.0, |sum, one| sum + one);
     drop(args);
     let outputs = (0..numbers.len()).filter(|&copy| params[numbers[copy]].is_written()).collect();
     let summary = Summary { kernel_seconds, model_seconds: 0.0, is_specialized };
     Ok(Pending { program, memory, copies, outputs, summary, model_started: Instant::now() })
-}
-
-fn fields<'a>(args: &'a [Arg<'a>]) -> impl Iterator<Item = (usize, &'a FieldView<'a>)> {
-    args.iter()
-        .enumerate()
-        .filter_map(|(number, arg)| if let Arg::Field(view) = arg { Some((number, view)) } else { None })
 }
 
 /// How the program's result differs from the model's, which may count its positions from elsewhere.
@@ -134,7 +129,7 @@ unsafe extern "C" fn stencil_verify_finish(
         let (outputs, mut args) = (program.signature.params.iter().filter(|param| param.is_written()), Args::new());
         // SAFETY: generated code passes a pointer per output, and its caller vouches for the fields.
         unsafe { read_args(outputs.clone(), pointers, pending.memory, &mut args) }?;
-        for ((number, view), param) in fields(&args).zip(outputs) {
+        for ((number, view), param) in fields_where(&args, |_, _| true).1.into_iter().enumerate().zip(outputs) {
             let downloaded =
                 (pending.memory == Memory::Device).then(|| Copies::of(&[view], Memory::Device)).transpose()?;
             let models = downloaded.as_ref().map_or(view.clone(), |copies| copies.view(0));

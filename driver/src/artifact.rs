@@ -76,7 +76,7 @@ fn pass_options(options: &Options, host: &jit::Host) -> String {
     format!("{target} {fusion} {}", options.pass_options)
 }
 
-fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
+pub(crate) fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
     let (expected, found) = (program.params().len(), variant.params.len());
     if expected != found {
         let program = program.symbol().to_owned();

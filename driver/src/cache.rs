@@ -3,18 +3,21 @@
 //! An entry is a file that is named by its key, the SHA-256 of all that decides the code. It holds a checksum of
 //! the key and the contents, then the [`Artifact`]. It appears by a rename, so processes need no lock; and whatever
 //! fails the checksum is built again. A cache that cannot be read or written only costs time.
+//!
+//! Entries are code that we run. So a folder that we make is private, and only the entries of this user and of root count.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, DirBuilder, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use stencil_runtime::Variant;
+use stencil_runtime::aot::{Staged, user};
 
 use crate::artifact::Artifact;
-use crate::{Options, Program, Result, jit};
+use crate::{Check, Options, Program, Result, jit};
 
 const FORMAT: &[u8] = b"stencil-mlir cache entry 1\n";
 
@@ -23,12 +26,12 @@ type Key = [u8; 32];
 pub(crate) fn load_or_build(program: &Program, options: &Options, variant: &Variant) -> Result<Artifact> {
     let Some(folder) = &options.cache else { return Artifact::build(program, options, variant) };
     let key = key(program, options, variant);
-    let path = folder.join(key.map(|byte| format!("{byte:02x}")).concat());
-    if let Some(artifact) = read(&path, &key) {
+    let name = key.map(|byte| format!("{byte:02x}")).concat();
+    if let Some(artifact) = read(&folder.join(&name), &key) {
         return Ok(artifact);
     }
     let artifact = Artifact::build(program, options, variant)?;
-    _ = write(folder, &path, &key, &artifact);
+    _ = write(folder, &name, &key, &artifact);
     Ok(artifact)
 }
 
@@ -48,7 +51,7 @@ impl Hasher for Fingerprint {
 fn key(program: &Program, options: &Options, variant: &Variant) -> Key {
     let mut fingerprint = Fingerprint(Sha256::new());
     let compiler = (env!("CARGO_PKG_VERSION"), env!("STENCIL_SOURCES_FINGERPRINT"));
-    let options = Options { cache: None, ..options.clone() };
+    let options = Options { cache: None, check: Check::Off, ..options.clone() };
     // The bytecode names the version of MLIR that wrote it.
     (compiler, jit::host(), options, &variant.params, program.bytecode()).hash(&mut fingerprint);
     fingerprint.0.finalize().into()
@@ -59,16 +62,18 @@ fn checksum(key: &Key, contents: &[u8]) -> Key {
 }
 
 fn read(path: &Path, key: &Key) -> Option<Artifact> {
-    let entry = fs::read(path).ok()?;
+    let (mut file, mut entry) = (path.is_file().then(|| File::open(path).ok())??, Vec::new());
+    file.metadata().ok().filter(|file| [user(), 0].contains(&file.uid()) && file.mode() & 0o022 == 0)?;
+    file.read_to_end(&mut entry).ok()?;
     let (stated, contents) = entry.strip_prefix(FORMAT)?.split_first_chunk()?;
     (*stated == checksum(key, contents)).then(|| postcard::from_bytes(contents).ok())?
 }
 
-fn write(folder: &Path, path: &Path, key: &Key, artifact: &Artifact) -> io::Result<()> {
+fn write(folder: &Path, name: &str, key: &Key, artifact: &Artifact) -> io::Result<()> {
     let contents = postcard::to_stdvec(artifact).map_err(io::Error::other)?;
-    fs::create_dir_all(folder)?;
-    // The umask decides who else may read it.
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(&[FORMAT, &checksum(key, &contents), &contents].concat())?;
-    Ok(file.into_temp_path().persist(path)?)
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    // Whoever may read the folder may read its entries.
+    let staged = Staged::entry(folder, name, 0o600 | fs::metadata(folder)?.mode() & 0o044)?;
+    staged.file().write_all(&[FORMAT, &checksum(key, &contents), &contents].concat())?;
+    staged.commit(false)
 }

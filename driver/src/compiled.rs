@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 use stencil_runtime::{Arg, ArgError, Executable, RunOptions, RunReport, Variant};
 
-use crate::{Diagnostic, Error, Options, Program, Result, Tuned, artifact, cache, capture, tune};
+use crate::checked::Checker;
+use crate::{Diagnostic, Error, Options, Program, Result, Tuned, artifact, cache, tune};
 
 /// Filled by the first thread that needs it, while others wait.
 type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
@@ -16,11 +17,16 @@ pub struct Compiled {
     program: Program,
     options: Options,
     variants: RwLock<FxHashMap<Variant, Slot>>,
+    checker: Option<Checker>,
 }
 
 impl Compiled {
     pub(crate) fn new(program: Program, options: Options) -> Self {
-        Self { program, options, variants: RwLock::default() }
+        Self { checker: Checker::new(&options), ..Self::unchecked(program, options) }
+    }
+
+    pub(crate) fn unchecked(program: Program, options: Options) -> Self {
+        Self { program, options, variants: RwLock::default(), checker: None }
     }
 
     /// What was compiled.
@@ -30,10 +36,18 @@ impl Compiled {
 
     /// Runs the program. If an argument is refused, nothing is written.
     pub fn call(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
-        capture::around(&self.program, args, || {
-            // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
-            Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
-        })
+        let source = || self.program.to_mlir(true).map_err(|error| error.to_string());
+        let call = || match &self.checker {
+            Some(checker) => checker.call(self, args, options),
+            None => self.run(args, options),
+        };
+        stencil_capture::around(self.program.signature(), source, args, call).map_err(Error::Capture)?
+    }
+
+    /// A call that is neither captured nor checked.
+    pub(crate) fn run(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
+        // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
+        Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
     }
 
     /// Like [`Compiled::call`], with each argument under its parameter's name, in any order.

@@ -1,5 +1,6 @@
 //! Element-by-element access to fields of any type and layout.
 
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
 use stencil_runtime::{DType, Element, Field, FieldView, Result, Scalar};
@@ -29,6 +30,36 @@ pub(crate) fn field_from_fn(
         DType::F32 => typed::<f32>(ranges, order, value),
         DType::F64 => typed::<f64>(ranges, order, value),
     }
+}
+
+/// The bytes of a dense array, if they can be counted.
+pub(crate) fn stored_size(dtype: DType, shape: &[u64]) -> Option<u64> {
+    shape.iter().try_fold(dtype.size() as u64, |size, &extent| size.checked_mul(extent))
+}
+
+/// Reads a dense array, and no byte beyond it.
+pub(crate) fn read(
+    source: impl Read,
+    dtype: DType,
+    shape: &[u64],
+    is_fortran: bool,
+    is_big_endian: bool,
+) -> io::Result<Field> {
+    let ranges = Vec::from_iter(shape.iter().map(|&extent| 0..extent.min(i64::MAX as u64) as i64));
+    let order = Vec::from_iter((0..shape.len()).map(|axis| if is_fortran { shape.len() - 1 - axis } else { axis }));
+    let mut field = Field::zeros(dtype, &ranges, &order).map_err(io::Error::other)?;
+    let (len, size) = (field.len() as i64, dtype.size());
+    let mut source = BufReader::new(source.take(field.as_bytes().len() as u64));
+    let flat = field.flat_view_mut();
+    for offset in 0..len {
+        let mut bytes = [0; 8];
+        source.read_exact(&mut bytes[..size])?;
+        if is_big_endian {
+            bytes[..size].reverse();
+        }
+        flat.set(&[offset], Scalar::from_bits(dtype, u64::from_le_bytes(bytes))).map_err(io::Error::other)?;
+    }
+    Ok(field)
 }
 
 /// The values of a view on the host over `ranges`, which are as long as its own.

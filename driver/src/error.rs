@@ -13,8 +13,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// The program is not valid, or cannot be compiled.
-    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    #[error("{}", lines(.0))]
     Program(Vec<Diagnostic>),
+    /// [Checked mode](crate::Check) found a fault: what and where, then notes. The outputs may have been written.
+    #[error("{}", lines(.0))]
+    Fault(Vec<Diagnostic>),
     /// The arguments do not suit the program, or the machine cannot run it.
     #[error(transparent)]
     Run(#[from] stencil_runtime::Error),
@@ -24,6 +27,10 @@ pub enum Error {
     /// The environment asks for the call to be saved, and that failed. It may have run.
     #[error("cannot capture the call: {0}")]
     Capture(String),
+}
+
+fn lines(diagnostics: &[Diagnostic]) -> String {
+    diagnostics.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
 /// A place in a source file.

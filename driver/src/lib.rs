@@ -10,7 +10,7 @@ mod aot;
 mod artifact;
 pub mod build;
 mod cache;
-mod capture;
+mod checked;
 mod compiled;
 mod elements;
 mod error;
@@ -28,6 +28,6 @@ mod tune;
 
 pub use compiled::Compiled;
 pub use error::{Diagnostic, Error, Location, Result, Severity};
-pub use options::{Fusion, Options, Target};
+pub use options::{Check, Fusion, Options, Target};
 pub use program::{DefaultValue, DimKind, Program};
 pub use tune::Tuned;

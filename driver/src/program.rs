@@ -8,6 +8,7 @@ use stencil_dialects::prelude::{Attr, Type, TypeKind, ops};
 use stencil_runtime::{DType, Param, ParamKind, Scalar, Signature};
 
 use crate::error::Source;
+use crate::interpreter::dump;
 use crate::{Compiled, Options, Result};
 
 /// What a dimension is for.
@@ -83,9 +84,12 @@ impl Program {
         let is_bytecode = bytes.starts_with(b"ML\xefR");
         let text = if is_bytecode { String::new() } else { String::from_utf8_lossy(bytes).into_owned() };
         let source = Source::new(file, &text);
-        let context = Context::new();
-        let module = context.parse(bytes, file).map_err(|diagnostics| source.error(diagnostics))?;
-        Self::of_module(&module, name, source)
+        with_deep_stack(|| {
+            let context = Context::new();
+            let module = context.parse(bytes, file).map_err(|diagnostics| source.error(diagnostics))?;
+            dump::label_temps(module.op(), file, &text);
+            Self::of_module(&module, name, source)
+        })
     }
 
     /// The program called `name`, or the only one, of a verified module.
@@ -164,10 +168,18 @@ impl Program {
 
     /// Gives `work` a copy of the IR, in a context of its own.
     pub(crate) fn with_ir<T>(&self, work: impl FnOnce(&Context, &Module, ops::Program) -> Result<T>) -> Result<T> {
-        let context = Context::new();
-        let module = context.parse(&self.0.bytecode, &self.source().file).map_err(|why| self.source().error(why))?;
-        work(&context, &module, ops::Program::all_in(module.op())[0])
+        with_deep_stack(|| {
+            let context = Context::new();
+            let module =
+                context.parse(&self.0.bytecode, &self.source().file).map_err(|why| self.source().error(why))?;
+            work(&context, &module, ops::Program::all_in(module.op())[0])
+        })
     }
+}
+
+/// MLIR, LLVM and our passes recurse, and a caller's thread may have little stack. Pages that are not reached cost nothing.
+fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 20, 256 << 20, work)
 }
 
 /// Erases all but the dimensions and the chosen program.

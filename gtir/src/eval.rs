@@ -1,7 +1,7 @@
 //! Evaluates expressions: variables, closures and calls.
 
 use rustc_hash::FxHashMap;
-use stencil_dialects::prelude::{Dim, Error, Op, Result, Value};
+use stencil_dialects::prelude::{Dim, Error, Loc, Op, Result, Value, ops};
 
 use crate::builtins::Builtin;
 use crate::dims::Dims;
@@ -11,6 +11,9 @@ use crate::value::{Data, Env, Function, Offset, Shared, Val};
 
 /// Far beyond what GT4Py's own recursive passes survive, and well within the importer's stack.
 const DEEPEST: usize = 20_000;
+
+/// The most calls that a location lists, as MLIR recurses into them.
+const LONGEST_CHAIN: usize = 64;
 
 pub struct Importer<'a> {
     pub source: &'a syntax::Program,
@@ -27,6 +30,8 @@ pub struct Importer<'a> {
     pub calls: Calls<'a>,
     pub functions: FxHashMap<&'a str, Val<'a>>,
     pub nesting: usize,
+    /// The calls of field operators that are under way, from the outermost.
+    pub callers: Vec<Loc>,
 }
 
 pub type Calls<'a> = FxHashMap<(Shared<Function<'a>>, Vec<Val<'a>>), Val<'a>>;
@@ -67,7 +72,10 @@ impl<'a> Importer<'a> {
     ) -> Result<T> {
         let ((node, position), outer) = (&tree.nodes[id], self.out.loc);
         if let Some((file, line, column)) = *position {
-            self.out.loc = self.out.ctx().file_loc(&tree.files[file], line, column);
+            let here = self.out.ctx().file_loc(&tree.files[file], line, column);
+            self.out.loc = self.callers[..self.callers.len().min(LONGEST_CHAIN)]
+                .last()
+                .map_or(here, |&caller| here.called_from(caller));
         }
         if self.nesting == DEEPEST {
             return Err(self.out.error(format!("expressions and calls are nested more than {DEEPEST} deep")));
@@ -114,6 +122,9 @@ impl<'a> Importer<'a> {
                 return self.eval(tree, if truth != 0 { then } else { otherwise }, env);
             }
         }
+        if let Node::Lambda(params, _) = &tree.nodes[callee].0 {
+            params.iter().zip(&values).for_each(|(name, value)| label(name, value));
+        }
         if builtin.is_some() || !matches!(tree.nodes[callee].0, Node::Ref(_)) {
             return self.call(&function, &values);
         }
@@ -122,7 +133,9 @@ impl<'a> Importer<'a> {
             return Ok(result.clone());
         }
         let scans = self.scans.len();
+        self.callers.push(self.out.loc);
         let result = self.call(&function, &key.1)?;
+        self.callers.pop();
         // Each call has scans of its own, as their ranges depend on who reads them.
         if self.scans.len() == scans {
             self.calls.insert(key, result.clone());
@@ -187,5 +200,16 @@ impl<'a> Importer<'a> {
 
     pub fn constant(&self, value: &Val) -> Result<i64> {
         self.number(value)?.value.constant_int().ok_or_else(|| self.mismatch("a constant integer", value))
+    }
+}
+
+/// Leaves a variable's name at the op that computes its field, for dumps. GT4Py numbers assignments after a `ᐞ`.
+fn label(variable: &str, value: &Val) {
+    let name = variable.split('ᐞ').next().unwrap_or_default();
+    if let Val::Data(data) = value
+        && let Some(op) = data.value.def().filter(|&op| data.is_temp() && ops::Load::of(op).is_none())
+        && !name.starts_with("__")
+    {
+        op.set_loc(op.loc().naming(data.value.number(), name));
     }
 }

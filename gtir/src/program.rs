@@ -41,6 +41,7 @@ fn fill(program: ops::Program, source: &syntax::Program) -> Result<Vec<Input>> {
         calls: <_>::default(),
         functions: <_>::default(),
         nesting: 0,
+        callers: Vec::new(),
     };
     for (name, tree) in &source.functions {
         let function = importer.eval(tree, 0, &Env::default())?;

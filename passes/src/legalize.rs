@@ -13,8 +13,12 @@ use stencil_dialects::prelude::*;
 
 use crate::math;
 
+const MOST_OPS: i64 = 500_000;
+const MOST_DIMS: usize = 16;
+
 /// The first pass.
 pub fn legalize(program: ops::Program) -> Result<()> {
+    check_size(program.body(), 1, &mut 0)?;
     for op in program.descendants() {
         if is_lowered(op) {
             return Err(op.error(format!("`{}` is made by passes; compile the program as it was written", op.name())));
@@ -22,6 +26,26 @@ pub fn legalize(program: ops::Program) -> Result<()> {
         if let Some(value) = replacement(Builder::before(op), op) {
             op.replace(&[value]);
         }
+    }
+    Ok(())
+}
+
+/// Counts ops as they will be once reductions over neighbours are unrolled.
+fn check_size(block: Block, copies: i64, total: &mut i64) -> Result<()> {
+    for op in block.ops() {
+        *total += copies;
+        if *total > MOST_OPS {
+            return Err(
+                op.error(format!("a program may have at most {MOST_OPS} ops, counting each for every neighbour"))
+            );
+        }
+        if op.region_count() + usize::from(ops::Load::of(op).is_some()) > 0
+            && op.result_types().iter().any(|ty| ty.dims().len() > MOST_DIMS)
+        {
+            return Err(op.error(format!("a value may have at most {MOST_DIMS} dimensions")));
+        }
+        let slots = ops::Reduce::of(op).map_or(1, |reduce| reduce.table_type().width);
+        op.blocks().try_for_each(|inner| check_size(inner, copies * slots, total))?;
     }
     Ok(())
 }

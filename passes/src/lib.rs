@@ -8,6 +8,7 @@ mod cpu;
 mod expand_arrays;
 mod expand_choices;
 mod facts;
+mod faults;
 mod flatten;
 mod fuse;
 mod gpu;
@@ -32,6 +33,7 @@ mod skip_unchanged;
 mod specialize;
 
 pub use facts::ParamFacts;
+pub use faults::{Cause, Site, Sites, Watch, trace_faults};
 pub use lowered::Lowered;
 pub use math::{exp, libdevice, log, pow};
 pub use pipeline::{names, pipeline, register};

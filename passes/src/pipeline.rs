@@ -107,6 +107,8 @@ macro_rules! passes {
 }
 
 const PASSES: &[Pass] = passes! {
+    "trace-faults", "Report reads at invalid positions whose values are stored":
+        each |program, _| faults::trace_faults(program, Watch::Reads).map(drop);
     "legalize", "Make scalar ops total, and hide inexact ones from upstream folders":
         each |program, _| legalize::legalize(program);
     "specialize", "Give each table the type that its contents allow":

@@ -6,6 +6,12 @@ use stencil_mlir::{Error, runtime};
 
 create_exception!(stencil_mlir, CompileError, PyException, "The program cannot be compiled.");
 create_exception!(stencil_mlir, ArgumentError, PyValueError, "The call was refused, and nothing was written.");
+create_exception!(
+    stencil_mlir,
+    FaultError,
+    PyRuntimeError,
+    "Checked mode found a fault. Outputs may have been written."
+);
 
 pub fn raise(error: impl Into<Error>) -> PyErr {
     use runtime::Error::*;
@@ -17,6 +23,7 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
             ArgumentError::new_err(message)
         }
         Error::Run(_) | Error::Capture(_) => PyRuntimeError::new_err(message),
+        Error::Fault(_) => FaultError::new_err(message),
         _ => CompileError::new_err(message),
     }
 }

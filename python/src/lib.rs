@@ -19,7 +19,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         dlpack::read_dlpack,
-        error::{ArgumentError, CompileError},
+        error::{ArgumentError, CompileError, FaultError},
         field::{Field, Table},
         memory::HostMemory,
         program::Program,

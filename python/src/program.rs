@@ -34,11 +34,13 @@ impl Mode {
         }
     }
 
-    fn options(self, pass_options: String, cache: Option<PathBuf>) -> Options {
+    /// `choices` are the pass options and the check.
+    fn options(self, (pass_options, check): (String, String), cache: Option<PathBuf>) -> PyResult<Options> {
         let target = if matches!(self, Mode::Gpu | Mode::GpuStaged) { Target::Gpu } else { Target::Cpu };
         let mut options = Options::for_target(target);
         (options.pass_options, options.cache) = (pass_options, cache);
-        options
+        options.check = check.parse().map_err(PyValueError::new_err)?;
+        Ok(options)
     }
 }
 
@@ -80,7 +82,7 @@ impl Program {
         gtir: &Bound<PyString>,
         target: &str,
         fusion: &str,
-        pass_options: String,
+        choices: (String, String),
         threads: Option<usize>,
         device: Option<usize>,
         cache: Option<PathBuf>,
@@ -92,7 +94,7 @@ impl Program {
             _ => return Err(PyValueError::new_err(format!("unknown fusion '{fusion}'"))),
         };
         let (py, gtir, mode) = (gtir.py(), gtir.to_str()?, Mode::named(target)?);
-        let mut options = mode.options(pass_options, cache);
+        let mut options = mode.options(choices, cache)?;
         options.fusion = fusion;
         let device = device.map(|ordinal| (ordinal, OnceLock::new()));
         py.detach(|| {
@@ -109,7 +111,7 @@ impl Program {
         py: Python,
         source: (Vec<u8>, String, Option<String>),
         target: &str,
-        pass_options: String,
+        choices: (String, String),
         threads: Option<usize>,
         device: Option<usize>,
         cache: Option<PathBuf>,
@@ -119,7 +121,7 @@ impl Program {
             Some(name) => stencil_mlir::Program::parse_named(content, &file, &name),
             None => stencil_mlir::Program::parse(content, &file),
         });
-        let compiled = parsed.map_err(raise)?.compile(&mode.options(pass_options, cache));
+        let compiled = parsed.map_err(raise)?.compile(&mode.options(choices, cache)?);
         let (inputs, device) = (signature::inputs(compiled.program()), device.map(|number| (number, OnceLock::new())));
         Ok(Self { compiled, argument_count: inputs.len(), inputs, mode, threads, device })
     }

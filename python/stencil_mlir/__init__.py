@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from ._compile import Compiled, Table, compile, starting_at
-from ._native import VERSION, ArgumentError, CompileError
+from ._native import VERSION, ArgumentError, CompileError, FaultError
 
-__all__ = ["ArgumentError", "CompileError", "Compiled", "Table", "compile", "starting_at"]
+__all__ = ["ArgumentError", "CompileError", "Compiled", "FaultError", "Table", "compile", "starting_at"]
 __version__ = VERSION
 
 

@@ -117,6 +117,7 @@ def compile(
     threads: int | None = None,
     device: int | None = None,
     cache: str | os.PathLike[str] | bool = True,
+    check: _options.Check = "off",
 ) -> Compiled:
     """Verifies a `stencil.program`. Its code is generated at the first call with each layout of the arguments.
 
@@ -128,13 +129,14 @@ def compile(
         threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
         device: The number of the GPU to use. By default the current one, or else the first.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
+        check: Whether calls raise `FaultError` if a bad read reaches an output, or with `finite` a NaN or infinity too.
     """
-    _options.check(target, threads, device)
+    _options.validate(target, threads, device, check)
     if isinstance(source, str) and ("{" in source or "\n" in source):
         content, file = source.encode(), "<text>"
     else:
         content, file = Path(source).read_bytes(), os.fspath(source)
-    options, folder = _options.with_environment(pass_options), _options.cache_folder(cache)
+    options, folder = (_options.with_environment(pass_options), check), _options.cache_folder(cache)
     return Compiled(
         _native.Program.parse((content, file, name), target, options, threads, device, folder), target, device
     )

@@ -5,6 +5,7 @@ from typing import Any, final
 VERSION: str
 
 class ArgumentError(ValueError): ...
+class FaultError(RuntimeError): ...
 class CompileError(Exception): ...
 
 @final
@@ -35,7 +36,7 @@ class Program:
         gtir: str,
         target: str,
         fusion: str,
-        pass_options: str,
+        choices: tuple[str, str],
         threads: int | None,
         device: int | None,
         cache: PathLike[str] | None,
@@ -44,7 +45,7 @@ class Program:
     def parse(
         source: tuple[bytes, str, str | None],
         target: str,
-        pass_options: str,
+        choices: tuple[str, str],
         threads: int | None,
         device: int | None,
         cache: PathLike[str] | None,

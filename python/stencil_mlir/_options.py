@@ -6,11 +6,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 Target = Literal["cpu", "gpu", "gpu_staged", "interpreter"]
+Check = Literal["off", "reads", "finite"]
 
 
-def check(target: Target, threads: int | None, device: int | None) -> None:
+def validate(target: Target, threads: int | None, device: int | None, check: Check) -> None:
     if target not in get_args(Target):
         raise ValueError(f"target must be one of {', '.join(get_args(Target))}, not {target!r}")
+    if check not in get_args(Check):
+        raise ValueError(f"check must be one of {', '.join(get_args(Check))}, not {check!r}")
+    if check != "off" and target == "interpreter":
+        raise ValueError("check must be 'off' for the interpreter, as it is a mode of compiled code")
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
     if device is not None and target not in ("gpu", "gpu_staged"):

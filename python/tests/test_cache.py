@@ -1,6 +1,8 @@
 """The disk cache."""
 
 import os
+import signal
+import time
 
 import gt4py.next as gtx
 import numpy as np
@@ -80,16 +82,47 @@ def test_the_environment_picks_the_folder(tmp_path, monkeypatch):
     assert len(entries(tmp_path)) == 1
 
 
+def test_a_new_folder_is_private(tmp_path):
+    run(tmp_path / "cache")
+    (entry,) = entries(tmp_path / "cache")
+    assert [path.stat().st_mode & 0o077 for path in (entry, entry.parent)] == [0, 0]
+
+
+@pytest.mark.parametrize("expose", [lambda entry: entry.chmod(0o666), lambda entry: os.chown(entry, 54321, -1)])
+def test_an_entry_that_another_user_could_have_written_is_not_run(tmp_path, expose):
+    run(tmp_path)
+    (entry,) = before = entries(tmp_path)
+    try:
+        expose(entry)
+    except PermissionError:
+        pytest.skip("only root can give a file away")
+    run(tmp_path)
+    assert entries(tmp_path) != before
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_processes_share_a_folder(tmp_path):
-    children = []
-    for _ in range(4):
+def test_sixteen_processes_fill_a_folder_while_some_are_killed(tmp_path):
+    factors = [1.0 + number for number in range(8)]
+
+    def start(number):
         if (child := os.fork()) == 0:
             try:
-                run(tmp_path)
+                for factor in factors[number % 8 :] + factors[: number % 8]:
+                    run(tmp_path, factor)
                 os._exit(0)
             finally:
                 os._exit(1)
-        children.append(child)
-    assert [os.waitpid(child, 0)[1] for child in children] == [0] * 4
-    assert len(entries(tmp_path)) == 1
+        return child
+
+    children = [start(number) for number in range(16)]
+    for count, victim in enumerate(children[::3]):
+        deadline = time.monotonic() + 60
+        while len(os.listdir(tmp_path)) <= count and time.monotonic() < deadline:
+            time.sleep(0.001)
+        os.kill(victim, signal.SIGKILL)
+    statuses = [os.waitpid(child, 0)[1] for child in children]
+    assert signal.SIGKILL in statuses[::3] and not any(statuses[1::3] + statuses[2::3])
+    whole = {path: inode for path, inode in entries(tmp_path).items() if not path.name.startswith(".")}
+    for factor in factors:
+        run(tmp_path, factor)
+    assert len(whole) == len(factors) and whole.items() <= entries(tmp_path).items()

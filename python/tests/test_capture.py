@@ -21,7 +21,8 @@ CellK = gtx.Field[gtx.Dims[Cell, K], float]
 
 @gtx.field_operator
 def spread(a: CellK, factor: float) -> CellK:
-    return factor * neighbor_sum(a(C2C), axis=Slot)
+    total = neighbor_sum(a(C2C), axis=Slot)
+    return factor * total
 
 @gtx.program(backend=stencil_mlir.gt4py.cpu)
 def twice(a: CellK, b: CellK, c: CellK, factor: float):
@@ -101,3 +102,16 @@ def test_a_damaged_capture_is_refused(capture, tmp_path, entry, change, reason):
 def test_bad_requests_are_refused(capture, tmp_path):
     assert "takes no --grid" in replay(capture, "--levels", "3").stderr
     assert b"must be NAME, NAME:N or :N" in run_model(tmp_path, "twice:last").stderr
+
+
+def test_a_python_variable_is_dumped_by_its_name(capture, tmp_path):
+    assert replay(capture, "--dump", "total", "--output", tmp_path / "out.npz").returncode == 0
+    a, dumped = np.load(capture)["a"], np.load(tmp_path / "out.npz")
+    np.testing.assert_array_equal(dumped["total"], [a[1] + a[2], a[2], a[0] + a[1]])
+    np.testing.assert_array_equal(dumped["total.2"] * 0.5, dumped["c"])
+    assert "there are: total" in replay(capture, "--dump", "sum", "--output", tmp_path / "out.npz").stderr
+
+
+def test_the_first_format_still_opens():
+    ended = replay(pathlib.Path(__file__).parents[2] / "test/data/captures/version_1.npz", "--verify", "--json")
+    assert json.loads(ended.stdout)["expect"]["fields"]["c"]["values"] == 12 and ended.returncode == 0

@@ -171,6 +171,21 @@ fn fortran_gets_the_interpreters_bits() {
 }
 
 #[test]
+fn a_call_from_fortran_is_captured_and_replayed() {
+    if !has_gfortran() {
+        return;
+    }
+    let mut case = Case::new("w", Layout::Horizontal);
+    case.compile("");
+    case.write_fortran_caller();
+    shell(&case.folder, &format!("{GFORTRAN} w.f90 main.f90 libw.a")).passed();
+    shell(&case.folder, "STENCIL_MLIR_CAPTURE_DIR=saved ./a.out").passed();
+    let saved = fs::read_dir(case.folder.file("saved")).unwrap().next().unwrap().unwrap().file_name();
+    let report = case.folder.run(&format!("saved/{} --verify --json", saved.display())).json();
+    assert_eq!((&report["passed"], &report["expect"]["fields"]["w"]["values"]), (&true.into(), &(1772 * 11).into()));
+}
+
+#[test]
 fn c_gets_the_interpreters_bits_from_specialised_and_generic_code() {
     let oldest = if cfg!(target_arch = "x86_64") { "--cpu x86-64" } else { "--cpu cortex-a72" };
     for (name, options) in [("w", "--order c"), ("vn", oldest)] {

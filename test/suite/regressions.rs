@@ -1,6 +1,6 @@
 //! Small programs that were once compiled wrongly.
 
-use stencil_mlir::runtime::{Arg, Axis, FieldView, RunOptions};
+use stencil_mlir::runtime::{Arg, Axis, Field, FieldView, RunOptions};
 use stencil_mlir::{Fusion, Options};
 
 use crate::support::program;
@@ -92,4 +92,28 @@ fn a_scan_is_stored_after_an_apply_has_read_it() {
         stencil.store %squares into %f [@K = %start to %stop] : <@K, i64>
         stencil.store %sums into %f [@K = %start to %c2] : <@K, i64>";
     check(body, &[1, 2, 3, 4], &[1, 3, 36, 100]);
+}
+
+/// A loop in the body doubles the lanes, so that a vector is two cache lines of which the domain may hold one.
+#[test]
+fn a_streamed_vector_stays_within_the_domain() {
+    let program = program(
+        "stencil.program @p(%f: !stencil.field<@I x @J x @K, f64>, %turns: index, %stop: index) {
+           %c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index  %one = arith.constant 1.0 : f64
+           %t = stencil.apply (%i: @I, %j: @J, %k: @K) -> f64 {
+             %index = stencil.index %i : <@I>  %many = arith.addi %index, %turns : index
+             %sum = scf.for %n = %c0 to %many step %c1 iter_args(%x = %one) -> f64 {
+               %y = arith.addf %x, %one : f64  scf.yield %y : f64 }
+             stencil.yield %sum : f64 }
+           stencil.store %t into %f [@I = %c0 to %stop, @J = %c0 to %c1, @K = %c0 to %c1] : <@I x @J x @K, f64> }",
+    );
+    let mut options = Options::default();
+    options.pass_options = "vector-bits=512 masks=true stream=always".to_owned();
+    let compiled = program.compile(&options);
+    for stop in [8i64, 24, 27, 40] {
+        let mut field = Field::from_fn(&[0..64, 0..2, 0..2], &[2, 1, 0], |_| 0.0).unwrap();
+        compiled.call(&[field.view_mut().into(), 0i64.into(), stop.into()], &RunOptions::default()).unwrap();
+        let expected = Vec::from_iter((0..64).map(|i| if i < stop { 1.0 + i as f64 } else { 0.0 }));
+        assert_eq!(field.as_slice::<f64>().unwrap()[..64], expected);
+    }
 }

@@ -75,6 +75,7 @@ impl Context {
 
     /// Parses and verifies text or bytecode. `name` is the file that locations name.
     pub fn parse(&self, source: &[u8], name: &str) -> Result<Module<'_>, Vec<Diagnostic>> {
+        super::check_text(source, name).map_err(|refusal| vec![refusal])?;
         let raw = c_api!(shim::stencilParseModule(self.inner.to_raw(), text::lend(source), text::lend(name)));
         self.outcome(!raw.ptr.is_null())?;
         Ok(Module { raw, context: self, _not_send: PhantomData })

@@ -68,6 +68,30 @@ impl Loc {
         self.children().into_iter().find_map(Loc::position)
     }
 
+    /// That position, then the position of each call that it was inlined through.
+    pub fn calls(self) -> Vec<SourcePosition> {
+        let mut chains = self.children().into_iter().map(Loc::calls);
+        if c_api!(mlirLocationIsACallSite(self.0)) {
+            return chains.flatten().collect();
+        }
+        chains.find(|chain| !chain.is_empty()).unwrap_or_else(|| Vec::from_iter(self.position()))
+    }
+
+    /// This location, for an op whose result of that number the source calls `name`.
+    pub fn naming(self, result: usize, name: &str) -> Loc {
+        Loc(c_api!(mlirLocationNameGet(self.ctx().0, text::lend(&format!("{name}#{result}")), self.0)))
+    }
+
+    /// All that [`Loc::naming`] has been given.
+    pub fn names(self) -> Vec<(usize, &'static str)> {
+        let mut names = Vec::from_iter(self.children().into_iter().flat_map(Loc::names));
+        if c_api!(mlirLocationIsAName(self.0)) {
+            let label = text::borrow(c_api!(mlirIdentifierStr(mlirLocationNameGetName(self.0))));
+            names.extend(label.rsplit_once('#').and_then(|(name, result)| Some((result.parse().ok()?, name))));
+        }
+        names
+    }
+
     fn children(self) -> Vec<Loc> {
         if c_api!(mlirLocationIsAFused(self.0)) {
             let mut parts = vec![self; c_api!(mlirLocationFusedGetNumLocations(self.0)) as usize];

@@ -86,6 +86,15 @@ impl Program {
         DimDecl::among(self.block().ops()).filter_map(|decl| Some((decl.dim(), decl.kind()?))).collect()
     }
 
+    /// Declares a dimension whose name nothing else in the module has.
+    pub fn declare_fresh_dim(self, stem: &str, kind: DimKind) -> Dim {
+        let is_taken = |name: &String| {
+            self.block().ops().iter().any(|op| op.attr("sym_name").and_then(Attr::as_str) == Some(name))
+        };
+        let name = (0..).map(|number| format!("{stem}{number}")).find(|name| !is_taken(name));
+        crate::Builder::before(*self).declare_dim(&name.expect("there is no last number"), kind)
+    }
+
     /// Each dimension of half levels that the module declares, with its full levels.
     pub fn half_levels(self) -> Vec<(Dim, Dim)> {
         DimDecl::among(self.block().ops()).filter_map(|decl| Some((decl.dim(), decl.full()?))).collect()

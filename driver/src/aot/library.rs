@@ -41,7 +41,12 @@ impl Recipe<'_> {
         let jobs = Vec::from_iter(assumed.iter().map(|variant| (self.options.clone(), variant)));
         let (codes, objects) = build_all(program, self.host, &format!("{name}_variant"), &jobs)?;
         let variants = assumed.iter().cloned().zip(codes).collect();
-        let library = Library { signature: signature.clone(), vectors: self.host.vectors(), variants };
+        let library = Library {
+            signature: signature.clone(),
+            source: program.to_mlir(true)?,
+            vectors: self.host.vectors(),
+            variants,
+        };
 
         let glue = c::glue(name, &library, &postcard::to_stdvec(&library)?);
         let parts = self.linker.gather(name, &objects, &glue, self.runtime)?;

@@ -1,6 +1,5 @@
-//! ICON grid files, and fields in `.npz` and NetCDF files. NetCDF needs the cargo feature `netcdf`.
+//! ICON grid files, and fields in `.npz`, NetCDF and Serialbox files. NetCDF needs the cargo feature `netcdf`.
 
-mod atomic;
 pub(crate) mod capture;
 #[cfg(feature = "netcdf")]
 mod netcdf;
@@ -9,14 +8,16 @@ mod netcdf;
 mod netcdf;
 mod npz;
 mod schedules;
+mod serialbox;
 
 pub use schedules::{read_schedule, write_schedule};
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use stencil_runtime::Field;
+use stencil_runtime::aot::Staged;
 use stencil_runtime::mesh::Mesh;
 
 /// A file that cannot be read or written, and why.
@@ -87,21 +88,29 @@ trait Reader {
     /// Empty if the format has no names for them.
     fn dims(&self, name: &str) -> Vec<String>;
     fn read(&self, name: &str) -> Result<Field, Reason>;
+    /// Whether arrays are as a Fortran model holds them: in padded blocks, with positions that count from 1.
+    fn is_from_fortran(&self) -> bool {
+        false
+    }
 }
 
-/// An open `.npz` or NetCDF file of fields.
+/// An open `.npz` or NetCDF file of fields, or a Serialbox savepoint.
 pub struct FieldFile {
     path: PathBuf,
     reader: Box<dyn Reader>,
 }
 
 impl FieldFile {
-    /// Opens a file of either format, whatever its name.
+    /// Opens a file, whatever its name. A savepoint is `MetaData-PREFIX.json@NAME`, then any `,KEY=VALUE` that it takes
+    /// to tell it from others of that name.
     pub fn open(path: &Path) -> Result<Self, FileError> {
-        let reader = at(path, || match Format::of_contents(path)? {
-            Some(Format::Npz) => npz::open(path),
-            Some(Format::NetCdf) => netcdf::open_fields(path),
-            None => Err("not an .npz or NetCDF file".into()),
+        let reader = at(path, || match serialbox::locate(path) {
+            Some((file, savepoint)) => serialbox::open(&file, &savepoint),
+            None => match Format::of_contents(path)? {
+                Some(Format::Npz) => npz::open(path),
+                Some(Format::NetCdf) => netcdf::open_fields(path),
+                None => Err("not an .npz or NetCDF file, nor Serialbox's MetaData-PREFIX.json".into()),
+            },
         })?;
         Ok(Self { path: path.to_owned(), reader })
     }
@@ -121,6 +130,10 @@ impl FieldFile {
         self.reader.dims(name)
     }
 
+    pub(crate) fn is_from_fortran(&self) -> bool {
+        self.reader.is_from_fortran()
+    }
+
     /// A field with the type and the axes that it has in the file, each starting at 0.
     pub fn read(&self, name: &str) -> Result<Field, FileError> {
         at(&self.path, || self.reader.read(name).map_err(|reason| format!("cannot read `{name}`: {reason}").into()))
@@ -135,19 +148,19 @@ pub(crate) fn check_fields_writable(path: &Path) -> Result<(), FileError> {
 
 /// Fails if [`write_text`] is sure to. Leaves nothing behind.
 pub(crate) fn check_writable(path: &Path) -> Result<(), FileError> {
-    at(path, || Ok(atomic::Staged::new(path).map(drop)?))
+    at(path, || Ok(Staged::new(path, 0o666).map(drop)?))
 }
 
 /// Writes fields as `.npz` or `.nc`, as the name says. On failure, a file already at `path` stays as it was.
 pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileError> {
     at(path, || {
         let format = Format::of_name(path)?;
-        let staged = atomic::Staged::new(path)?;
+        let staged = Staged::new(path, 0o666)?;
         match format {
-            Format::Npz => npz::write(staged.path(), fields, &[])?,
-            Format::NetCdf => netcdf::write_fields(staged.path(), fields)?,
+            Format::Npz => npz::write(staged.file(), fields)?,
+            Format::NetCdf => netcdf::write_fields(staged.file(), path, fields)?,
         }
-        Ok(staged.commit()?)
+        Ok(staged.commit(true)?)
     })
 }
 
@@ -160,10 +173,10 @@ pub fn write_text(path: &Path, text: &str) -> Result<(), FileError> {
 /// Writes files, of which none appears before all are complete.
 pub(crate) fn write_together(files: &[(PathBuf, Vec<u8>)]) -> Result<(), FileError> {
     let stage = |path: &Path, contents: &[u8]| -> io::Result<_> {
-        let staged = atomic::Staged::new(path)?;
-        std::fs::write(staged.path(), contents).map(|()| staged)
+        let staged = Staged::new(path, 0o666)?;
+        staged.file().write_all(contents).map(|()| staged)
     };
     let staged = files.iter().map(|(path, contents)| at(path, || Ok(stage(path, contents)?)));
     let staged = staged.collect::<Result<Vec<_>, _>>()?;
-    files.iter().zip(staged).try_for_each(|((path, _), staged)| at(path, || Ok(staged.commit()?)))
+    files.iter().zip(staged).try_for_each(|((path, _), staged)| at(path, || Ok(staged.commit(true)?)))
 }

@@ -20,6 +20,6 @@ pub(super) fn open_fields(_: &Path) -> Result<Box<dyn Reader>, Reason> {
     Err(ABSENT.into())
 }
 
-pub(super) fn write_fields(_: &Path, _: &[NamedField<'_>]) -> Result<(), Reason> {
+pub(super) fn write_fields(_: &std::fs::File, _: &Path, _: &[NamedField<'_>]) -> Result<(), Reason> {
     Err(ABSENT.into())
 }

@@ -2,13 +2,12 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read, Write};
+use std::io::{BufReader, Read};
 use std::path::Path;
 
-use npyz::{Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
-use stencil_runtime::{DType, Field, Scalar};
-use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
+use npyz::{Endianness, NpyHeader, Order, TypeChar};
+use stencil_runtime::{DType, Field};
+use zip::ZipArchive;
 
 use super::{NamedField, Reader, Reason};
 use crate::elements;
@@ -22,6 +21,8 @@ const TYPES: [(DType, TypeChar); 7] = [
     (DType::F32, TypeChar::Float),
     (DType::F64, TypeChar::Float),
 ];
+
+const LONGEST_HEADER: usize = 4096;
 
 struct Archive(RefCell<ZipArchive<BufReader<File>>>);
 
@@ -43,30 +44,35 @@ impl Reader for Archive {
     fn read(&self, name: &str) -> Result<Field, Reason> {
         let mut archive = self.0.borrow_mut();
         let mut entry = archive.by_name(&format!("{name}.npy"))?;
-        let header = NpyHeader::from_reader(&mut entry)?;
-        let (dtype, endianness) = element_type(&header.dtype())?;
+        let (size, start) = (entry.size(), read_header(&mut entry)?);
+        let header = NpyHeader::from_reader(start.as_slice())?;
+        let ((dtype, endianness), shape) = (element_type(&header.dtype())?, header.shape());
+        let bytes = size.saturating_sub(start.len() as u64);
+        if elements::stored_size(dtype, shape) != Some(bytes) {
+            return Err(format!("its {bytes} bytes do not make a {dtype} array of shape {shape:?}").into());
+        }
+        let (is_fortran, is_big_endian) = (header.order() == Order::Fortran, endianness == Endianness::Big);
+        let field = elements::read(&mut entry, dtype, shape, is_fortran, is_big_endian)?;
         // Reading to the end is what checks the archive's checksum.
-        let mut bytes = Vec::new();
-        entry.read_to_end(&mut bytes)?;
-
-        let shape = header.shape();
-        let expected = shape.iter().try_fold(dtype.size() as u64, |size, &extent| size.checked_mul(extent));
-        if expected != Some(bytes.len() as u64) {
-            return Err(format!("its {} bytes do not make a {dtype} array of shape {shape:?}", bytes.len()).into());
-        }
-        let ranges: Vec<_> = shape.iter().map(|&extent| 0..extent as i64).collect();
-        let mut order: Vec<_> = (0..shape.len()).collect();
-        if header.order() == Order::Fortran {
-            order.reverse();
-        }
-        let mut stored = bytes.chunks_exact(dtype.size());
-        Ok(elements::field_from_fn(dtype, &ranges, &order, |_| {
-            let bytes = stored.next().unwrap_or_default().iter();
-            let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-            let bits = if endianness == Endianness::Big { bytes.fold(0, append) } else { bytes.rfold(0, append) };
-            Scalar::from_bits(dtype, bits)
-        })?)
+        if entry.read(&mut [0])? == 0 { Ok(field) } else { Err("it is longer than the archive says".into()) }
     }
+}
+
+/// The parser would allocate any length, follow any nesting, and multiply any extents.
+fn read_header(entry: &mut impl Read) -> Result<Vec<u8>, Reason> {
+    let mut start = vec![0; 12];
+    entry.read_exact(&mut start)?;
+    let (width, text) = if start[6] == 1 { (2, 10) } else { (4, 12) };
+    let length = start[8..8 + width].iter().rfold(0, |length, &byte| length << 8 | usize::from(byte));
+    start.resize(text + length.clamp(2, LONGEST_HEADER), 0);
+    entry.read_exact(&mut start[12..])?;
+    let header = String::from_utf8_lossy(&start[text..]);
+    let numbers = header.split(|letter: char| !letter.is_ascii_digit()).filter_map(|digits| digits.parse::<f64>().ok());
+    let is_huge = numbers.map(|number| number.max(1.0)).product::<f64>() > 2f64.powi(62);
+    if length > LONGEST_HEADER || header.matches(['(', '[', '{']).count() > 2 || is_huge {
+        return Err("its header is not that of a plain array".into());
+    }
+    Ok(start)
 }
 
 fn element_type(stored: &npyz::DType) -> Result<(DType, Endianness), Reason> {
@@ -80,28 +86,8 @@ fn element_type(stored: &npyz::DType) -> Result<(DType, Endianness), Reason> {
     Err(format!("its type is {}, and a field holds bools, signed integers, f32 or f64", stored.descr()).into())
 }
 
-/// `others` are entries that are no arrays.
-pub(super) fn write(path: &Path, fields: &[NamedField<'_>], others: &[(&str, &[u8])]) -> Result<(), Reason> {
-    let mut archive = ZipWriter::new(BufWriter::new(File::create(path)?));
-    let options = SimpleFileOptions::default().compression_method(CompressionMethod::Stored).large_file(true);
-    for (name, contents) in others {
-        archive.start_file(name, options)?;
-        archive.write_all(contents)?;
-    }
-    for NamedField { name, field, .. } in fields {
-        let dtype = field.dtype();
-        let (_, kind) = TYPES.into_iter().find(|&(known, _)| known == dtype).ok_or("NumPy lacks this type")?;
-        let shape: Vec<_> = field.axes().iter().map(|axis| axis.extent()).collect();
-        archive.start_file(format!("{name}.npy"), options)?;
-        let mut entry = WriteOptions::new_header_only()
-            .dtype(npyz::DType::Plain(format!("<{}{}", kind.to_str(), dtype.size()).parse()?))
-            .shape(&shape)
-            .writer(BufWriter::new(&mut archive))
-            .write_header_only()?;
-        for value in elements::values(field) {
-            entry.write_all(&value.to_bits().to_le_bytes()[..dtype.size()])?;
-        }
-        entry.flush()?;
-    }
-    Ok(archive.finish()?.flush()?)
+pub(super) fn write(file: &File, fields: &[NamedField<'_>]) -> Result<(), Reason> {
+    let mut archive = stencil_capture::Npz::new(file);
+    fields.iter().try_for_each(|NamedField { name, field, .. }| archive.array(name, &field.view()))?;
+    Ok(archive.finish()?)
 }

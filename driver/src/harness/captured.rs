@@ -1,5 +1,6 @@
 //! The arguments of a captured call, and the outputs that it gave.
 
+use stencil_capture::after;
 use stencil_runtime::{Field, Param, ParamKind, Table};
 
 use super::arguments::Value;
@@ -9,7 +10,7 @@ use super::stored::Stored;
 use super::{Arguments, BindError, Result, Setup};
 use crate::Program;
 use crate::files::NamedField;
-use crate::files::capture::{Capture, after};
+use crate::files::capture::Capture;
 
 impl Arguments {
     /// Of `setup`, only the layout and the scalars count.

@@ -1,5 +1,6 @@
 //! Turns what a file holds into a parameter's field, table or scalar.
 
+use stencil_runtime::mesh::Location;
 use stencil_runtime::{DType, Field, Scalar, Table};
 
 use super::extents::Extents;
@@ -33,6 +34,9 @@ impl<'a> Stored<'a> {
 
     /// Entries count from 0, and -1 is a missing neighbour.
     pub fn table(self, [source, local, target]: [&String; 3], extents: &Extents) -> Result<Table> {
+        if self.file.is_from_fortran() {
+            return Err(self.refuse("it is a Fortran model's table, with blocks and numbers of its own; use --grid"));
+        }
         let array = self.arranged(&[source.clone(), local.clone()], extents, Layout::K)?;
         let table = Table::from_view(&array.view()).map_err(|problem| self.refuse(problem))?;
         let targets = extents.of(target);
@@ -54,7 +58,10 @@ impl<'a> Stored<'a> {
 
     /// The array with the axes `dims`, each starting at 0.
     fn arranged(self, dims: &[String], extents: &Extents, layout: Layout) -> Result<Field> {
-        let array = self.file.read(self.name)?;
+        let mut array = self.file.read(self.name)?;
+        if self.file.is_from_fortran() {
+            array = unblocked(array, dims, extents)?;
+        }
         let shape = Vec::from_iter(array.axes().iter().map(|axis| axis.end));
         let wanted = dims.join(", ");
         let Some(sources) = match_axes(dims, &self.file.dims(self.name), &shape) else {
@@ -79,6 +86,31 @@ impl<'a> Stored<'a> {
     }
 }
 
+/// ICON's `(nproma, ..., nblks)` as `(cells, ...)`, without its padding. Other last axes of length 1 are dropped.
+fn unblocked(array: Field, dims: &[String], extents: &Extents) -> Result<Field> {
+    let (shape, view) = (Vec::from_iter(array.axes().iter().map(|axis| axis.end)), array.view());
+    let Some((own, spare)) = shape.split_at_checked(dims.len()).filter(|_| !dims.is_empty()) else { return Ok(array) };
+    let (mut ranges, points) = (Vec::from_iter(own.iter().map(|&length| 0..length)), extents.of(&dims[0]));
+    let blocks = spare.first().copied().unwrap_or(1);
+    // With one block, ICON's `nproma` is as long as the largest of the three kinds of points.
+    let is_padded = |size: i64| (1..=own[0] * blocks).contains(&size) && size > own[0] * (blocks - 1);
+    if Location::from_dim(&dims[0]).is_some() && points.is_fixed && is_padded(points.size) {
+        ranges[0] = 0..points.size;
+    } else if blocks != 1 {
+        return Ok(array);
+    }
+    if spare.iter().skip(1).any(|&length| length != 1) {
+        return Ok(array);
+    }
+    let mut there = vec![0; shape.len()];
+    Ok(elements::field_from_fn(array.dtype(), &ranges, &Vec::from_iter((0..dims.len()).rev()), |position| {
+        there[..dims.len()].copy_from_slice(position);
+        there[0] = position[0] % own[0];
+        there.get_mut(dims.len()).into_iter().for_each(|block| *block = position[0] / own[0]);
+        view.get(&there).expect("the blocks hold every point")
+    })?)
+}
+
 /// For each of `dims`, its axis in the file: by name where the file has names, and otherwise in order. Spare leading
 /// axes of length 1, such as the `time` of ICON's output, are passed over.
 fn match_axes(dims: &[String], names: &[String], shape: &[i64]) -> Option<Vec<usize>> {
@@ -101,5 +133,5 @@ fn is_name_of(name: &str, dim: &str) -> bool {
     let is_horizontal = |name| matches!(name, "ncells" | "cells" | "nedges" | "edges" | "nverts" | "vertices");
     name.eq_ignore_ascii_case(dim)
         || stem.eq_ignore_ascii_case(dim)
-        || is_horizontal(stem) && stencil_runtime::mesh::Location::from_dim(dim).is_some()
+        || is_horizontal(stem) && Location::from_dim(dim).is_some()
 }

@@ -10,7 +10,7 @@ pub type Register = usize;
 pub struct Code {
     pub program: ops::Program,
     pub body: Body,
-    pub register_count: usize,
+    pub registers: FxHashMap<Value, Register>,
 }
 
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl Code {
     pub fn read(program: ops::Program) -> Result<Self> {
         let mut reader = Reader::default();
         let body = reader.body(program.body())?;
-        Ok(Self { program, body, register_count: reader.registers.len() })
+        Ok(Self { program, body, registers: reader.registers })
     }
 }
 

@@ -6,6 +6,7 @@ mod solvers;
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stencil_dialects::prelude::{Dim, Op, ops};
 use stencil_runtime::{Arg, ArgError, Error, FieldView, Table};
@@ -24,16 +25,22 @@ type Words = SmallVec<[Word; 4]>;
 const STACK_RESERVE: usize = 256 << 10;
 const STACK_SEGMENT: usize = 8 << 20;
 
-pub fn run(code: &Code, args: &[Arg<'_>]) -> Result<()> {
+/// Gives the last value that each `watched` temp had at each point.
+pub fn run(
+    code: &Code,
+    args: &[Arg<'_>],
+    watched: impl Iterator<Item = Register>,
+) -> Result<FxHashMap<Register, Memo>> {
     let mut machine = Machine {
         program: code.program,
         args,
-        words: vec![0; code.register_count],
-        positions: vec![None; code.register_count],
+        words: vec![0; code.registers.len()],
+        positions: vec![None; code.registers.len()],
         temps: Vec::new(),
         memos: Vec::new(),
         arrays: Vec::new(),
         journal: Journal::default(),
+        watched: watched.map(|temp| (temp, Memo::new(1))).collect(),
     };
     for (number, (arg, &register)) in args.iter().zip(&code.body.arguments).enumerate() {
         machine.words[register] = if let Arg::Scalar(scalar) = arg { scalar.to_bits() } else { number as Word };
@@ -42,7 +49,7 @@ pub fn run(code: &Code, args: &[Arg<'_>]) -> Result<()> {
     if outcome.is_err() {
         machine.journal.undo()?;
     }
-    outcome.map(drop)
+    outcome.map(|_| machine.watched)
 }
 
 struct Machine<'c, 'a> {
@@ -55,6 +62,7 @@ struct Machine<'c, 'a> {
     memos: Vec<Memo>,
     arrays: Vec<Array>,
     journal: Journal<'a>,
+    watched: FxHashMap<Register, Memo>,
 }
 
 enum Temp<'c> {
@@ -226,28 +234,29 @@ impl<'c, 'a> Machine<'c, 'a> {
     }
 
     /// The value of a temp at a point, for the op `reader`.
-    fn value(&mut self, mut temp: Register, point: &[i64], reader: Op) -> Result<Word> {
-        loop {
-            match self.temps[self.words[temp] as usize] {
-                Temp::Loaded { param, ref snapshot } => {
-                    return snapshot.get(point).ok_or_else(|| self.outside(param, point, reader));
-                }
-                Temp::Computed { producer, memo, result } => {
-                    return match self.memos[memo].get(point) {
-                        Some(values) => Ok(values[result]),
-                        None => Ok(self.compute(producer, memo, point, reader)?[result]),
-                    };
-                }
-                Temp::Column { producer, memo, result } => return self.column(producer, memo, result, point, reader),
-                Temp::Carried { by, ref values } => {
-                    return values.get(point).ok_or_else(|| solvers::outside_loop(by, point, reader));
-                }
-                Temp::Piecewise { axis, parts } => {
-                    let piece = parts.chunks_exact(2).find(|piece| point[axis] < self.int(piece[1]));
-                    temp = piece.map_or(parts[parts.len() - 1], |piece| piece[0]);
-                }
+    fn value(&mut self, temp: Register, point: &[i64], reader: Op) -> Result<Word> {
+        let word = match self.temps[self.words[temp] as usize] {
+            Temp::Loaded { param, ref snapshot } => {
+                snapshot.get(point).ok_or_else(|| self.outside(param, point, reader))?
             }
+            Temp::Computed { producer, memo, result } => match self.memos[memo].get(point) {
+                Some(values) => values[result],
+                None => self.compute(producer, memo, point, reader)?[result],
+            },
+            Temp::Column { producer, memo, result } => self.column(producer, memo, result, point, reader)?,
+            Temp::Carried { by, ref values } => {
+                values.get(point).ok_or_else(|| solvers::outside_loop(by, point, reader))?
+            }
+            Temp::Piecewise { axis, parts } => {
+                let piece = parts.chunks_exact(2).find(|piece| point[axis] < self.int(piece[1]));
+                let piece = piece.map_or(parts[parts.len() - 1], |piece| piece[0]);
+                stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.value(piece, point, reader))?
+            }
+        };
+        if let Some(seen) = self.watched.get_mut(&temp) {
+            seen.insert(point, &[word]);
         }
+        Ok(word)
     }
 
     fn compute(&mut self, producer: &'c Step, memo: usize, point: &[i64], reader: Op) -> Result<Words> {

@@ -40,6 +40,19 @@ impl Memo {
         page.known[place] = true;
         self.values[page.first + place * self.width..][..self.width].copy_from_slice(values);
     }
+
+    /// Each known point, with its first value.
+    pub fn points(&self) -> Vec<(Point, Word)> {
+        let of_page = |(key, page): (&Point, &Page)| {
+            let entry = |place: usize| {
+                let mut point = key.clone();
+                point.last_mut().into_iter().for_each(|last| *last += place as i64);
+                (point, self.values[page.first + place * self.width])
+            };
+            Vec::from_iter((0..PAGE).filter(|&place| page.known[place]).map(entry))
+        };
+        self.pages.iter().flat_map(of_page).collect()
+    }
 }
 
 fn locate(point: &[i64]) -> (Point, usize) {

@@ -4,6 +4,7 @@
 
 mod array;
 mod code;
+pub(crate) mod dump;
 mod machine;
 mod memo;
 mod memory;
@@ -26,6 +27,11 @@ impl Program {
     ///
     /// Fields must be in host memory. After an error they hold what they held before.
     pub fn interpret(&self, args: &[Arg<'_>]) -> Result<()> {
+        self.intermediates(args, &[]).map(drop)
+    }
+
+    /// Interprets the program, and gives the values of these names wherever it has needed them.
+    pub(crate) fn intermediates(&self, args: &[Arg<'_>], names: &[String]) -> Result<Vec<dump::Dump>> {
         let signature = self.signature();
         signature.check(args)?;
         for (param, arg) in signature.params.iter().zip(args) {
@@ -35,8 +41,16 @@ impl Program {
             }
         }
         self.with_ir(|_, _, program| {
-            let code = code::Code::read(program).map_err(|error| self.source().error(vec![error.into()]))?;
-            Ok(machine::run(&code, args).map_err(|error| *error)?)
+            let refuse = |error: stencil_dialects::ir::Error| self.source().error(vec![error.into()]);
+            let (code, chosen) =
+                (code::Code::read(program).map_err(refuse)?, dump::choose(program, names).map_err(refuse)?);
+            let register = |temp| code.registers[temp];
+            let seen =
+                machine::run(&code, args, chosen.iter().map(|(_, temp)| register(temp))).map_err(|error| *error)?;
+            chosen
+                .iter()
+                .map(|(name, temp)| Ok(dump::assemble(name.clone(), *temp, &seen[&register(temp)].points())?))
+                .collect()
         })
     }
 }

@@ -61,7 +61,9 @@ fn print(message: clap::Error) -> u8 {
 fn explain(failure: &Failure) -> String {
     match (failure.downcast_ref(), failure.downcast_ref()) {
         // Diagnostics carry their own position and severity.
-        (Some(Error::Program(_)), _) | (_, Some(BindError::Program(Error::Program(_)))) => failure.to_string(),
+        (Some(Error::Program(_) | Error::Fault(_)), _) | (_, Some(BindError::Program(Error::Program(_)))) => {
+            failure.to_string()
+        }
         (_, Some(BindError::MissingScalars(names))) => format!("error: {failure}; add --set {}=VALUE", names[0]),
         _ => format!("error: {failure}"),
     }

@@ -1,8 +1,13 @@
 //! `stencil-opt`: `mlir-opt` for the `stencil` and `neighbor` dialects.
 
 use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
 
 use clap::{Arg, ArgAction, Command, ValueHint};
+use stencil_dialects::ir::check_text;
+
+use crate::error::Source;
 
 const OVERVIEW: &str = "\
 Runs passes on the stencil and neighbor dialects.
@@ -31,6 +36,13 @@ pub fn main(args: Vec<OsString>) -> u8 {
     let first = args.get(1).and_then(|arg| arg.to_str()).unwrap_or_default();
     if matches!(first.split('=').next(), Some("--version" | "-V" | "--completions")) {
         return super::read(outline(), args).err().unwrap_or(0);
+    }
+    for file in args.iter().skip(1).map(Path::new).filter(|file| file.is_file()) {
+        let name = file.display().to_string();
+        if let Err(refusal) = check_text(&fs::read(file).unwrap_or_default(), &name) {
+            eprintln!("{}", Source::default().error(vec![refusal]));
+            return 1;
+        }
     }
     stencil_passes::register();
     stencil_dialects::pass::opt_main(args, OVERVIEW)

@@ -115,8 +115,13 @@ impl Lanes {
         let agreed = op.results().first().and_then(|result| self.agreed.get(result));
         let shape = match (op.name(), shapes.as_slice()) {
             _ if let Some(&Some(truth)) = agreed => Shape::Uniform(builder.bool(truth)),
+            // A vector streams whole or not at all, and may be longer than a line.
+            ("arith.cmpi", &[Shape::Linear(first), Shape::Uniform(length)]) if op.attr(STREAMS).is_some() => {
+                let last = builder.addi(first, builder.index(self.count as i64 - 1));
+                Shape::Uniform(builder.andi(scalar(&[first, length]), scalar(&[last, length])))
+            }
             (_, &[Shape::Linear(a), Shape::Uniform(b)] | &[Shape::Uniform(a), Shape::Linear(b)])
-                if agreed.is_some() || (op.name() == "arith.cmpi" && op.attr(STREAMS).is_some()) =>
+                if agreed.is_some() =>
             {
                 Shape::Uniform(scalar(&[a, b]))
             }

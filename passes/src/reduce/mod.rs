@@ -45,21 +45,15 @@ pub fn expand_reductions(program: ops::Program, options: &Options) -> Result<()>
         let reduction = Reduction { op, builder, machine: &machine, fold: Fold::of(op), terms: count_terms(op), kept };
         let is_wide = machine.horizontal(&reduction.kept).is_empty() && !machine.horizontal(&domain.dims()).is_empty();
         let results = if is_wide {
-            reduction.in_parts(*parts.get_or_insert_with(|| ["lane", "run"].map(|name| declare_dim(program, name))))
+            reduction.in_parts(*parts.get_or_insert_with(|| {
+                ["lane", "run"].map(|name| program.declare_fresh_dim(name, DimKind::Horizontal))
+            }))
         } else {
             reduction.at_once()
         };
         op.replace(&results);
     }
     Ok(())
-}
-
-/// A horizontal dimension whose name nothing else has.
-fn declare_dim(program: ops::Program, stem: &str) -> Dim {
-    let is_taken =
-        |name: &String| program.block().ops().iter().any(|op| op.attr("sym_name").and_then(Attr::as_str) == Some(name));
-    let name = (0..).map(|number| format!("{stem}{number}")).find(|name| !is_taken(name));
-    Builder::before(*program).declare_dim(&name.expect("there is no last number"), DimKind::Horizontal)
 }
 
 /// Refuses a call with too many, for which the count means nothing.

@@ -80,6 +80,7 @@ class _Compiler:
     cache: Path | bool = False
     device: int | None = None
     schedules: Path | tuple[tuple[str, str], ...] = ()
+    check: _options.Check = "off"
 
     def schedule(self, name: str) -> str:
         if isinstance(self.schedules, Path):
@@ -91,7 +92,7 @@ class _Compiler:
         pass_options = _options.with_environment(f"{self.pass_options} {schedule}")
         cache = _options.cache_folder(self.cache)
         gtir = _gtir.to_json(compilable)
-        return _import(gtir, self.target, self.fusion, pass_options, self.threads, self.device, cache)
+        return _import(gtir, self.target, self.fusion, (pass_options, self.check), self.threads, self.device, cache)
 
     def __call__(self, compilable: CompilableProgramDef) -> _Executable:
         name, program = compilable.data.id, self.import_program(compilable)
@@ -128,6 +129,7 @@ def make_backend(
     threads: int | None = None,
     device: int | None = None,
     cache: str | os.PathLike[str] | bool = True,
+    check: _options.Check = "off",
 ) -> backend.Backend[Any]:
     """A GT4Py backend, which is also an allocator. No option changes a result.
 
@@ -139,8 +141,9 @@ def make_backend(
         threads: The most CPU threads to use. By default `OMP_NUM_THREADS`, or else all cores.
         device: The number of the GPU to use. By default the current one, as CuPy sets it, or else the first.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
+        check: Whether calls raise `FaultError` if a bad read reaches an output, or with `finite` a NaN or infinity too.
     """
-    _options.check(target, threads, device)
+    _options.validate(target, threads, device, check)
     if fusion not in get_args(Fusion):
         raise ValueError(f"fusion must be one of {', '.join(get_args(Fusion))}, not {fusion!r}")
     allocator = _ALLOCATORS[target] if device is None or target != "gpu" else _allocators.OnDevice(device)
@@ -148,7 +151,7 @@ def make_backend(
     by_name = (
         Path(schedules).absolute() if isinstance(schedules, str | os.PathLike) else tuple((schedules or {}).items())
     )
-    compiler = _Compiler(target, fusion, pass_options, threads, folder, device, by_name)
+    compiler = _Compiler(target, fusion, pass_options, threads, folder, device, by_name, check)
     compiler.schedule("")  # A bad file is refused now, and not in the middle of a run.
     return _Backend(f"stencil_mlir.{target}", compiler, allocator, _FRONTEND)
 

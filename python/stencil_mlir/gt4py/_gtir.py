@@ -88,7 +88,8 @@ def _tree(root: ir.Node) -> str:
                 text = json.dumps({"block": numbers(*node.declarations, *node.body)})
             case _:
                 text = json.dumps({"block": numbers(*node)} if isinstance(node, list) else _leaf(node))
-        if place := getattr(node, "location", None):
+        # GT4Py gives a program's call no position, but its `out` has one.
+        if place := getattr(node, "location", None) or (type(node) is ir.SetAt and node.target.location):
             nodes.append(f"[{text},[{files.setdefault(place.filename or '', len(files))},{place.line},{place.column}]]")
         else:
             nodes.append(f"[{text},null]")

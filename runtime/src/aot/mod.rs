@@ -1,9 +1,11 @@
 //! What the compiler and the programs that load its output ahead of time agree on. Internal to stencil-mlir.
 
 mod copies;
+mod staged;
 
 pub use crate::threads::LentThreads;
-pub use copies::Copies;
+pub use copies::{Copies, fields_where};
+pub use staged::{Staged, user};
 
 use crate::{Arg, Error, KernelInfo, ParamVariant, Result, Signature, Variant};
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,8 @@ pub const MAX_RANK: usize = 7;
 pub struct Library {
     /// The program's parameters.
     pub signature: Signature,
+    /// The program as MLIR, for captures.
+    pub source: String,
     /// What the code needs of the CPU.
     pub vectors: Vectors,
     /// What each variant assumes, and its code. A call runs the first that its arguments allow.

@@ -21,6 +21,7 @@ pub use memory::DeviceField;
 pub(crate) use memory::{DeviceBuffer, read_foreign};
 pub(crate) use module::Ptx;
 pub use stream::Stream;
+pub(crate) use workspace::DeviceCopy;
 
 use crate::{Error, Result};
 use cudarc::driver::sys::{self, CUresult};

@@ -4,8 +4,10 @@
 //! next user's stream waits for it, so the host never does.
 
 use super::event::Event;
-use super::{Device, DeviceBuffer, Stream, lock};
-use crate::Result;
+use super::{Device, DeviceBuffer, Stream, check, lock};
+use crate::{Result, RunOptions};
+use cudarc::driver::sys;
+use std::ops::Range;
 use std::sync::Mutex;
 
 #[derive(Default)]
@@ -47,5 +49,42 @@ impl Workspaces {
         if workspace.last_use.record(workspace.last_stream).is_ok() {
             lock(&self.0).push(workspace);
         }
+    }
+}
+
+/// Some of the caller's device memory, copied into a workspace.
+pub(crate) struct DeviceCopy(Device, Option<Workspace>);
+
+impl DeviceCopy {
+    /// Queues a copy of each span to its offset.
+    ///
+    /// # Safety
+    /// The spans must be readable on the device of `options`, and at their offsets fit into `size` bytes.
+    pub unsafe fn new(spans: &[(Range<u64>, u64)], size: usize, options: &RunOptions) -> Result<Self> {
+        let device = options.device.map_or_else(Device::current, Ok)?;
+        device.scope(|| {
+            let copy = Self(device, Some(device.workspaces().take(device, size, options.stream)?));
+            for (span, offset) in spans {
+                let (target, len) = (copy.address() + offset, (span.end - span.start) as usize);
+                // SAFETY: the caller vouches for both ranges.
+                let status = unsafe { sys::cuMemcpyDtoDAsync_v2(target, span.start, len, options.stream.raw()) };
+                check(status, "copy on the device")?;
+            }
+            Ok(copy)
+        })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.1.as_ref().map_or(0, Workspace::address)
+    }
+}
+
+impl Drop for DeviceCopy {
+    fn drop(&mut self) {
+        let Self(device, workspace) = self;
+        _ = device.scope(|| {
+            workspace.take().into_iter().for_each(|workspace| device.workspaces().put(workspace));
+            Ok(())
+        });
     }
 }

@@ -1,10 +1,13 @@
 //! Fields as NetCDF variables. A bool is a byte with the attribute `dtype = "bool"`, as in xarray.
 
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
 use netcdf::types::{FloatType, IntType, NcVariableType};
 use netcdf::{AttributeValue, FileMut, NcTypeDescriptor, Variable};
 use stencil_runtime::{DType, Element, Field, Scalar};
+use tempfile::NamedTempFile;
 
 use crate::elements;
 use crate::files::{NamedField, Reader, Reason};
@@ -43,14 +46,14 @@ impl Reader for netcdf::File {
     }
 }
 
-fn read<Stored: NcTypeDescriptor + Copy, T: Element>(
+fn read<Stored: NcTypeDescriptor + Copy + Default, T: Element>(
     variable: &Variable<'_>,
     convert: fn(Stored) -> T,
 ) -> Result<Field, Reason> {
     let ranges: Vec<_> = variable.dimensions().iter().map(|dim| 0..dim.len() as i64).collect();
     let mut field = Field::zeros(T::DTYPE, &ranges, &Vec::from_iter(0..ranges.len()))?;
     if !field.is_empty() {
-        let stored = variable.get_values::<Stored, _>(..)?;
+        let stored = super::values::<Stored>(variable)?;
         for (element, value) in field.as_slice_mut().unwrap_or_default().iter_mut().zip(stored) {
             *element = convert(value);
         }
@@ -58,8 +61,11 @@ fn read<Stored: NcTypeDescriptor + Copy, T: Element>(
     Ok(field)
 }
 
-pub(in crate::files) fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), Reason> {
-    let mut file = super::create(path)?;
+pub(in crate::files) fn write_fields(mut target: &File, path: &Path, fields: &[NamedField<'_>]) -> Result<(), Reason> {
+    // The library needs a name, but only to open the file. Without one, a kill leaves nothing behind.
+    let beside = std::path::absolute(path)?.parent().and_then(|folder| NamedTempFile::new_in(folder).ok());
+    let named = beside.map_or_else(NamedTempFile::new, Ok)?;
+    let (mut file, mut contents) = (super::create(named.path())?, named.into_file());
     for field in fields {
         match field.field.dtype() {
             DType::Bool => write(&mut file, field, |value| Some(value.to_bits() as i8)),
@@ -72,7 +78,8 @@ pub(in crate::files) fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> 
         }
         .map_err(|reason| format!("cannot write `{}`: {reason}", field.name))?;
     }
-    Ok(file.close()?)
+    file.close()?;
+    Ok(io::copy(&mut contents, &mut target).map(drop)?)
 }
 
 fn write<Stored: NcTypeDescriptor>(

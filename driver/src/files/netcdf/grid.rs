@@ -1,4 +1,4 @@
-//! ICON's grid files. Their tables are slot-major and count from 1; a missing neighbour is 0 or -1.
+//! ICON's grid files. Their tables count from 1, and a missing neighbour is 0, -1 or a repeated one.
 
 use std::array;
 use std::path::Path;
@@ -14,19 +14,38 @@ pub(in crate::files) fn read_grid(path: &Path) -> Result<Mesh, Reason> {
     let mut tables = BaseTables::default();
     tables.c2e = grid.table("edge_of_cell", Cell, Edge)?;
     tables.c2v = grid.table("vertex_of_cell", Cell, Vertex)?;
-    tables.c2e2c = grid.table("neighbor_cell_index", Cell, Cell)?;
     tables.e2c = grid.table("adjacent_cell_of_edge", Edge, Cell)?;
+    tables.e2c.iter_mut().filter(|cells| cells[0] == cells[1]).for_each(|cells| cells[1] = Table::SKIP);
     tables.e2v = grid.table("edge_vertices", Edge, Vertex)?;
     tables.v2e = grid.table("edges_of_vertex", Vertex, Edge)?;
     tables.v2c = grid.table("cells_of_vertex", Vertex, Cell)?;
-    tables.v2e2v = grid.table("vertices_of_vertex", Vertex, Vertex)?;
+    let (cells, vertices) = (across(&tables.c2e, &tables.e2c), across(&tables.v2e, &tables.e2v));
+    tables.c2e2c = grid.table_or("neighbor_cell_index", Cell, cells.clone())?;
+    for (row, sides) in tables.c2e2c.iter_mut().zip(cells) {
+        row.iter_mut()
+            .filter(|cell| !sides.contains(cell) && sides.contains(&Table::SKIP))
+            .for_each(|cell| *cell = Table::SKIP);
+        if (1..3).any(|slot| row[..slot].contains(&row[slot])) {
+            *row = sides;
+        }
+    }
+    tables.v2e2v = grid.table_or("vertices_of_vertex", Vertex, vertices)?;
     // Zones come from these, as in ICON4Py: generators fill `start_idx_*` in different ways on global grids.
-    tables.boundary_distances = [
-        grid.integers("refin_c_ctrl", &[grid.size(Cell)?])?,
-        grid.integers("refin_e_ctrl", &[grid.size(Edge)?])?,
-        grid.integers("refin_v_ctrl", &[grid.size(Vertex)?])?,
-    ];
+    let is_closed = !tables.e2c.as_flattened().contains(&Table::SKIP);
+    let distances = |name, location| match grid.0.variable(name) {
+        None if is_closed => Ok(vec![0; grid.size(location)?]),
+        None => Err(format!("the grid has a boundary, but no variable `{name}` for its zones").into()),
+        Some(_) => grid.integers(name, &[grid.size(location)?]),
+    };
+    tables.boundary_distances =
+        [distances("refin_c_ctrl", Cell)?, distances("refin_e_ctrl", Edge)?, distances("refin_v_ctrl", Vertex)?];
     Ok(Mesh::from_tables(tables)?)
+}
+
+/// For each of a point's edges, the point of its kind on the other side or at the other end.
+fn across<const WIDTH: usize>(edges: &[[i32; WIDTH]], pairs: &[[i32; 2]]) -> Vec<[i32; WIDTH]> {
+    let other = |own, edge: i32| pairs.get(usize::try_from(edge).ok()?)?.iter().copied().find(|&point| point != own);
+    (0..).zip(edges).map(|(own, edges)| edges.map(|edge| other(own, edge).unwrap_or(Table::SKIP))).collect()
 }
 
 struct Grid(netcdf::File);
@@ -43,7 +62,17 @@ impl Grid {
         if found != shape {
             return Err(format!("not an ICON triangle grid: `{name}` has the shape {found:?}, not {shape:?}").into());
         }
-        variable.get_values(..).map_err(|error| format!("cannot read `{name}`: {error}").into())
+        super::values(&variable).map_err(|error| format!("cannot read `{name}`: {error}").into())
+    }
+
+    /// A table that follows from others, and that a file need not have.
+    fn table_or<const WIDTH: usize>(
+        &self,
+        name: &str,
+        on: Location,
+        derived: Vec<[i32; WIDTH]>,
+    ) -> Result<Vec<[i32; WIDTH]>, Reason> {
+        if self.0.variable(name).is_some() { self.table(name, on, on) } else { Ok(derived) }
     }
 
     fn table<const WIDTH: usize>(
@@ -53,13 +82,19 @@ impl Grid {
         target: Location,
     ) -> Result<Vec<[i32; WIDTH]>, Reason> {
         let (rows, targets) = (self.size(source)?, self.size(target)?);
-        let stored = self.integers(name, &[WIDTH, rows])?;
+        // ICON's own files are slot-major.
+        let first_axis = self.0.variable(name).and_then(|variable| Some(variable.dimensions().first()?.name()));
+        let is_by_rows = first_axis == Some(source.dim().to_lowercase());
+        let shape = if is_by_rows { [rows, WIDTH] } else { [WIDTH, rows] };
+        let stored = self.integers(name, &shape)?;
         if let Some(at) = stored.iter().position(|&entry| !(-1..=targets as i64).contains(&entry.into())) {
-            let (slot, row, entry, targets_name) = (at / rows, at % rows, stored[at], target.plural());
-            return Err(
-                format!("`{name}`[{slot}, {row}] is {entry}, but the grid has {targets_name} 1 to {targets}").into()
-            );
+            let (outer, inner, entry, targets_name) = (at / shape[1], at % shape[1], stored[at], target.plural());
+            return Err(format!(
+                "`{name}`[{outer}, {inner}] is {entry}, but the grid has {targets_name} 1 to {targets}"
+            )
+            .into());
         }
-        Ok((0..rows).map(|row| array::from_fn(|slot| (stored[slot * rows + row] - 1).max(Table::SKIP))).collect())
+        let entry = |row, slot| stored[if is_by_rows { row * WIDTH + slot } else { slot * rows + row }];
+        Ok((0..rows).map(|row| array::from_fn(|slot| (entry(row, slot) - 1).max(Table::SKIP))).collect())
     }
 }

@@ -30,6 +30,16 @@ fn create(path: &Path) -> Result<netcdf::FileMut, Reason> {
     Ok(netcdf::create(path)?)
 }
 
+/// All of a variable. A small file can declare one of any size.
+fn values<T: netcdf::NcTypeDescriptor + Copy + Default>(variable: &netcdf::Variable<'_>) -> Result<Vec<T>, Reason> {
+    let (mut values, lengths) = (Vec::new(), variable.dimensions().iter().map(netcdf::Dimension::len));
+    let count = lengths.fold(1, usize::saturating_mul);
+    values.try_reserve_exact(count).map_err(|_| format!("its {count} values do not fit into memory"))?;
+    values.resize(count, T::default());
+    variable.get_values_into(&mut values, ..)?;
+    Ok(values)
+}
+
 /// NetCDF probes for optional attributes, and HDF5 prints each miss on every thread but the first that used it.
 fn silence_hdf5() {
     let _only_user = hdf5_metno_sys::LOCK.lock();

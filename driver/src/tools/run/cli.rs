@@ -41,7 +41,7 @@ pub struct Cli {
     /// A scalar: a number, a bool, or a size or bound such as `levels-1` or `cell.start.nudging`
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = "Inputs")]
     pub set: Vec<(String, String)>,
-    /// An .npz or NetCDF file that holds arguments by name; other fields are random
+    /// An .npz or NetCDF file, or MetaData-PREFIX.json@SAVEPOINT, that holds arguments by name; other fields are random
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub input: Vec<PathBuf>,
     /// Chooses the random fields
@@ -75,14 +75,20 @@ pub struct Cli {
     /// Time candidate schedules on these arguments, and run with the fastest
     #[arg(long, help_heading = "Running")]
     pub tune: bool,
+    /// Find a bad read whose value is stored, and with `finite` also a NaN or an infinity that is
+    #[arg(long, value_name = "reads|finite", num_args = 0..=1, require_equals = true, default_missing_value = "reads", help_heading = "Running")]
+    pub check: Option<crate::Check>,
 
     /// Write the fields that the program stores into to an .npz or .nc file
     #[arg(short, long, value_name = "FILE", help_heading = "Results")]
     pub output: Option<PathBuf>,
+    /// Add intermediate values to --output, by their names or lines in the source
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "output", help_heading = "Results")]
+    pub dump: Vec<String>,
     /// Compare the results with the interpreter's
     #[arg(long, help_heading = "Results")]
     pub verify: bool,
-    /// Compare the results with those in an .npz or NetCDF file
+    /// Compare the results with those in a file such as --input takes
     #[arg(long, value_name = "FILE", help_heading = "Results")]
     pub expect: Option<PathBuf>,
     /// The relative error that comparisons allow [default: the same bits]
@@ -135,6 +141,7 @@ impl Cli {
             || self.verify
             || self.time
             || self.tune
+            || self.check.is_some()
             || self.output.is_some()
             || self.expect.is_some()
     }
@@ -162,7 +169,7 @@ impl Cli {
         };
         let pass_options =
             [saved, fusion, self.pass_options.clone()].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        Ok(Options { target, pass_options, ..Options::default() })
+        Ok(Options { target, pass_options, check: self.check.unwrap_or_default(), ..Options::default() })
     }
 
     pub fn tolerance(&self) -> Tolerance {

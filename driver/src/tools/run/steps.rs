@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use crate::files::{self, NamedField};
 use crate::harness::{Arguments, BindError, Tolerance, compare};
+use crate::interpreter::dump::Dump;
 use crate::runtime::{Device, Field, RunOptions, default_threads};
 use crate::{Compiled, Error, Program, Target};
 
@@ -77,6 +78,11 @@ pub fn run(cli: &Cli) -> Result<Report> {
             .map(|path| path.display().to_string())
             .collect(),
     };
+    let mut dumps = Vec::new();
+    if !cli.dump.is_empty() {
+        progress.start("running the interpreter, for --dump");
+        dumps = program.intermediates(&arguments.clone().args(), &cli.dump)?;
+    }
     if cli.runs() {
         let reference = cli.verify.then(|| arguments.clone());
         progress.start("running");
@@ -103,7 +109,11 @@ pub fn run(cli: &Cli) -> Result<Report> {
 
     progress.start("writing");
     if let Some(path) = &cli.output {
-        files::write_fields(path, &Vec::from_iter(arguments.outputs()))?;
+        for dump in dumps.iter_mut().filter(|dump| arguments.outputs().any(|output| output.name == dump.name)) {
+            dump.name += ".1";
+        }
+        let dumped = dumps.iter().map(|Dump { name, dims, field }| NamedField { name, dims, field });
+        files::write_fields(path, &Vec::from_iter(arguments.outputs().chain(dumped)))?;
     }
     if let Some((path, ptx)) = cli.emit_ptx.as_ref().zip(ptx) {
         files::write_text(path, &ptx)?;
@@ -121,6 +131,9 @@ fn check_request(cli: &Cli) -> Result<()> {
     if cli.target == Runner::Interpreter && (cli.time || cli.tune) {
         let flag = if cli.time { "--time" } else { "--tune" };
         return Err(format!("{flag} measures compiled code, so it needs --target cpu or gpu").into());
+    }
+    if cli.target == Runner::Interpreter && cli.check.is_some() {
+        return Err("--check is a mode of compiled code, so it needs --target cpu or gpu".into());
     }
     if cli.target != Runner::Gpu && cli.device.is_some() {
         return Err("--device chooses a GPU, so it needs --target gpu".into());

@@ -16,6 +16,7 @@ use std::{error, fs};
 use clap::Parser;
 use stencil_replay::Bundle;
 use stencil_runtime::Device;
+use stencil_runtime::aot::Staged;
 
 use crate::cli::Cli;
 use crate::inputs::Meshes;
@@ -86,10 +87,6 @@ fn print(text: &str) -> Result<()> {
 
 fn save(cli: &Cli, report: &Report) -> Result<()> {
     let Some(path) = &cli.json else { return Ok(()) };
-    let (partial, text) = (path.with_added_extension("partial"), serde_json::to_string_pretty(report)? + "\n");
-    let saved = fs::write(&partial, text).and_then(|()| fs::rename(&partial, path));
-    saved.map_err(|error| {
-        _ = fs::remove_file(&partial);
-        format!("{}: {error}", path.display()).into()
-    })
+    let text = serde_json::to_string_pretty(report)? + "\n";
+    Staged::write(path, text.as_bytes()).map_err(|error| format!("{}: {error}", path.display()).into())
 }

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use stencil_mlir::runtime::{Axis, Scalar, Table};
+use stencil_mlir::runtime::{Axis, Scalar};
 
 use super::arithmetic::{Ty, dtype};
-use crate::support::Random;
+use super::tables::TableRecipe;
 
 pub type Dim = &'static str;
 
@@ -43,28 +43,6 @@ pub enum Input {
         offsets: Vec<i64>,
     },
     Table(TableRecipe),
-}
-
-#[derive(Clone, Debug)]
-pub struct TableRecipe {
-    pub rows: usize,
-    pub width: usize,
-    pub targets: i64,
-    pub skip_percent: usize,
-    pub seed: u64,
-}
-
-impl TableRecipe {
-    pub fn build(&self) -> Table {
-        let mut random = Random(self.seed);
-        let is_banded = random.percent(50);
-        let entry = |row: usize, _| match random.percent(self.skip_percent) {
-            true => -1,
-            false if is_banded => (row as i64 + random.int(-3..4)).clamp(0, self.targets - 1),
-            false => random.int(0..self.targets),
-        };
-        Table::from_fn(self.rows, self.width, entry).unwrap()
-    }
 }
 
 /// The memory of one or more fields.

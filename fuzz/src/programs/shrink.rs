@@ -1,16 +1,20 @@
 //! Makes a failing program smaller, by edits to its text. The verifier rejects those that make no sense.
 
+use std::io;
 use std::time::{Duration, Instant};
-
-use stencil_mlir::Options;
 
 use super::arithmetic::ELEMENTS;
 use super::case::{Case, names};
-use super::compare::{Outcome, compare};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(30);
 
-pub fn shrink(mut case: Case, mut problem: String, options: &Options) -> (Case, String) {
+/// `attempt` gives a case's problem, if it has one. The first word of a problem is its kind, which is kept.
+pub fn shrink(
+    mut case: Case,
+    mut problem: String,
+    attempt: impl Fn(&Case) -> io::Result<Option<String>>,
+) -> io::Result<(Case, String)> {
+    let kind = problem.split(' ').next().unwrap_or_default().to_owned();
     let start = Instant::now();
     loop {
         let size = case.lines.len();
@@ -21,18 +25,18 @@ pub fn shrink(mut case: Case, mut problem: String, options: &Options) -> (Case, 
             for lines in edits(&case.lines, line) {
                 let mut smaller = Case { lines: without_dead_code(lines), ..case.clone() };
                 smaller.drop_unused_params();
-                match compare(&mut smaller, options) {
-                    Outcome::Failed(other) if other[..5] == problem[..5] && !smaller.lines.is_empty() => {
+                match attempt(&smaller)? {
+                    Some(other) if other.starts_with(&kind) && !smaller.lines.is_empty() => {
                         (case, problem) = (smaller, other);
                         break;
                     }
-                    _ if start.elapsed() > PATIENCE => return (case, problem),
+                    _ if start.elapsed() > PATIENCE => return Ok((case, problem)),
                     _ => {}
                 }
             }
         }
         if case.lines.len() == size {
-            return (case, problem);
+            return Ok((case, problem));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use stencil_mlir::runtime::{DType, Scalar};
 
-use crate::support::Random;
+use crate::random::Random;
 
 /// A scalar type, as MLIR spells it.
 pub type Ty = &'static str;

@@ -5,8 +5,9 @@ use std::ops::Range;
 use stencil_mlir::runtime::Scalar;
 
 use super::arithmetic::{self, Ty, dtype};
-use super::case::{Dim, Input, Param, Storage, TableRecipe};
+use super::case::{Dim, Input, Param, Storage};
 use super::generate::{Generator, Shape, Shaped};
+use super::tables::TableRecipe;
 
 impl Generator {
     pub fn top(&mut self, op: String) -> String {
@@ -98,8 +99,8 @@ impl Generator {
             let (rows, width) = (self.core[source].end as usize, self.core[local].end as usize);
             let skip_percent = self.random.pick(&[0, 0, 3, 30]);
             let skip = if self.random.percent(if skip_percent > 0 { 90 } else { 30 }) { ", skip" } else { "" };
-            let recipe =
-                TableRecipe { rows, width, targets: self.core[target].end, skip_percent, seed: self.random.bits() };
+            let (targets, seed) = (self.core[target].end, self.random.bits());
+            let recipe = TableRecipe { local, rows, width, targets, skip_percent, seed, mesh: self.mesh };
             let ty = format!("!neighbor.table<@{source} x @{local} -> @{target}, {width}{skip}>");
             self.case.params.push(Param { name: name.clone(), ty, input: Input::Table(recipe) });
         }

@@ -7,7 +7,7 @@ use stencil_mlir::runtime::{Axis, DType, FieldView, Memory, Scalar};
 
 use super::arithmetic::{dtype, number};
 use super::case::{LINE, Storage};
-use crate::support::Random;
+use crate::random::Random;
 
 /// A multiple of every page size.
 const GUARD: usize = 64 << 10;

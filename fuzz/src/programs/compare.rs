@@ -5,30 +5,29 @@
 //! then needs more, compiled code gets zeros there, which must not change its results.
 
 use stencil_mlir::runtime::{self, Arg, ArgError, ParamKind, RunOptions, Scalar, Table};
-use stencil_mlir::{Error, Options, Program, Result, Target};
+use stencil_mlir::{Check, Error, Program, Result, Target};
 
 use super::case::{Case, Input, Storage};
 use super::memory::Guarded;
+use super::setting::Setting;
+use crate::Verdict;
 
 const MAX_GROWTHS: usize = 100;
 const MAX_ELEMENTS: usize = 300_000;
 
-pub enum Outcome {
-    Agreed,
-    /// No arguments were found that the program accepts.
-    Refused(Error),
-    Invalid(Error),
-    Failed(String),
-}
-
-pub fn compare(case: &mut Case, options: &Options) -> Outcome {
-    let program = match Program::parse(case.source(), "case.mlir") {
-        Ok(program) => program,
-        Err(error) => return Outcome::Invalid(error),
-    };
-    let compiled = program.compile(options);
+/// A case is refused if no arguments are found that the program accepts. The error says why its text is not valid.
+pub fn compare(case: &mut Case, setting: &Setting) -> Result<Verdict> {
+    let mut program = Program::parse(case.source(), "case.mlir")?;
+    if setting.is_static {
+        let integers = case.params.iter().filter_map(|param| match param.input {
+            Input::Scalar(value) if !value.dtype().is_float() => Some((&param.name[1..], value)),
+            _ => None,
+        });
+        program = program.with_static(&Vec::from_iter(integers))?;
+    }
+    let compiled = program.compile(&setting.options);
     let mut run_options = RunOptions::default();
-    (run_options.staged, run_options.threads) = (options.target == Target::Gpu, Some(3));
+    (run_options.staged, run_options.threads) = (setting.options.target == Target::Gpu, Some(setting.threads));
     let mut accepted: Option<Vec<Storage>> = None;
     for growths in 0.. {
         let [found, expected] = [(); 2].map(|()| case.storages.iter().map(Guarded::filled).collect::<Vec<_>>());
@@ -48,18 +47,44 @@ pub fn compare(case: &mut Case, options: &Options) -> Outcome {
             accepted.get_or_insert_with(|| case.storages.clone());
         }
         match (outcome.and(verdict), difference) {
-            (Ok(()), None) => break,
-            (Ok(()), Some(difference)) => return Outcome::Failed(format!("wrong result: {difference}")),
-            (Err(error), Some(difference)) => return Outcome::Failed(format!("wrote, then: {error}; {difference}")),
+            (Ok(()), None) if setting.check == Check::Off || accepted.is_some() => break,
+            (Ok(()), None) => return Ok(compare_checked(case, &program, setting, &run_options, &expected)),
+            (Ok(()), Some(difference)) => return Ok(Verdict::Failed(format!("wrong result: {difference}"))),
+            (Err(error), Some(difference)) => {
+                return Ok(Verdict::Failed(format!("wrote, then: {error}; {difference}")));
+            }
             (Err(Error::Run(error)), None) if is_refusal(&error) => {
                 if growths == MAX_GROWTHS || grow(case, &program, &error, is_generous).is_none() {
-                    return Outcome::Refused(error.into());
+                    return Ok(Verdict::Refused);
                 }
             }
-            (Err(error), None) => return Outcome::Failed(format!("error: {error}")),
+            (Err(error @ Error::Program(_)), None) if setting.may_be_refused || error.to_string().contains("±2^40") => {
+                return Ok(Verdict::Refused);
+            }
+            (Err(error), None) => return Ok(Verdict::Failed(format!("error: {error}"))),
         }
     }
-    Outcome::Agreed
+    Ok(Verdict::Accepted)
+}
+
+/// Whatever checked mode finds, it must leave the same outputs.
+fn compare_checked(
+    case: &Case,
+    program: &Program,
+    setting: &Setting,
+    run_options: &RunOptions,
+    expected: &[Guarded],
+) -> Verdict {
+    let (mut options, found) = (setting.options.clone(), Vec::from_iter(case.storages.iter().map(Guarded::filled)));
+    options.check = setting.check;
+    match (
+        run(case, &found, |args| program.compile(&options).call(args, run_options).map(drop)),
+        difference(&found, expected),
+    ) {
+        (Ok(()) | Err(Error::Fault(_)), None) => Verdict::Accepted,
+        (Err(error), _) if !matches!(error, Error::Fault(_)) => Verdict::Failed(format!("checked: {error}")),
+        (_, difference) => Verdict::Failed(format!("checked: {}", difference.unwrap_or_default())),
+    }
 }
 
 fn is_refusal(error: &runtime::Error) -> bool {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::arithmetic::{self, ELEMENTS, Functions, Ty};
 use super::body::Scope;
 use super::case::{Case, Dim};
-use crate::support::Random;
+use super::tables::MeshRecipe;
+use crate::random::Random;
 
 pub type Shape = &'static [Dim];
 
@@ -60,6 +61,7 @@ pub struct Generator {
     pub temps: Vec<Shaped>,
     /// Where each dimension's work lies.
     pub core: BTreeMap<Dim, Range<i64>>,
+    pub mesh: Option<MeshRecipe>,
     /// How many more applies and scans to make.
     pub producers_left: usize,
     /// In percent: how often an op, a type, a number or a layout is an unusual one.
@@ -85,22 +87,17 @@ pub struct Generator {
     pub case: Case,
 }
 
+/// Most programs are small: they compile many times as fast, and few faults need more than two or three stencils.
 pub fn program(seed: u64, functions: Functions) -> Case {
-    statements(Generator::new(seed, functions))
-}
-
-pub fn with_columns(seed: u64, functions: Functions) -> Case {
-    statements(Generator { has_columns: true, ..Generator::new(seed, functions) })
-}
-
-/// A program that also has reductions and loops.
-pub fn solver(seed: u64, functions: Functions) -> Case {
-    statements(Generator { has_solvers: true, has_columns: seed % 4 == 3, ..Generator::new(seed, functions) })
-}
-
-fn statements(mut generator: Generator) -> Case {
-    let stores = generator.random.pick(if generator.is_tangled { &[2, 3, 4, 5, 7] } else { &[1, 1, 2, 2, 3] });
-    let size = generator.random.pick(&[40, 60, 90, 200]);
+    let mut generator = Generator::new(seed, functions);
+    (generator.has_columns, generator.has_solvers) = (generator.random.percent(15), generator.random.percent(8));
+    let is_large = generator.random.percent(12);
+    let stores = generator.random.pick(match (is_large, generator.is_tangled) {
+        (true, true) => &[2, 3, 4, 5, 7],
+        (true, false) | (false, true) => &[1, 1, 2, 2, 3],
+        (false, false) => &[1],
+    });
+    let size = generator.random.pick(if is_large { &[40, 60, 90, 200] } else { &[8, 12, 16, 24] });
     for _ in 0..stores {
         generator.producers_left += generator.random.pick(&[1, 1, 2, 3, 5]);
         generator.name_limit = generator.name_count + size / stores * if generator.has_columns { 3 } else { 1 };
@@ -158,8 +155,15 @@ impl Generator {
             core.insert(dim, start..start + random.int(1..longest));
         }
         core.insert("Half", core["K"].start..core["K"].end + 1);
+        let mesh = random.percent(50).then(|| {
+            let cells = (core["Cell"].end as usize).next_multiple_of(2);
+            core.extend([("Cell", 0..cells as i64), ("Edge", 0..3 * cells as i64 / 2)]);
+            let (reach, open_percent) = (random.pick(&[6, 20, 3 * cells]), random.pick(&[0, 0, 5, 30]));
+            MeshRecipe { cells, reach, open_percent, seed: random.bits() }
+        });
         let is_tangled = random.percent(40);
         Self {
+            mesh,
             is_tangled,
             has_columns: false,
             functions,

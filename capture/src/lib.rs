@@ -1,0 +1,145 @@
+//! Saves calls to files when the environment asks for that. `docs/debugging.md` has the format.
+//!
+//! This crate is internal to stencil-mlir. It links no compiler, so libraries for C and Fortran carry it too.
+
+mod npz;
+
+pub use npz::Npz;
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::{env, fs, process};
+
+use serde::{Deserialize, Serialize};
+use stencil_runtime::aot::{Copies, Staged};
+use stencil_runtime::{Arg, Axis, Field, FieldView, Memory, Signature, Variant};
+
+pub const VERSION: u64 = 1;
+pub const MANIFEST: &str = "capture.json";
+
+/// All but the arrays, which have their parameters' names.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: u64,
+    /// The program as MLIR, with its source positions.
+    pub program: String,
+    /// The first position of each field.
+    pub starts: BTreeMap<String, Vec<i64>>,
+    /// The fields that were an earlier one passed again. They have no array of their own.
+    pub twins: BTreeMap<String, String>,
+    /// The fields that shared memory with an output in any other way.
+    pub overlapping: Vec<String>,
+}
+
+/// The name of an output's array after the call.
+pub fn after(name: &str) -> String {
+    format!("after/{name}")
+}
+
+struct Request {
+    folder: PathBuf,
+    /// `NAME`, `NAME:N` or `:N`.
+    choice: String,
+    calls: Mutex<BTreeMap<String, u64>>,
+}
+
+static REQUEST: LazyLock<Option<Request>> = LazyLock::new(|| {
+    let folder = env::var_os("STENCIL_MLIR_CAPTURE_DIR").filter(|folder| !folder.is_empty())?.into();
+    Some(Request { folder, choice: env::var("STENCIL_MLIR_CAPTURE").unwrap_or_default(), calls: Mutex::default() })
+});
+
+/// Makes a call, and saves it if it is one that was asked for. A call that fails is saved without outputs.
+///
+/// `source` gives the program as MLIR. The outer error says why the call could not be saved.
+#[inline]
+pub fn around<T, E>(
+    signature: &Signature,
+    source: impl FnOnce() -> Result<String, String>,
+    args: &[Arg],
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<Result<T, E>, String> {
+    let path = REQUEST.as_ref().map(|request| request.file_for(&signature.name)).transpose()?.flatten();
+    // Arguments of the wrong kinds are the call's to refuse.
+    let Some((path, Ok(variant))) = path.map(|path| (path, Variant::of(signature, args))) else { return Ok(call()) };
+    save(&path, signature, manifest(signature, source()?, args, &variant), args, call)
+        .map_err(|error| format!("{}: {error}", path.display()))
+}
+
+impl Request {
+    /// Counts a call.
+    fn file_for(&self, name: &str) -> Result<Option<PathBuf>, String> {
+        let (wanted, number) = self.choice.rsplit_once(':').unwrap_or((&self.choice, "1"));
+        let number = number.parse::<u64>().ok().filter(|&number| number > 0);
+        let number = number
+            .ok_or_else(|| format!("STENCIL_MLIR_CAPTURE is `{}`, and must be NAME, NAME:N or :N", self.choice))?;
+        let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = calls.entry(name.to_owned()).or_default();
+        *count += 1;
+        if *count != number || !name.contains(wanted) {
+            return Ok(None);
+        }
+        fs::create_dir_all(&self.folder).map_err(|why| format!("{}: {why}", self.folder.display()))?;
+        let stem: String = name.chars().take(160).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+        Ok(Some(self.folder.join(format!("{stem}.{number}.{}.npz", process::id()))))
+    }
+}
+
+fn manifest(signature: &Signature, program: String, args: &[Arg], variant: &Variant) -> Manifest {
+    let mut manifest = Manifest { version: VERSION, program, ..Manifest::default() };
+    for (number, (arg, facts)) in args.iter().zip(&variant.params).enumerate() {
+        let (Arg::Field(view), name) = (arg, signature.params[number].name.clone()) else { continue };
+        manifest.starts.insert(name.clone(), view.axes().iter().map(|axis| axis.start).collect());
+        if facts.view != number && matches!(&args[facts.view], Arg::Field(other) if other.axes() == view.axes()) {
+            manifest.twins.insert(name, signature.params[facts.view].name.clone());
+        } else if facts.storage != number {
+            manifest.overlapping.push(name);
+        }
+    }
+    manifest
+}
+
+fn save<T, E>(
+    path: &Path,
+    signature: &Signature,
+    manifest: Manifest,
+    args: &[Arg],
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<Result<T, E>, Box<dyn Error>> {
+    let staged = Staged::new(path, 0o666)?;
+    let (mut npz, named) = (Npz::new(staged.file()), || signature.params.iter().zip(args));
+    let text = serde_json::to_vec_pretty(&manifest)?;
+    npz.entry(MANIFEST).and_then(|mut entry| entry.write_all(&text).and_then(|()| entry.flush()))?;
+    for (param, arg) in named().filter(|(param, _)| !manifest.twins.contains_key(&param.name)) {
+        add(&mut npz, &param.name, arg)?;
+    }
+    let outcome = call();
+    for (param, arg) in named().filter(|(param, _)| param.is_written() && outcome.is_ok()) {
+        add(&mut npz, &after(&param.name), arg)?;
+    }
+    npz.finish().and_then(|()| staged.commit(true))?;
+    Ok(outcome)
+}
+
+fn add(npz: &mut Npz, name: &str, arg: &Arg) -> Result<(), Box<dyn Error>> {
+    match arg {
+        Arg::Field(view) if view.memory() == Memory::Host => npz.array(name, view)?,
+        Arg::Field(view) => npz.array(name, &Copies::of(&[view], view.memory())?.view(0))?,
+        Arg::Scalar(value) => {
+            let mut field = Field::zeros(value.dtype(), &[], &[])?;
+            field.view_mut().set(&[], *value)?;
+            npz.array(name, &field.view())?;
+        }
+        Arg::Table(table) => {
+            let (rows, width) = (table.rows(), table.width());
+            let entries = Vec::from_iter((0..rows * width).filter_map(|at| table.get(at / width, at % width)));
+            npz.array(
+                name,
+                &FieldView::from_slice(&entries, &Axis::dense(&[0..rows as i64, 0..width as i64], &[0, 1])?)?,
+            )?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! What MLIR's parser cannot take: it recurses once for each open bracket.
+
+use super::{Diagnostic, SourcePosition};
+
+const MOST_BYTES: usize = 128 << 20;
+const DEEPEST: usize = 1000;
+
+/// Refuses text that is too long or too deeply nested to be parsed.
+pub fn check_text(text: &[u8], file: &str) -> Result<(), Diagnostic> {
+    if text.len() > MOST_BYTES {
+        return Err(Diagnostic::error(format!("{file} is larger than a program may be, {} MB", MOST_BYTES >> 20)));
+    }
+    if text.starts_with(b"ML\xefR") {
+        return Ok(());
+    }
+    let mut open = Vec::new();
+    for (line, bytes) in (1..).zip(text.split(|&byte| byte == b'\n')) {
+        let (mut is_quoted, mut previous) = (false, b' ');
+        for (column, &byte) in (1..).zip(bytes) {
+            match byte {
+                _ if is_quoted => is_quoted = byte != b'"' || previous == b'\\',
+                b'"' => is_quoted = true,
+                b'/' if previous == b'/' => break,
+                b'(' | b'[' | b'{' | b'<' => open.push(byte),
+                b'>' if previous == b'-' || open.last() != Some(&b'<') => {}
+                b')' | b']' | b'}' | b'>' => drop(open.pop()),
+                _ => {}
+            }
+            // An escaped backslash escapes nothing.
+            previous = if [previous, byte] == [b'\\'; 2] { b' ' } else { byte };
+            if open.len() > DEEPEST {
+                let position = Some(SourcePosition { file: file.to_owned(), line, column });
+                return Err(Diagnostic {
+                    position,
+                    ..Diagnostic::error(format!("brackets may be nested at most {DEEPEST} deep"))
+                });
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,282 @@
+"""Writes GT4Py programs at random, and compares a backend with GT4Py's embedded execution. See docs/testing.md.
+
+They keep to operations that round exactly, so the two have to give equal numbers.
+"""
+
+import argparse
+import importlib.util
+import itertools
+import random
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gt4py.next as gtx
+import numpy as np
+
+import stencil_mlir.gt4py
+
+SIZES = {"Cell": 6, "Edge": 9}
+LEVELS = 4
+#: Inputs reach so far beyond the levels that are written, which no chain of shifts may.
+HALO = 4
+#: For each table: where its rows and entries lie, its width, and whether neighbours may be missing.
+TABLES = {"C2E": ("Cell", "Edge", 3, False), "E2C": ("Edge", "Cell", 2, True), "C2C": ("Cell", "Cell", 4, True)}
+TYPES = ("float64", "float64", "float64", "float32", "int32", "int64")
+
+HEAD = """
+import gt4py.next as gtx
+from gt4py.next import abs, astype, broadcast, ceil, float32, float64, floor, int32, int64, max_over, maximum
+from gt4py.next import min_over, minimum, neighbor_sum, sqrt, trunc, where
+from gt4py.next.experimental import concat_where
+
+Cell, Edge, K = gtx.Dimension("Cell"), gtx.Dimension("Edge"), gtx.Dimension("K", kind=gtx.DimensionKind.VERTICAL)
+""" + "".join(
+    f'{name}Dim = gtx.Dimension("{name}", kind=gtx.DimensionKind.LOCAL)\n'
+    f'{name} = gtx.FieldOffset("{name}", source={target}, target=({source}, {name}Dim))\n'
+    for name, (source, target, _, _) in TABLES.items()
+)
+
+#: The dimensions, of which a scalar has none, and the type.
+Kind = tuple[tuple[str, ...], str]
+
+
+def annotation(kind: Kind) -> str:
+    dims, dtype = kind
+    return f"gtx.Field[gtx.Dims[{', '.join(dims)}], {dtype}]" if dims else dtype
+
+
+class Operator:
+    """One field operator. It gets a parameter whenever an expression wants one."""
+
+    def __init__(self, module: "Module") -> None:
+        self.module, self.random = module, module.random
+        self.params: dict[str, Kind] = {}
+        #: Each variable's kind, and how many levels away it reads.
+        self.locals: dict[str, tuple[Kind, int]] = {}
+        self.lines: list[str] = []
+
+    def param(self, kind: Kind) -> str:
+        known = [name for name, other in self.params.items() if other == kind]
+        if known and self.random.random() < 0.6:
+            return self.random.choice(known)
+        self.params[name := self.module.name("p")] = kind
+        return name
+
+    def scalar(self, dtype: str) -> str:
+        if self.random.random() < 0.5:
+            return self.param(((), dtype))
+        return f"{dtype}({self.random.choice([0.5, 1.25, 3.0] if 'float' in dtype else [1, 2, 5])})"
+
+    def variable(self, on: str, dtype: str, size: int, reach: int) -> str:
+        kind = ((on, "K"), dtype)
+        known = [name for name, (other, far) in self.locals.items() if other == kind and far <= reach]
+        if known and self.random.random() < 0.4:
+            return self.random.choice(known)
+        if size <= 1:
+            return self.param(kind)
+        value, name = self.field(on, dtype, size, reach), self.module.name("v")
+        if self.random.random() < 0.15:
+            other = self.field(on, dtype, size // 2, reach)
+            self.lines += [f"if {self.param(((), 'bool'))}:", f"    {name} = {value}", "else:", f"    {name} = {other}"]
+        else:
+            self.lines.append(f"{name} = {value}")
+        self.locals[name] = kind, reach
+        return name
+
+    def condition(self, on: str, size: int, reach: int) -> str:
+        roll, dtype = self.random.random(), self.random.choice(TYPES)
+        if roll < 0.2:
+            return self.random.choice(["", "~"]) + self.param(((on, "K"), "bool"))
+        if roll < 0.4 and size > 1:
+            sides = [self.condition(on, size // 2, reach) for _ in range(2)]
+            return f"({self.random.choice([' & ', ' | ', ' ^ ']).join(sides)})"
+        relation = self.random.choice(["<", "<=", ">", ">=", "==", "!="])
+        return f"({self.field(on, dtype, size, reach)} {relation} {self.operand(on, dtype, 1, reach)})"
+
+    def operand(self, on: str, dtype: str, size: int, reach: int) -> str:
+        """Anything that broadcasts to a field."""
+        roll = self.random.random()
+        if roll < 0.2:
+            return self.scalar(dtype)
+        if roll < 0.35:
+            return self.param(((self.random.choice([on, "K"]),), dtype))
+        return self.field(on, dtype, size, reach)
+
+    def field(self, on: str, dtype: str, size: int, reach: int) -> str:
+        """An expression over `on` and K, with about `size` leaves, that reads at most `reach` levels away."""
+        choice, half, is_float = self.random.choice, max(size // 2, 1), "float" in dtype
+        form = choice(["binary"] * 4 + ["unary", "where", "cast", "shift", "neighbors", "neighbors", "concat", "call"])
+        if size <= 1 or self.random.random() < 0.1:
+            return self.variable(on, dtype, size - 1, reach)
+        if form == "unary":
+            forms = ["(-{})", "abs({})", *(["sqrt(abs({}))", "floor({})", "ceil({})", "trunc({})"] * is_float)]
+            return choice(forms).format(self.field(on, dtype, size - 1, reach))
+        if form == "where":
+            sides = ", ".join(self.operand(on, dtype, half, reach) for _ in range(2))
+            return f"where({self.condition(on, half, reach)}, {sides})"
+        if form == "cast":
+            # Only integers of a known size become others: NumPy leaves the rest undefined.
+            other = self.field(on, choice(TYPES), size - 1, reach) if is_float else self.param(((on, "K"), choice(TYPES)))
+            return f"astype({other}, {dtype})"
+        if form == "shift" and reach:
+            distance = choice([-1, 1] if reach == 1 else [-2, -1, 1, 2])
+            return f"{self.variable(on, dtype, size - 1, reach - abs(distance))}(K {'+' if distance > 0 else '-'} {abs(distance)})"
+        if form == "neighbors":
+            return self.neighbors(on, dtype, size, reach)
+        if form == "concat":
+            cut, sides = self.random.randint(0, LEVELS), ", ".join(self.field(on, dtype, half, reach) for _ in range(2))
+            return f"concat_where(K {choice(['<', '<=', '>', '>='])} {cut}, {sides})"
+        if form == "call":
+            callee = Operator(self.module)
+            name = callee.define([callee.field(on, dtype, half, reach // 2)])
+            far = reach - reach // 2
+            args = (self.variable(k[0][0], k[1], 2, far) if k[0][1:] == ("K",) and k[1] != "bool" else self.param(k) for k in callee.params.values())
+            return f"{name}({', '.join(args)})"
+        divisions = ["({} / {})"] if is_float else []
+        forms = ["({} + {})", "({} - {})", "({} * {})", "minimum({}, {})", "maximum({}, {})", *divisions]
+        if forms[number := self.random.randrange(len(forms))] in divisions:
+            return f"({self.field(on, dtype, half, reach)} / (abs({self.field(on, dtype, half, reach)}) + {dtype}(1.0)))"
+        return forms[number].format(self.field(on, dtype, half, reach), self.operand(on, dtype, half, reach))
+
+    def neighbors(self, on: str, dtype: str, size: int, reach: int) -> str:
+        table = self.random.choice([name for name, (source, *_) in TABLES.items() if source == on])
+        _, target, width, has_gaps = TABLES[table]
+        values = self.variable(target, dtype, size - 1, reach)
+        if not has_gaps and self.random.random() < 0.4:
+            return f"{values}({table}[{self.random.randrange(width)}])"
+        weight = f" * {self.param(((on, f'{table}Dim'), dtype))}" if self.random.random() < 0.5 else ""
+        # NumPy widens sums of narrow integers.
+        reducer = self.random.choice(["max_over", "min_over", *["neighbor_sum"] * (3 * (dtype != "int32"))])
+        return f"{reducer}({values}({table}){weight}, axis={table}Dim)"
+
+    def scan(self, on: str, size: int) -> str:
+        name, step = self.module.name("scan"), self.random.choice(["carry * 0.5 + x", "maximum(carry, x)", "x - carry"])
+        self.module.text += (
+            f"\n\n@gtx.scan_operator(axis=K, forward={self.random.random() < 0.5}, init=0.25)\n"
+            f"def {name}(carry: float64, x: float64) -> float64:\n    return {step}\n"
+        )
+        return f"{name}({self.field(on, 'float64', size, HALO)})"
+
+    def define(self, results: list[str]) -> str:
+        name, body = self.module.name("operator"), "\n    ".join([*self.lines, f"return {', '.join(results)}"])
+        self.module.text += f"\n\n@gtx.field_operator\ndef {name}({declare(self.params)}):\n    {body}\n"
+        return name
+
+
+def declare(params: dict[str, Kind]) -> str:
+    return ", ".join(f"{name}: {annotation(kind)}" for name, kind in params.items())
+
+
+class Module:
+    """The text of a program and of its operators."""
+
+    def __init__(self, seed: int) -> None:
+        self.random, self.text, self._numbers = random.Random(seed), HEAD, itertools.count()
+        self.params: dict[str, Kind] = {}
+        statements = [self._statement() for _ in range(self.random.choice([1, 1, 1, 2, 3]))]
+        self.text += f"\n\n@gtx.program\ndef program({declare(self.params)}):\n    " + "\n    ".join(statements) + "\n"
+
+    def name(self, stem: str) -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def _argument(self, kind: Kind, taken: list[str]) -> str:
+        """Often one that is there already, so that statements update in place and read each other's outputs."""
+        known = [name for name, other in self.params.items() if other == kind and name not in taken]
+        if known and self.random.random() < 0.5:
+            return self.random.choice(known)
+        self.params[name := self.name("a")] = kind
+        return name
+
+    def _statement(self) -> str:
+        operator, on, size = Operator(self), self.random.choice(list(SIZES)), self.random.choice([2, 4, 6, 10])
+        types = [self.random.choice(TYPES) for _ in range(self.random.choice([1, 1, 2]))]
+        has_scan = types[0] == "float64" and self.random.random() < 0.2
+        results = [operator.scan(on, size) if has_scan and not n else operator.field(on, dtype, size, HALO) for n, dtype in enumerate(types)]
+        # Embedded execution would return an argument itself, and see it change as it writes the other output.
+        name = operator.define([f"{result} * {dtype}(1)" for result, dtype in zip(results, types)])
+        args = [self._argument(kind, []) for kind in operator.params.values()]
+        outputs: list[str] = []
+        for dtype in types:
+            outputs.append(self._argument(((on, "K"), dtype), outputs))
+        first, top = self.random.choice([0, 0, 2]), self.random.choice([0, 0, 1])
+        domain = f"{{{on}: ({first}, {SIZES[on]}), K: ({top}, {LEVELS})}}"
+        return f"{name}({', '.join(args)}, out=({', '.join(outputs)}), domain={domain})"
+
+
+def run(source: Any, params: dict[str, Kind], seed: int, backend: Any) -> dict[str, np.ndarray]:
+    rng, tables, args = np.random.default_rng(seed), {}, {}
+    ranges = {on: (0, size) for on, size in SIZES.items()} | {"K": (-HALO, LEVELS + HALO)}
+    for name, (on, target, width, has_gaps) in TABLES.items():
+        entries = rng.integers(0, SIZES[target], (SIZES[on], width), dtype=np.int32)
+        entries[:, 1:][rng.random((SIZES[on], width - 1)) < 0.3 * has_gaps] = -1
+        dims, ranges[f"{name}Dim"] = [getattr(source, on), getattr(source, f"{name}Dim")], (0, width)
+        tables[name] = gtx.as_connectivity(dims, getattr(source, target), entries, skip_value=-1 if has_gaps else None, allocator=backend)
+    for name, (names, dtype) in params.items():
+        domain = gtx.domain({getattr(source, dim): ranges[dim] for dim in names})
+        values = np.asarray(rng.uniform(-4, 4, domain.shape))
+        values = np.asarray(values > 0 if dtype == "bool" else values).astype(dtype)
+        args[name] = gtx.as_field(domain, values, allocator=backend) if names else values[()]
+    source.program.with_backend(backend)(*args.values(), offset_provider=tables)
+    return {name: field.asnumpy() for name, field in args.items() if params[name][0]}
+
+
+def load(module: Module, file: Path) -> Any:
+    file.write_text(module.text)
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    assert spec and spec.loader
+    source = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(source)
+    return source
+
+
+def trial(seed: int, target: Any, folder: Path) -> bool:
+    """Whether GT4Py itself can run the program. Raises if we then differ."""
+    module = Module(seed)
+    try:
+        source = load(module, folder / f"gt4py_{seed}.py")
+        expected = run(source, module.params, seed, None)
+    except Exception:  # noqa: BLE001
+        return False
+    fusion: Any = module.random.choice(["auto", "auto", "inline", "materialize"])
+    backend = stencil_mlir.gt4py.make_backend(target, fusion=fusion, cache=False)
+    for name, found in run(source, module.params, seed, backend).items():
+        np.testing.assert_array_equal(found, expected[name], err_msg=name)
+    return True
+
+
+def seeds(text: str | None, minutes: float | None) -> Iterator[int]:
+    start, _, end = (text or f"{int(time.time()) * 1000}..{2**63}").partition("..")
+    deadline = time.monotonic() + 60 * (minutes or (float("inf") if text else 1))
+    return itertools.takewhile(lambda _: time.monotonic() < deadline, range(int(start), int(end)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./x fuzz gt4py", description=__doc__)
+    parser.add_argument("--seeds", metavar="START..END", help="the programs to run")
+    parser.add_argument("--minutes", type=float, help="stop after this long; 1, unless there are --seeds")
+    parser.add_argument("--target", default="cpu", choices=["cpu", "gpu_staged", "interpreter"])
+    parser.add_argument("--findings", type=Path, default=Path("target/findings"), help="where failing programs are kept")
+    warnings.simplefilter("ignore")
+    options, agreed, refused, faults = parser.parse_args(), 0, 0, 0
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in seeds(options.seeds, options.minutes):
+            try:
+                has_run = trial(seed, options.target, Path(folder))
+                agreed, refused = agreed + has_run, refused + (not has_run)
+            except Exception:  # noqa: BLE001
+                options.findings.mkdir(parents=True, exist_ok=True)
+                (kept := options.findings / f"gt4py_{seed}.py").write_text(Module(seed).text)
+                print(f"{kept}: {traceback.format_exc(limit=0)}", flush=True)
+                faults += 1
+    print(f"gt4py: {agreed} agreed, {refused} that GT4Py cannot run, {faults} faults")
+    return int(faults > 0 or refused > 3 + agreed / 4)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,98 @@
+//! Hands seeds to workers, counts their verdicts, and has each fault recorded.
+
+use std::io::{self, BufRead, BufReader};
+use std::ops::Range;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, fs, thread};
+
+use stencil_mlir::runtime::Device;
+
+use crate::worker::{ACCEPTED, REFUSED};
+use crate::{Cli, Subject};
+
+/// More from one worker are most likely the same fault.
+const MOST_FAULTS: u64 = 5;
+
+#[derive(Default)]
+struct Tally {
+    accepted: u64,
+    refused: u64,
+    faults: u64,
+}
+
+/// Whether nothing was found.
+pub fn run(cli: &Cli) -> io::Result<bool> {
+    if cli.subjects.contains(&Subject::Gpu) {
+        Device::current().map_err(io::Error::other)?;
+    }
+    fs::create_dir_all(&cli.findings)?;
+    let clock = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    let seeds = cli.seeds.clone().unwrap_or(clock * 1_000_000..u64::MAX);
+    let minutes = cli.minutes.or(cli.seeds.is_none().then_some(1));
+    let deadline = minutes.map(|minutes| Instant::now() + Duration::from_secs(60 * u64::from(minutes)));
+    thread::scope(|scope| {
+        let start = |subject| {
+            let shares = (0..cli.jobs.get()).map(|job| seeds.start.saturating_add(job)..seeds.end);
+            Vec::from_iter(shares.map(|seeds| scope.spawn(move || supervise(cli, subject, seeds, deadline))))
+        };
+        let mut passed = true;
+        for (subject, jobs) in Vec::from_iter(cli.subjects.iter().map(|&subject| (subject, start(subject)))) {
+            let tallies = jobs.into_iter().map(|job| job.join().unwrap()).collect::<io::Result<Vec<_>>>()?;
+            let sum = |part: fn(&Tally) -> u64| tallies.iter().map(part).sum::<u64>();
+            let (accepted, refused, faults) = (sum(|one| one.accepted), sum(|one| one.refused), sum(|one| one.faults));
+            println!(
+                "{}: from seed {}, {accepted} accepted, {refused} refused, {faults} faults",
+                subject.name(),
+                seeds.start
+            );
+            // A compiler that refused every call would find no mismatch.
+            let is_idle = !subject.is_reader() && refused > 3 + accepted / 10;
+            if is_idle {
+                println!("{}: too many of the generated calls were refused", subject.name());
+            }
+            passed &= faults == 0 && !is_idle;
+        }
+        Ok(passed)
+    })
+}
+
+/// A worker ends at its first fault, and the next goes on from there.
+fn supervise(cli: &Cli, subject: Subject, mut seeds: Range<u64>, deadline: Option<Instant>) -> io::Result<Tally> {
+    let (mut tally, scratch) = (Tally::default(), tempfile::tempdir()?);
+    let is_late = || deadline.is_some_and(|deadline| Instant::now() > deadline);
+    let worker = |role: &str, seeds: &Range<u64>| -> io::Result<Command> {
+        let mut command = Command::new(env::current_exe()?);
+        command.args([
+            &subject.name(),
+            "--role",
+            role,
+            "--seeds",
+            &format!("{seeds:?}"),
+            "--jobs",
+            &cli.jobs.to_string(),
+        ]);
+        command.arg("--findings").arg(&cli.findings).env("TMPDIR", scratch.path());
+        Ok(command)
+    };
+    while !seeds.is_empty() && tally.faults < MOST_FAULTS {
+        let mut child = worker("try", &seeds)?.stdout(Stdio::piped()).spawn()?;
+        for line in BufReader::new(child.stdout.take().unwrap()).lines() {
+            let line = line?;
+            tally.accepted += u64::from(line == ACCEPTED);
+            tally.refused += u64::from(line == REFUSED);
+            seeds.start = seeds.start.saturating_add(cli.jobs.get());
+            if is_late() {
+                return child.kill().and_then(|()| child.wait()).map(|_| tally);
+            }
+        }
+        let status = child.wait()?;
+        if !status.success() {
+            println!("{}: seed {} failed ({status})", subject.name(), seeds.start);
+            worker("record", &(seeds.start..seeds.start + 1))?.status()?;
+            tally.faults += 1;
+            seeds.start = seeds.start.saturating_add(cli.jobs.get());
+        }
+    }
+    Ok(tally)
+}

@@ -1,0 +1,56 @@
+//! Compiled code against the interpreter, bit for bit, on generated programs, arguments and schedules.
+
+mod arithmetic;
+mod body;
+mod case;
+mod column;
+mod compare;
+mod generate;
+mod memory;
+mod params;
+mod setting;
+mod shrink;
+mod solvers;
+mod tables;
+
+use std::io;
+
+use stencil_mlir::Target;
+
+use crate::{Subject, Verdict, process};
+use arithmetic::{ELEMENTS, Functions};
+use case::Case;
+use compare::compare;
+use setting::Setting;
+
+/// The first seeds try every scalar op on edge cases, at a few vector widths.
+const OP_TRIALS: u64 = 3 * ELEMENTS.len() as u64;
+
+fn case_of(subject: Subject, seed: u64) -> (Case, Setting) {
+    let (target, functions) =
+        if subject == Subject::Gpu { (Target::Gpu, Functions::Portable) } else { (Target::Cpu, Functions::All) };
+    if seed < OP_TRIALS {
+        let case = generate::every_op(ELEMENTS[seed as usize % ELEMENTS.len()], functions);
+        return (case, Setting::plain(target, seed as usize / ELEMENTS.len()));
+    }
+    (generate::program(seed, functions), Setting::random(target, seed))
+}
+
+pub fn trial(subject: Subject, seed: u64) -> Verdict {
+    let (mut case, setting) = case_of(subject, seed);
+    compare(&mut case, &setting).unwrap_or_else(|error| Verdict::Failed(format!("invalid: {error}")))
+}
+
+/// A smaller program that fails in the same way, after comments that say how.
+pub fn shrunk(subject: Subject, seed: u64, problem: String) -> io::Result<String> {
+    let (case, setting) = case_of(subject, seed);
+    let attempt =
+        |case: &Case| process::problem_of(|| compare(&mut case.clone(), &setting).unwrap_or(Verdict::Refused));
+    let (case, problem) = shrink::shrink(case, problem, attempt)?;
+    Ok(format!("// {}\n// {setting:?}\n{case}", problem.trim().replace('\n', "\n// ")))
+}
+
+/// The text of a valid program.
+pub fn text(seed: u64) -> String {
+    generate::program(seed, Functions::Portable).source()
+}

@@ -1,0 +1,66 @@
+//! How a case is compiled and run. None of it may change a result.
+
+use stencil_mlir::{Check, Options, Target};
+
+use crate::random::Random;
+
+const VECTORS: [(u32, bool); 7] =
+    [(0, false), (256, false), (512, true), (128, false), (128, true), (256, true), (512, false)];
+
+const SCHEDULES: [(&str, &[&str]); 11] = [
+    ("patch", &["1", "2", "3"]),
+    ("stream", &["always"]),
+    ("reorder", &["false", "true"]),
+    ("narrow", &["false", "true"]),
+    ("tile", &["1", "2", "3", "8", "13", "32"]),
+    ("prefetch", &["0", "2", "64"]),
+    ("levels", &["1", "2", "3", "8"]),
+    ("block", &["1", "3x2", "32x4"]),
+    ("unroll", &["1", "2", "3"]),
+    ("scan-unroll", &["1", "2", "3"]),
+    ("pairs", &["true"]),
+];
+
+/// Schedules that the compiler may refuse.
+const DEMANDS: [&str; 6] =
+    ["order=K,I", "order=J,I,K", "order=K,Cell", "tiles=K:3", "tiles=I:4,J:2", "tiles=Cell:5,K:2"];
+
+#[derive(Debug)]
+pub struct Setting {
+    pub options: Options,
+    pub threads: usize,
+    /// Whether the program is compiled for the values of its integers.
+    pub is_static: bool,
+    pub may_be_refused: bool,
+    /// For a second run.
+    pub check: Check,
+}
+
+impl Setting {
+    pub fn plain(target: Target, vectors: usize) -> Self {
+        let (mut options, (bits, masks)) = (Options::for_target(target), VECTORS[vectors]);
+        if target == Target::Cpu {
+            options.pass_options = format!("vector-bits={bits} masks={masks}");
+        }
+        Self { options, threads: 3, is_static: false, may_be_refused: false, check: Check::Off }
+    }
+
+    pub fn random(target: Target, seed: u64) -> Self {
+        let mut random = Random(!seed);
+        let mut options = Self::plain(target, random.below(VECTORS.len())).options;
+        let fusion = random.pick(&["auto", "auto", "auto", "inline", "tile", "tile", "materialize", "none"]);
+        options.pass_options += &format!(" fusion={fusion}");
+        for (key, values) in SCHEDULES {
+            if random.percent(50) {
+                options.pass_options += &format!(" {key}={}", random.pick(values));
+            }
+        }
+        let may_be_refused = target == Target::Cpu && random.percent(6);
+        if may_be_refused {
+            options.pass_options += &format!(" {}", random.pick(&DEMANDS));
+        }
+        let (threads, is_static) = (random.pick(&[1, 1, 2, 3, 5]), random.percent(30));
+        let check = if random.percent(3) { random.pick(&[Check::Reads, Check::Finite]) } else { Check::Off };
+        Self { options, threads, is_static, may_be_refused, check }
+    }
+}

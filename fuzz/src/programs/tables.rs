@@ -1,0 +1,69 @@
+//! Neighbour tables: random entries, or the tables of one mesh, whose consistency the compiler exploits.
+
+use stencil_mlir::runtime::Table;
+
+use super::case::Dim;
+use crate::random::Random;
+
+#[derive(Clone, Debug)]
+pub struct TableRecipe {
+    pub local: Dim,
+    pub rows: usize,
+    pub width: usize,
+    pub targets: i64,
+    pub skip_percent: usize,
+    pub seed: u64,
+    /// What decides the rows that it has.
+    pub mesh: Option<MeshRecipe>,
+}
+
+/// Cells with three sides, which are glued in pairs into edges.
+#[derive(Clone, Copy, Debug)]
+pub struct MeshRecipe {
+    /// An even number.
+    pub cells: usize,
+    /// How far apart the numbers of neighbours are. The number of sides shuffles them all.
+    pub reach: usize,
+    /// The share of sides that are left open, as at a boundary or a pentagon.
+    pub open_percent: usize,
+    pub seed: u64,
+}
+
+impl MeshRecipe {
+    /// C2C holds the cell itself, then the cell across each side.
+    fn rows(self, local: Dim) -> Vec<Vec<i64>> {
+        let (mut random, mut sides) = (Random(self.seed), Vec::from_iter(0..3 * self.cells));
+        for side in 0..sides.len() {
+            let other = (side + random.below(self.reach)) % sides.len();
+            sides.swap(side, other);
+        }
+        let (mut c2e, mut e2c) = (vec![vec![-1; 3]; self.cells], vec![vec![-1; 2]; sides.len() / 2]);
+        let mut c2c = Vec::from_iter((0..self.cells as i64).map(|cell| vec![cell, -1, -1, -1]));
+        for (edge, pair) in sides.chunks(2).enumerate() {
+            let glued = &pair[..if random.percent(self.open_percent) { 1 } else { 2 }];
+            for (slot, &side) in glued.iter().enumerate() {
+                (c2e[side / 3][side % 3], e2c[edge][slot]) = (edge as i64, side as i64 / 3);
+                c2c[side / 3][1 + side % 3] = glued.get(1 - slot).map_or(-1, |&other| other as i64 / 3);
+            }
+        }
+        match local {
+            "C2E" => c2e,
+            "E2C" => e2c,
+            _ => c2c,
+        }
+    }
+}
+
+impl TableRecipe {
+    pub fn build(&self) -> Table {
+        let mut random = Random(self.seed);
+        let (is_banded, known) = (random.percent(50), self.mesh.map(|mesh| mesh.rows(self.local)).unwrap_or_default());
+        let entry = |row: usize, slot: usize| match known.get(row) {
+            Some(entries) => entries[slot],
+            None if random.percent(self.skip_percent) => -1,
+            None if is_banded => (row as i64 + random.int(-3..4)).clamp(0, self.targets - 1),
+            None => random.int(0..self.targets),
+        };
+        Table::from_fn(self.rows, self.width, entry).unwrap()
+    }
+}

@@ -1,0 +1,58 @@
+//! Damaged inputs for each reader, which has to accept them or refuse them with a message.
+
+mod data;
+mod grids;
+mod mutate;
+mod sources;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::random::Random;
+use crate::{Subject, Verdict};
+
+/// The input is written into `folder` before it is read, so that it is there after a crash.
+pub fn trial(subject: Subject, seed: u64, folder: &Path) -> Verdict {
+    let mut trial = Trial { random: Random(seed), folder };
+    match subject {
+        Subject::Mlir => trial.mlir(),
+        Subject::Gtir => trial.gtir(),
+        Subject::Schedule => trial.schedule(),
+        Subject::Bundle => trial.bundle(),
+        Subject::Capture => trial.capture(),
+        Subject::Cache => trial.cache(),
+        Subject::Fields => trial.fields(),
+        Subject::Grid => trial.grid(),
+        Subject::Cpu | Subject::Gpu => unreachable!("programs are not read"),
+    }
+}
+
+struct Trial<'a> {
+    random: Random,
+    folder: &'a Path,
+}
+
+impl Trial<'_> {
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder.join(name);
+        fs::write(&path, contents).unwrap();
+        path
+    }
+}
+
+/// A file of the checkout.
+fn sample(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(relative)
+}
+
+fn verdict<T, E>(outcome: Result<T, E>) -> Verdict {
+    outcome.map_or(Verdict::Refused, |_| Verdict::Accepted)
+}
+
+/// Runs a tool in this process. Its `flags` are split at spaces.
+fn run(tool: &str, flags: &str, paths: &[&Path]) -> Verdict {
+    let words = [tool].into_iter().chain(flags.split_whitespace()).map(OsString::from);
+    let args = words.chain(paths.iter().map(OsString::from)).collect();
+    if stencil_mlir::tools::named(tool).unwrap()(args) == 2 { Verdict::Refused } else { Verdict::Accepted }
+}

@@ -1,0 +1,80 @@
+//! The places where a fault can arise, and how a fault names one.
+//!
+//! A fault holds a site's number and an index, both inverted. So the greatest of several comes first in the program,
+//! and then has the lowest index.
+
+use stencil_dialects::ir::SourcePosition;
+use stencil_dialects::prelude::*;
+
+const INDEX_BITS: i64 = 44;
+const MOST_SITES: usize = 1 << (63 - INDEX_BITS);
+/// Indices are clamped to this magnitude.
+const FARTHEST: i64 = (1 << (INDEX_BITS - 1)) - 1;
+
+/// What went wrong, and what the fault's index means. Numbers are those of parameters.
+#[derive(Clone, Debug)]
+pub enum Cause {
+    /// The index counts the table's entries, row by row.
+    MissingNeighbor { table: usize },
+    /// The index lies outside the range of a `stencil.at`, or of a column's array.
+    OutsideRange { dim: String },
+    /// The index lies outside a field or table.
+    OutsideMemory { param: usize, axis: usize },
+    /// A parameter holds a NaN or an infinity. The index counts a field's elements, the last axis fastest.
+    NotFiniteArgument { param: usize },
+    /// An op makes one of finite operands.
+    NotFiniteResult { op: String },
+    /// A store writes one.
+    NotFiniteOutput,
+}
+
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub cause: Cause,
+    /// The parameter that the op reads or writes, unless it reads a computed value.
+    pub memory: Option<usize>,
+    pub is_store: bool,
+    /// Where the op is, then each call that it was inlined through.
+    pub calls: Vec<SourcePosition>,
+}
+
+#[derive(Debug, Default)]
+pub struct Sites {
+    sites: Vec<Site>,
+    /// The parameter and the position of each store that reports.
+    pub stores: Vec<(usize, Option<SourcePosition>)>,
+    pub report_length: usize,
+}
+
+impl Sites {
+    /// A fault at `op` where `condition` holds.
+    pub(super) fn raise(&mut self, b: Builder, op: Op, cause: Cause, condition: Value, index: Option<Value>) -> Value {
+        let ty = b.ctx().int(64);
+        let first = ((MOST_SITES - 1).saturating_sub(self.sites.len()) as i64) << INDEX_BITS;
+        let (is_store, calls) = (ops::Store::of(op).is_some(), op.loc().calls());
+        self.sites.push(Site { cause, memory: memory_of(op).map(Value::number), is_store, calls });
+        let clamped = |index| b.maxsi(b.minsi(b.resize(index, ty), b.int(ty, FARTHEST)), b.int(ty, -FARTHEST));
+        let at_zero = b.int(ty, first + FARTHEST + 1);
+        b.select(condition, index.map_or(at_zero, |index| b.subi(at_zero, clamped(index))), b.zero(ty))
+    }
+
+    pub(super) fn are_too_many(&self) -> bool {
+        self.sites.len() > MOST_SITES
+    }
+
+    /// The site and the index of a fault, if it is one.
+    pub fn decode(&self, fault: i64) -> Option<(&Site, i64)> {
+        let site = (fault > 0).then(|| self.sites.get(MOST_SITES - 1 - (fault >> INDEX_BITS) as usize))??;
+        Some((site, FARTHEST + 1 - fault % (1 << INDEX_BITS)))
+    }
+}
+
+/// The field or table that an op reads or writes directly.
+pub(super) fn memory_of(op: Op) -> Option<Value> {
+    match op.view() {
+        View::Access(access) => Some(ops::Load::of(access.temp().def()?)?.field()),
+        View::Lookup(_) | View::Reduce(_) => Some(op.operand(0)),
+        View::Store(store) => Some(store.field()),
+        _ => None,
+    }
+}
