@@ -50,7 +50,8 @@ pub fn pipeline(options: &str) -> Result<String, String> {
     if target == Target::Gpu {
         passes.push(ours("flatten-locations"));
     }
-    passes.push(upstream("convert-scf-to-cf"));
+    // To be able to roll back, it would record every op that it moves, for each block that it splits.
+    passes.push(upstream("convert-scf-to-cf{allow-pattern-rollback=false}"));
     if target == Target::Gpu {
         let library = libdevice().map(|path| format!(" l={{{}}}", path.display())).unwrap_or_default();
         passes.extend([

@@ -7,6 +7,7 @@ use super::Fuser;
 use super::columns::{has_loops, repetitions};
 use super::cone::{Effort, Reads};
 use super::homes::Home;
+use super::placement::MOST_STEPS;
 use super::tiling::Tiling;
 use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
 use crate::analysis::registers;
@@ -83,7 +84,7 @@ impl Fuser<'_> {
                 && self.costs(producer, homes, &executions, effort).iter().any(is_tile);
             (
                 if fits_a_box { Choice::Tile } else { Choice::Materialize },
-                format!("its copies would add {growth:.0} ops"),
+                format!("its copies would add {} ops", if growth < 1e9 { format!("{growth:.0}") } else { "billions of".to_owned() }),
             )
         } else if wish == Fusion::Auto && repeats < 1.01 && self.is_sparse(producer) {
             // If what lies behind it is too much to copy, that is smaller to store.
@@ -175,7 +176,8 @@ impl Fuser<'_> {
             // Across the columns of a mesh, a CPU would have to gather every operand of the halo.
             let has_vectors = self.machine.is_gpu() || self.machine.has_contiguous_columns() || !tiling.is_gathered;
             let is_wanted = self.machine.options.fusion != Fusion::None;
-            others > 0.0 && has_vectors && is_wanted && !self.is_overwritten_by_then(*producer, tiling.host)
+            let has_room = homes.iter().all(|home| self.stages[home.stage].level.step + 1 < MOST_STEPS);
+            others > 0.0 && has_vectors && is_wanted && has_room && !self.is_overwritten_by_then(*producer, tiling.host)
         };
         costs.extend(self.tiling(producer, homes).is_ok_and(is_worth_tiling).then_some((Choice::Tile, tile)));
         costs

@@ -10,13 +10,16 @@ use super::tiling::Tiling;
 use crate::analysis::paths::Distance;
 use crate::options::Fusion;
 
+/// LLVM's time grows with the square of the loops in a function, so a kernel ends after so many steps.
+pub const MOST_STEPS: usize = 24;
+
 /// How long before the end of the program a stage runs. Stages of one level do not depend on each other.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level {
     /// A phase finishes everywhere before the next one starts.
     pub phase: usize,
     /// Within a phase, a step need only finish in a column before the next one starts there.
-    step: usize,
+    pub step: usize,
 }
 
 /// What wants a stage.
@@ -179,6 +182,9 @@ impl Fuser<'_> {
             }
             level.step += 1;
         }
+        if level.step >= MOST_STEPS && work.halo.is_none() {
+            level = Level { phase: level.phase + 1, step: 0 };
+        }
         let sibling = self.stages.iter().position(|stage| stage.level == level && self.can_join(work, stage));
         (level, sibling.filter(|_| self.machine.options.fusion != Fusion::None))
     }
@@ -203,7 +209,7 @@ impl Fuser<'_> {
     }
 
     pub(super) fn share_a_kernel(&self, a: usize, b: usize) -> bool {
-        self.root(a) == self.root(b) || (self.machine.fuses_columns() && self.column_group(a) == self.column_group(b))
+        self.root(a) == self.root(b) || (self.machine.fuses_columns() && self.columns_of(a) == self.columns_of(b))
     }
 
     /// Whether a stage runs in the kernel of the one just before it. On a GPU that also holds for the scans of a
@@ -213,7 +219,7 @@ impl Fuser<'_> {
         let are_scans = a.sweep.zip(b.sweep).is_some_and(|(a, b)| a.dim == b.dim) && a.dims == b.dims;
         let is_fused = self.machine.options.fusion != Fusion::None;
         self.share_a_kernel(previous, next)
-            || (are_scans && is_fused && self.column_group(previous) == self.column_group(next))
+            || (are_scans && is_fused && self.columns_of(previous) == self.columns_of(next))
     }
 
     /// The stage whose kernel this one belongs to, where columns are not fused.
@@ -221,10 +227,9 @@ impl Fuser<'_> {
         self.stages[number].halo.as_ref().filter(|_| !self.machine.fuses_columns()).map_or(number, |halo| halo.host)
     }
 
-    /// The first stage of the same phase that has the same columns.
-    fn column_group(&self, number: usize) -> Option<usize> {
-        let key = |stage: &'_ Stage| (stage.level.phase, stage.column_dims.clone());
-        self.stages.iter().position(|stage| key(stage) == key(&self.stages[number]))
+    /// A stage's phase, and what tells its columns apart.
+    fn columns_of(&self, number: usize) -> (usize, &[Dim]) {
+        (self.stages[number].level.phase, &self.stages[number].column_dims)
     }
 
     /// The stages in the order in which they run.
@@ -233,7 +238,8 @@ impl Fuser<'_> {
         order.sort_by_cached_key(|&number| {
             let root = self.root(number);
             let level = self.stages[root].level;
-            Reverse((level.phase, self.column_group(number), level.step, root, number))
+            let first_alike = (0..number).find(|&other| self.columns_of(other) == self.columns_of(number));
+            Reverse((level.phase, first_alike.unwrap_or(number), level.step, root, number))
         });
         order
     }

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use crate::files::Reason;
 
+const LONGEST_NAME: u64 = 256;
+
 pub(super) fn check_length(path: &Path) -> Result<(), Reason> {
     let file = File::open(path)?;
     let length = file.metadata()?.len();
@@ -86,7 +88,15 @@ impl Header {
     /// A tag, a count, and that many items, each after its name.
     fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> io::Result<T>) -> io::Result<Vec<T>> {
         self.integer(4)?;
-        (0..self.count()?).map(|_| self.skip_array(1).and_then(|()| item(self))).collect()
+        (0..self.count()?).map(|_| self.check_name().and_then(|()| item(self))).collect()
+    }
+
+    /// The library's bindings take for granted that a name is short, and is UTF-8.
+    fn check_name(&mut self) -> io::Result<()> {
+        let length = Some(self.count()?).filter(|&length| length <= LONGEST_NAME).ok_or(io::ErrorKind::InvalidData)?;
+        let mut name = vec![0; padded(length) as usize];
+        self.input.read_exact(&mut name)?;
+        str::from_utf8(&name[..length as usize]).map(drop).map_err(io::Error::other)
     }
 
     fn skip_array(&mut self, element_size: u64) -> io::Result<()> {
