@@ -100,13 +100,19 @@ def summary(results: Results) -> str:
     return text
 
 
+def _inert(text: str) -> str:
+    """A spreadsheet would take it for a formula, were it to start with a sign."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def to_csv(results: Results) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["grid", *_TITLES])
     for row in results.rows:
         numbers = [value(results, row) for _, _, value in _COLUMNS]
-        writer.writerow([results.head["grid"], row.program, row.backend, row.verdict, *numbers, row.note])
+        names = map(_inert, [results.head["grid"], row.program, row.backend, row.verdict])
+        writer.writerow([*names, *numbers, _inert(row.note)])
     return text.getvalue()
 
 

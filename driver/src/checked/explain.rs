@@ -22,6 +22,10 @@ impl Finding {
         Some(Self { site: site.clone(), index, store: sites.stores[*store as usize].clone(), point: point.to_vec() })
     }
 
+    pub fn without_point(self) -> Self {
+        Self { point: Vec::new(), ..self }
+    }
+
     pub fn explain(self, program: &Program, args: &[Arg]) -> Error {
         let call = Call { program, args };
         let note = |position, message| ir::Diagnostic {

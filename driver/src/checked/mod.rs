@@ -60,7 +60,7 @@ impl Checker {
                 for (numbers, copies) in &saved {
                     numbers.iter().enumerate().for_each(|(copy, &number)| before[number] = copies.view(copy).into());
                 }
-                self.investigate(program, Watch::Origins, &before, options)?.unwrap_or(finding)
+                self.investigate(program, Watch::Origins, &before, options)?.unwrap_or(finding.without_point())
             }
             Ok((_, Some(finding))) => finding,
             Err(refusal @ Error::Run(stencil_runtime::Error::Argument { problem: ArgError::TooSmall { .. }, .. })) => {

@@ -1,12 +1,9 @@
 //! LLVM's optimiser and code generator.
 
 use std::ffi::{CStr, CString};
-use std::iter::successors;
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 
-use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout};
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
@@ -18,9 +15,6 @@ use crate::{Error, Result};
 /// The code arrives fused, unrolled and vectorised, so most of `-O2` would only take time.
 const PASSES: &CStr =
     c"function(lower-expect,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
-
-/// A host function runs once a call. Beyond this size, optimising it takes longer than all its kernels do.
-const MOST_HOST_INSTRUCTIONS: usize = 3000;
 
 /// Compiles a module of the `llvm` dialect for `host`. Its function `entry` gets the name `symbol`.
 pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> Result<Vec<u8>> {
@@ -42,14 +36,6 @@ pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> R
         LLVMSetModuleDataLayout(module.0, Owned(LLVMCreateTargetDataLayout(machine.0), LLVMDisposeTargetData).0);
 
         let options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
-        if instruction_count(function) > MOST_HOST_INSTRUCTIONS {
-            // Values that live across many blocks would cost the register allocator quadratic time and memory.
-            check(LLVMRunPassesOnFunction(function, c"reg2mem".as_ptr(), machine.0, options.0))?;
-            for name in ["noinline", "optnone"] {
-                let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
-                LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(context.0, kind, 0));
-            }
-        }
         check(LLVMRunPasses(module.0, PASSES.as_ptr(), machine.0, options.0))?;
 
         let (mut message, mut buffer) = (null_mut(), null_mut());
@@ -59,17 +45,6 @@ pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> R
         }
         let buffer = Owned(buffer, LLVMDisposeMemoryBuffer);
         Ok(std::slice::from_raw_parts(LLVMGetBufferStart(buffer.0).cast(), LLVMGetBufferSize(buffer.0)).to_vec())
-    }
-}
-
-/// # Safety
-/// `function` must be a live function.
-unsafe fn instruction_count(function: LLVMValueRef) -> usize {
-    // SAFETY: the lists are the function's own, and end in null.
-    unsafe {
-        let blocks = successors(NonNull::new(LLVMGetFirstBasicBlock(function)), |block| NonNull::new(LLVMGetNextBasicBlock(block.as_ptr())));
-        let first = blocks.map(|block| NonNull::new(LLVMGetFirstInstruction(block.as_ptr())));
-        first.flat_map(|first| successors(first, |one| NonNull::new(LLVMGetNextInstruction(one.as_ptr())))).count()
     }
 }
 

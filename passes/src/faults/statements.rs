@@ -133,30 +133,39 @@ impl Tracer {
 
     fn store(&mut self, b: Builder, store: ops::Store) {
         let (temp, field) = (store.temp(), store.field());
-        let mut faults = Vec::from_iter(self.fault(temp));
-        match self.watch {
-            Watch::ReadsAndStores if temp.ty().element().is_float() => {
-                let stored = b.load(field);
-                faults.push(pointwise(b, temp, |body, point| {
-                    let is_bad = is_not_finite(body, body.access(stored, point));
-                    self.sites.raise(body, *store, Cause::NotFiniteOutput, is_bad, None)
-                }));
+        let (fault, is_float) = (self.fault(temp), temp.ty().element().is_float());
+        let watch = self.watch;
+        let mut not_finite = |values: Value, origin: Option<Value>| {
+            pointwise(b, temp, |body, point| {
+                let is_bad = is_not_finite(body, body.access(values, point));
+                let own = self.sites.raise(body, *store, Cause::NotFiniteOutput, is_bad, None);
+                origin.map_or(own, |origin| body.select(is_bad, body.maxsi(body.access(origin, point), own), own))
+            })
+        };
+        let faults = match watch {
+            // Only the second run needs the point, and to keep track of that takes most of the time.
+            Watch::ReadsAndStores if is_float => {
+                [(fault, Reducer::ArgMax), (Some(not_finite(b.load(field), None)), Reducer::Max)]
             }
-            Watch::Extents => faults.push(pointwise(b, temp, |body, point| {
-                or_none(body, self.confine(body, *store, field, &mut point.to_vec()))
-            })),
-            _ => {}
+            Watch::Origins => [is_float.then(|| not_finite(temp, fault)), None].map(|one| (one, Reducer::ArgMax)),
+            Watch::Extents => {
+                let outside = |body, point: &[Value]| or_none(body, self.confine(body, *store, field, &mut point.to_vec()));
+                [fault, Some(pointwise(b, temp, outside))].map(|one| (one, Reducer::ArgMax))
+            }
+            _ => [fault, None].map(|one| (one, Reducer::ArgMax)),
+        };
+        for (fault, reducer) in faults {
+            fault.into_iter().for_each(|fault| self.report(b, store, fault, reducer));
         }
-        faults.into_iter().for_each(|fault| self.report(b, store, fault));
         if self.watch == Watch::Extents {
             store.erase();
         }
     }
 
     /// Fills the report, unless an earlier store has.
-    fn report(&mut self, b: Builder, store: ops::Store, fault: Value) {
+    fn report(&mut self, b: Builder, store: ops::Store, fault: Value, reducer: Reducer) {
         let (ty, slots) = (b.ctx().int(64), self.report.ty().dims()[0]);
-        let found = b.domain_reduce(Reducer::ArgMax, fault, &store.domain().reordered(&fault.ty().dims()), false);
+        let found = b.domain_reduce(reducer, fault, &store.domain().reordered(&fault.ty().dims()), false);
         let (old, number) = (b.load(self.report), self.sites.stores.len() as i64);
         let new = pointwise(b, old, |body, slot| {
             let mut entries = Vec::from_iter(found.results().into_iter().map(|temp| body.access(temp, &[])));
