@@ -25,8 +25,7 @@ usage: ./x COMMAND [ARGUMENTS]
   pytest    Run the Python tests alone. Arguments go to pytest.
   fuzz      Hunt for faults with generated programs and damaged files. See `./x fuzz --help` and docs/testing.md.
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
-  bench     Race ICON4Py's programs on our backends, gtfn and DaCe. See `./x bench --help`.
-  columns   Race the examples of column physics against the same loops in Fortran. See `./x columns --help`.
+  bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
@@ -269,10 +268,8 @@ command_test() {
     step "The benchmarks, for their results alone"
     in_bench_environment pytest --quiet bench/tests
     in_bench_environment python -m stencil_bench --grid test/data/grids/torus_24x12.nc --levels 16 --rounds 3 \
-        --programs 'diffusion.*,hmom,pgrad,solver' --backends interpreter,cpu,cpu_h \
-        --json "$TARGET/bench-short.json" --csv "$TARGET/bench-short.csv"
-    in_bench_environment python -m stencil_columns --cells 64 --levels 16 --rounds 1
-    in_bench_environment python -m stencil_bench cartesian --size 20x9x6 --rounds 1 --backends cpu 'cpu_h[opposite]'
+        --box 20x9 --programs 'diffusion.*,hmom,pgrad,solver,cartesian.*,columns.*' \
+        --backends interpreter,cpu,cpu_h,fortran,fortran_k --json "$TARGET/bench-short.json" --csv "$TARGET/bench-short.csv"
     step "The GPU pack"
     command_pack --grids R2B1 --levels 16 --programs vn,w,hydro --output "$TARGET/pack-short"
     if [[ -x $PTX_EMU ]]; then
@@ -295,12 +292,6 @@ in_bench_environment() {
 command_bench() {
     need_development_package
     in_bench_environment python -OO -m stencil_bench "$@"
-}
-
-command_columns() {
-    need_development_package
-    need_fortran
-    in_bench_environment python -m stencil_columns "$@"
 }
 
 command_pack() {

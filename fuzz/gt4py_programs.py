@@ -122,7 +122,9 @@ class Operator:
             return f"where({self.condition(on, half, reach)}, {sides})"
         if form == "cast":
             # Only integers of a known size become others: NumPy leaves the rest undefined.
-            other = self.field(on, choice(TYPES), size - 1, reach) if is_float else self.param(((on, "K"), choice(TYPES)))
+            other = (
+                self.field(on, choice(TYPES), size - 1, reach) if is_float else self.param(((on, "K"), choice(TYPES)))
+            )
             return f"astype({other}, {dtype})"
         if form == "shift" and reach:
             distance = choice([-1, 1] if reach == 1 else [-2, -1, 1, 2])
@@ -136,12 +138,17 @@ class Operator:
             callee = Operator(self.module)
             name = callee.define([callee.field(on, dtype, half, reach // 2)])
             far = reach - reach // 2
-            args = (self.variable(k[0][0], k[1], 2, far) if k[0][1:] == ("K",) and k[1] != "bool" else self.param(k) for k in callee.params.values())
+            args = (
+                self.variable(k[0][0], k[1], 2, far) if k[0][1:] == ("K",) and k[1] != "bool" else self.param(k)
+                for k in callee.params.values()
+            )
             return f"{name}({', '.join(args)})"
         divisions = ["({} / {})"] if is_float else []
         forms = ["({} + {})", "({} - {})", "({} * {})", "minimum({}, {})", "maximum({}, {})", *divisions]
         if forms[number := self.random.randrange(len(forms))] in divisions:
-            return f"({self.field(on, dtype, half, reach)} / (abs({self.field(on, dtype, half, reach)}) + {dtype}(1.0)))"
+            return (
+                f"({self.field(on, dtype, half, reach)} / (abs({self.field(on, dtype, half, reach)}) + {dtype}(1.0)))"
+            )
         return forms[number].format(self.field(on, dtype, half, reach), self.operand(on, dtype, half, reach))
 
     def neighbors(self, on: str, dtype: str, size: int, reach: int) -> str:
@@ -197,7 +204,10 @@ class Module:
         operator, on, size = Operator(self), self.random.choice(list(SIZES)), self.random.choice([2, 4, 6, 10])
         types = [self.random.choice(TYPES) for _ in range(self.random.choice([1, 1, 2]))]
         has_scan = types[0] == "float64" and self.random.random() < 0.2
-        results = [operator.scan(on, size) if has_scan and not n else operator.field(on, dtype, size, HALO) for n, dtype in enumerate(types)]
+        results = [
+            operator.scan(on, size) if has_scan and not n else operator.field(on, dtype, size, HALO)
+            for n, dtype in enumerate(types)
+        ]
         # Embedded execution would return an argument itself, and see it change as it writes the other output.
         name = operator.define([f"{result} * {dtype}(1)" for result, dtype in zip(results, types)])
         args = [self._argument(kind, []) for kind in operator.params.values()]
@@ -216,7 +226,9 @@ def run(source: Any, params: dict[str, Kind], seed: int, backend: Any) -> dict[s
         entries = rng.integers(0, SIZES[target], (SIZES[on], width), dtype=np.int32)
         entries[:, 1:][rng.random((SIZES[on], width - 1)) < 0.3 * has_gaps] = -1
         dims, ranges[f"{name}Dim"] = [getattr(source, on), getattr(source, f"{name}Dim")], (0, width)
-        tables[name] = gtx.as_connectivity(dims, getattr(source, target), entries, skip_value=-1 if has_gaps else None, allocator=backend)
+        tables[name] = gtx.as_connectivity(
+            dims, getattr(source, target), entries, skip_value=-1 if has_gaps else None, allocator=backend
+        )
     for name, (names, dtype) in params.items():
         domain = gtx.domain({getattr(source, dim): ranges[dim] for dim in names})
         values = np.asarray(rng.uniform(-4, 4, domain.shape))
@@ -261,7 +273,9 @@ def main() -> int:
     parser.add_argument("--seeds", metavar="START..END", help="the programs to run")
     parser.add_argument("--minutes", type=float, help="stop after this long; 1, unless there are --seeds")
     parser.add_argument("--target", default="cpu", choices=["cpu", "gpu_staged", "interpreter"])
-    parser.add_argument("--findings", type=Path, default=Path("target/findings"), help="where failing programs are kept")
+    parser.add_argument(
+        "--findings", type=Path, default=Path("target/findings"), help="where failing programs are kept"
+    )
     warnings.simplefilter("ignore")
     options, agreed, refused, faults = parser.parse_args(), 0, 0, 0
     with tempfile.TemporaryDirectory() as folder:

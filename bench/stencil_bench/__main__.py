@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from . import report, store
-from .results import Results, Row
+from .results import Results
 
 
 def _positive(text: str) -> int:
@@ -16,17 +16,23 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _box(text: str) -> tuple[int, int]:
+    columns, _, rows = text.partition("x")
+    return _positive(columns), _positive(rows)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="./x bench",
-        description="Races ICON4Py's programs on stencil-mlir and its peers. See docs/benchmarks.md.",
+        description="Races ICON4Py's programs and our examples on stencil-mlir and its peers. See docs/benchmarks.md.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
     add("--programs", default="*", help="shell patterns, separated by commas; '^pattern' leaves programs out")
-    add("--backends", default="cpu,cpu_h,gtfn,dace,dace_k,fortran", help="all are checked against the first that runs")
-    add("--grid", default="R2B5", help="an ICON grid file, or the name of a global grid to generate")
+    add("--backends", default="*", help="separated by commas; all are checked against the first that runs")
+    add("--grid", default="R2B5", help="an ICON grid file, the name of a global grid to generate, or `simple`")
     add("--model-grid", default="R2B4", help="the global grid to generate for whole steps of the model")
+    add("--box", type=_box, default="256x256", metavar="COLUMNSxROWS", help="the grid of the Cartesian programs")
     add("--levels", type=_positive, default=80, help="full levels")
     add("--captures", type=Path, metavar="FOLDER", help="take inputs from the calls captured there, on the same grid")
     add("--precision", choices=["double", "mixed"], default="double", help="of ICON4Py's types")
@@ -46,13 +52,17 @@ def _run(options: argparse.Namespace) -> bool:
     """Whether no backend failed or was wrong."""
     os.environ["FLOAT_PRECISION"] = options.precision
     # GT4Py takes seconds to import, which `--help` and `--compare` need not wait for.
-    from . import backends, frontend, machine, model, peers, programs, race
+    from . import backends, cartesian, columns, icon, machine, model, peers, programs, race
     from . import grid as grids
 
-    steps = {"jw": "a step of the Jablonowski-Williamson run, with its dycore and diffusion"}
-    names, chosen = programs.select(options.programs, steps), backends.parse(options.backends)
+    others = {name: f"cartesian.{name}" for name in cartesian.CASES} | {
+        name: f"columns.{name}" for name in columns.CASES
+    }
+    others["jw"] = "a step of the Jablonowski-Williamson run, with its dycore and diffusion"
+    names = programs.select(options.programs, others)
+    chosen = backends.parse(backends.DEFAULT if options.backends == "*" else options.backends)
     if options.list:
-        print("\n".join(f"{name:17} {steps.get(name) or programs.BENCHMARKS[name].path}" for name in names))
+        print("\n".join(f"{name:22} {others.get(name) or programs.BENCHMARKS[name].path}" for name in names))
         return True
     if options.captures and not any(options.captures.glob("*.npz")):
         raise ValueError(f"{options.captures} holds no captures")
@@ -60,25 +70,31 @@ def _run(options: argparse.Namespace) -> bool:
         file.parent.mkdir(parents=True, exist_ok=True)
     grid = grids.load(options.grid, options.levels)
     if options.build != "none":
-        single = [name for name in names if name not in steps]
+        single = [name for name in names if name not in others]
         peers.build_missing(single, chosen, options.grid, grid, options.jobs, options.build_timeout)
-        if single != names:
+        if "jw" in names:
             model.build_missing(chosen, options.model_grid, options.levels)
     if options.build == "only":
         return True
 
-    results = Results(machine.describe(grid, any(backend.on_device and not backend.obstacle for backend in chosen)))
+    results = Results(machine.describe(grid, any(backend.kind == "gpu" and not backend.obstacle for backend in chosen)))
+    results.head["box"] = " x ".join(map(str, options.box))
     table = report.Table([*names, *model.ROWS], [backend.label for backend in chosen])
     print(table.head(results), flush=True)
+
+    def subject(name: str) -> backends.Subject:
+        if name in cartesian.CASES:
+            return cartesian.Program(name, (*options.box, options.levels))
+        if name in columns.CASES:
+            return columns.Program(name, grid.sizes["Cell"], options.levels)
+        return icon.Program(name, grid, options.captures)
+
     gc.freeze()
     for name in names:
-        if name in steps:
+        if name == "jw":
             rows = model.race(chosen, options.model_grid, options.levels, options.rounds)
         else:
-            try:
-                rows = race.race(frontend.load(name, grid), chosen, options.rounds, options.jobs, options.captures)
-            except frontend.Refused as reason:
-                rows = [Row(name, one.label, one.family, one.on_device, note=str(reason)) for one in chosen]
+            rows = race.race(subject(name), chosen, options.rounds, options.jobs)
         gc.collect()  # gigabytes of fields
         results.rows += rows
         print("\n".join(table.row(results, row, options.kernels) for row in rows), flush=True)
@@ -92,11 +108,6 @@ def _run(options: argparse.Namespace) -> bool:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if arguments[:1] == ["cartesian"]:
-        from .cartesian import race
-
-        return race.main(arguments[1:])
     parser = _parser()
     options = parser.parse_args(arguments)
     try:

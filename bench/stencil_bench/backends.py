@@ -6,11 +6,12 @@ import re
 import shlex
 import time
 from collections.abc import Callable
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 import stencil_mlir.gt4py
 
-from .fields import Arguments, Layout
+from .fields import Arguments, Arrays, Layout
 from .frontend import Case
 
 Family = Literal["ours", "peer", "cuda", "fortran"]
@@ -24,11 +25,18 @@ _KNOWN: dict[str, tuple[Family, Layout]] = {
     "gtfn": ("peer", Layout.LEVELS),
     "dace": ("peer", Layout.LEVELS),
     "dace_k": ("peer", Layout.PACKED_COLUMNS),
+    "gtfn_k": ("peer", Layout.PACKED_COLUMNS),
+    "halide": ("peer", Layout.LEVELS),
     "gtfn_gpu": ("peer", Layout.DEVICE),
     "dace_gpu": ("peer", Layout.DEVICE),
     "cuda": ("cuda", Layout.DEVICE),
     "fortran": ("fortran", Layout.PACKED_LEVELS),
+    "fortran_k": ("fortran", Layout.PACKED_COLUMNS),
+    "openacc": ("fortran", Layout.MIRRORED),
 }
+#: The peers that compile `gt4py.next`.
+NEXT_PEERS = ("gtfn", "dace", "dace_k", "gtfn_gpu", "dace_gpu")
+DEFAULT = ",".join(kind for kind in _KNOWN if kind not in ("gpu_staged", "interpreter"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Backend:
 
     @property
     def on_device(self) -> bool:
-        return self.layout is Layout.DEVICE
+        return self.layout in (Layout.DEVICE, Layout.MIRRORED)
 
     @property
     def is_timed(self) -> bool:
@@ -51,7 +59,7 @@ class Backend:
     @property
     def obstacle(self) -> str | None:
         """Why it cannot run on this machine."""
-        return _missing_gpu() if self.on_device else None
+        return _missing_gpu() if self.layout is Layout.DEVICE else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,6 +76,24 @@ class Contender:
 
 class Unavailable(Exception):
     """The backend does not take part in this case, through no fault."""
+
+
+class NotWritten(Unavailable):
+    """The program does not exist for this backend, which then has no row."""
+
+
+#: A backend's fields, and what compiles the program for them.
+Entry = tuple[Arrays, Callable[[], Contender]]
+
+
+class Subject(Protocol):
+    """A program that backends race."""
+
+    name: str
+    group: str
+    note: str
+
+    def enter(self, backend: Backend) -> Entry: ...
 
 
 def parse(text: str) -> list[Backend]:
@@ -97,10 +123,9 @@ def _missing_gpu() -> str | None:
     return None
 
 
-def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contender:
-    """With no cache, and mostly off the GIL."""
-    settings: dict[str, Any] = {"target": backend.kind.removesuffix("_h"), "cache": False}
-    pass_options = []
+def _settings(backend: Backend) -> dict[str, Any]:
+    """With no cache."""
+    settings: dict[str, Any] = {"target": backend.kind.removesuffix("_h"), "cache": False, "pass_options": ""}
     for option in backend.options:
         match option.split("=", 1):
             case ["threads", threads]:
@@ -108,11 +133,12 @@ def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contende
             case ["check", check]:
                 settings["check"] = check
             case _:
-                pass_options.append(option)
-    compiler: Any = stencil_mlir.gt4py.make_backend(pass_options=" ".join(pass_options), **settings).executor
-    args, tables = arguments.args, case.grid.on_host  # binding copies a table to wherever it is needed
-    start = time.perf_counter()
-    program = compiler.import_program(case.compilable)
+                settings["pass_options"] += f" {option}"
+    return settings
+
+
+def _bound(backend: Backend, program: Any, args: Any, tables: Any, start: float) -> Contender:
+    """Generates the code, mostly off the GIL. Compiling began at `start`."""
     call = functools.partial(program.run, args, tables, 0, False)
     if backend.kind == "interpreter":
         return Contender(call, time.perf_counter() - start)
@@ -121,3 +147,15 @@ def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contende
     if backend.on_device:
         call()  # The driver compiles the PTX now, beside the other variants.
     return Contender(call, seconds, "", compulsory_bytes, functools.partial(program.profile, args, tables))
+
+
+def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contender:
+    compiler: Any = stencil_mlir.gt4py.make_backend(**_settings(backend)).executor
+    tables, start = case.grid.on_host, time.perf_counter()  # binding copies a table to wherever it is needed
+    return _bound(backend, compiler.import_program(case.compilable), arguments.args, tables, start)
+
+
+def compile_mlir(backend: Backend, file: Path, arguments: dict[str, Any]) -> Contender:
+    start = time.perf_counter()
+    program = stencil_mlir.compile(file, **_settings(backend))
+    return _bound(backend, program._program, *program._describe((), arguments), start)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .fields import Arguments
+from .fields import Arrays
 
 #: Long enough for the threads of the backend before to stop spinning.
 _SETTLE_SECONDS = 0.02
@@ -25,7 +25,7 @@ extern "C" __global__ void hold(unsigned long long nanoseconds) {
 class HostClock:
     note = ""
 
-    def __init__(self, call: Callable[[], object], arguments: Arguments) -> None:
+    def __init__(self, call: Callable[[], object], arguments: Arrays) -> None:
         self._call, self._arguments = call, arguments
 
     def sample(self) -> float:
@@ -40,7 +40,7 @@ class HostClock:
 class DeviceClock:
     """Queues a batch of calls behind a busy kernel, so that the events around them see no time spent on the host."""
 
-    def __init__(self, call: Callable[[], object], arguments: Arguments) -> None:
+    def __init__(self, call: Callable[[], object], arguments: Arrays) -> None:
         self._call, self._arguments, self._head_starts = call, arguments, list(_HEAD_STARTS)
 
     @property

@@ -4,6 +4,7 @@ import enum
 import functools
 import math
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import gt4py.next as gtx
@@ -28,6 +29,7 @@ class Layout(enum.Enum):
     PACKED_COLUMNS = "K-contiguous, as NumPy packs them"
     LEVELS = "horizontal-contiguous"
     PACKED_LEVELS = "horizontal-contiguous, as Fortran packs them"
+    MIRRORED = "as Fortran packs them, with copies on the GPU"
     DEVICE = "horizontal-contiguous, on the GPU"
 
 
@@ -53,20 +55,15 @@ def _noise(size: int, on_device: bool) -> Array:
     return np.random.default_rng(_SEED).uniform(0.5, 1, size + _WINDOWS)
 
 
-class Arguments:
-    """The arguments in one layout. All backends with that layout share them."""
+class Arrays:
+    """A program's fields in one layout, and what its outputs held at first."""
 
-    def __init__(self, case: Case, layout: Layout, inputs: dict[str, np.ndarray]) -> None:
-        self.layout, self._case, self._inputs = layout, case, inputs
-        #: Every field's array; the members of a tuple `q` are `q[0]`, `q[1]` and so on.
-        self.arrays: dict[str, Array] = {}
-        self.scalars = {name: inputs.get(name, value) for name, value in case.scalars.items()}
-        self.args = tuple(self._make(name, kind) for name, kind in case.params.items())
-        if unknown := inputs.keys() - case.leaves.keys():
-            raise ValueError(f"{case.name} has no field {', '.join(sorted(unknown))}")
-        written = case.outputs
-        self.outputs = {name: array for name, array in self.arrays.items() if name.split("[")[0] in written}
+    def __init__(self, arrays: dict[str, Array], outputs: Iterable[str]) -> None:
+        self.arrays, self.outputs = arrays, {name: arrays[name] for name in outputs}
         self._initial = self.copy_outputs()
+
+    def fetch(self) -> None:
+        """Brings `outputs` up to date, where a backend works on copies."""
 
     def copy_outputs(self) -> dict[str, Array]:
         return {name: array.copy(order="K") for name, array in self.outputs.items()}
@@ -85,6 +82,20 @@ class Arguments:
                     return True
         return False
 
+
+class Arguments(Arrays):
+    """The arguments in one layout. All backends with that layout share them."""
+
+    def __init__(self, case: Case, layout: Layout, inputs: dict[str, np.ndarray]) -> None:
+        self.layout, self._case, self._inputs = layout, case, inputs
+        #: Every field's array; the members of a tuple `q` are `q[0]`, `q[1]` and so on.
+        self.arrays: dict[str, Array] = {}
+        self.scalars = {name: inputs.get(name, value) for name, value in case.scalars.items()}
+        self.args = tuple(self._make(name, kind) for name, kind in case.params.items())
+        if unknown := inputs.keys() - case.leaves.keys():
+            raise ValueError(f"{case.name} has no field {', '.join(sorted(unknown))}")
+        super().__init__(self.arrays, [name for name in self.arrays if name.split("[")[0] in case.outputs])
+
     def _make(self, name: str, kind: Any) -> Any:
         if isinstance(kind, ts.ScalarType):
             return self.scalars[name]
@@ -97,7 +108,7 @@ class Arguments:
         return field
 
     def _allocate(self, domain: gtx.Domain, dtype: np.dtype) -> Any:
-        if self.layout in (Layout.PACKED_COLUMNS, Layout.PACKED_LEVELS):
+        if self.layout in (Layout.PACKED_COLUMNS, Layout.PACKED_LEVELS, Layout.MIRRORED):
             array = np.empty(domain.shape, dtype, order="C" if self.layout is Layout.PACKED_COLUMNS else "F")
             return gtx.common._field(array, domain=domain)
         device = gtx.DeviceType.CUDA if self.layout is Layout.DEVICE else gtx.DeviceType.CPU

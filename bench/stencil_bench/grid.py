@@ -69,9 +69,9 @@ class Grid:
 
 
 def load(source: str, levels: int) -> Grid:
-    """`source` is an ICON grid file, or a name such as `R2B5` for a global grid that is generated."""
+    """`source` is an ICON grid file, a name such as `R2B5` for a global grid that is generated, or `simple`."""
     file = Path(source)
-    if not (file.is_file() or re.fullmatch(r"R\d+B\d+", source)):
+    if not (file.is_file() or re.fullmatch(r"R\d+B\d+|simple", source)):
         raise ValueError(f"the grid '{source}' is neither a file nor a name such as R2B5")
     stamp = zlib.crc32(file.read_bytes()) if file.is_file() else None
     kept = store.entry("grids", file.stem, stamp)
@@ -84,7 +84,10 @@ def load(source: str, levels: int) -> Grid:
 
 def _generate(name: str) -> bytes:
     import grid_generator
+    from icon4py.model.common.grid import simple
 
+    if name == "simple":
+        return _tables_of(simple.simple_grid())
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / f"{name}.nc"
         grid_generator.generate_grid_to_netcdf(name, file)
@@ -95,7 +98,10 @@ def _derive(file: Path) -> bytes:
     from icon4py.model.testing import grid_utils
 
     allocator = gtx.custom_layout_allocators.device_allocators[gtx.DeviceType.CPU]
-    grid = grid_utils.get_grid_manager(file, num_levels=1, keep_skip_values=False, allocator=allocator).grid
+    return _tables_of(grid_utils.get_grid_manager(file, num_levels=1, keep_skip_values=False, allocator=allocator).grid)
+
+
+def _tables_of(grid: Any) -> bytes:
     tables = {name: table for name, table in grid.connectivities.items() if gtx.common.is_neighbor_table(table)}
     described = {
         name: {

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from . import machine, store
-from .backends import Backend
+from .backends import NEXT_PEERS, Backend
 from .results import Row
 
 ROWS = ("jw", "jw_dycore", "jw_diffusion")
@@ -63,7 +63,7 @@ def build_missing(backends: list[Backend], grid: str, levels: int) -> None:
 
 def race(backends: list[Backend], grid: str, levels: int, steps: int) -> list[Row]:
     rows, reference = [], None
-    for backend in backends:
+    for backend in (one for one in backends if one.family == "ours" or one.kind in NEXT_PEERS):
         row, seconds = Row("", backend.label, backend.family, backend.on_device, group="model"), {}
         if backend.kind not in _KINDS or backend.options:
             row.note = f"the model runs on {', '.join(_KINDS)}, with no options"

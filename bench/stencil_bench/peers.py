@@ -15,7 +15,7 @@ from gt4py.next import config
 
 from . import frontend, machine, store
 from . import grid as grids
-from .backends import Backend, Contender, Unavailable
+from .backends import NEXT_PEERS, Backend, Contender, Unavailable
 from .fields import Arguments
 from .frontend import Case
 from .grid import Grid
@@ -51,7 +51,7 @@ def build_missing(
         outcome = "built" if entry.exists() else "FAILED to build"
         print(f"{outcome} {name} on {kind} in {time.perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
 
-    kinds = [backend.kind for backend in backends if backend.family == "peer" and not backend.obstacle]
+    kinds = [backend.kind for backend in backends if backend.kind in NEXT_PEERS and not backend.obstacle]
     with ThreadPoolExecutor(jobs) as pool:
         list(pool.map(build, itertools.product(names, kinds)))
 

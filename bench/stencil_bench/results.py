@@ -64,12 +64,9 @@ class Results:
     rows: list[Row] = dataclasses.field(default_factory=list)
 
     def speedup(self, row: Row) -> float | None:
-        """Over the fastest peer on the same processor."""
-        peers = [
-            peer.median
-            for peer in self.rows
-            if (peer.program, peer.on_device, peer.family) == (row.program, row.on_device, "peer") and peer.counts
-        ]
+        """Over the fastest peer on the same processor. Column physics has no peer but Fortran."""
+        alike = (row.program, row.on_device, "fortran" if row.group == "columns" else "peer")
+        peers = [one.median for one in self.rows if (one.program, one.on_device, one.family) == alike and one.counts]
         return min(peers) / row.median if peers and row.counts else None
 
     def save(self, path: Path) -> None:

@@ -39,9 +39,24 @@ def test_backends_that_cannot_run_stop_nothing(tmp_path):
         assert [line["result"] for line in csv.DictReader(file)] == [row.verdict for row in rows]
 
 
-def test_fortran_loops_agree(tmp_path):
-    status, rows = run(tmp_path, "--programs", "vn,w,zero", "--backends", "cpu,fortran")
-    assert (status, [row.verdict for row in rows[1::2]]) == (0, ["verified", "verified", "absent"])
+def test_fortran_loops_agree(tmp_path, monkeypatch):
+    monkeypatch.setenv("ACC_DEVICE_TYPE", "host")
+    status, rows = run(tmp_path, "--programs", "vn,w,zero", "--backends", "cpu,fortran,openacc")
+    assert (status, [row.verdict for row in rows]) == (0, 2 * ["reference", "verified", "verified"] + ["reference"])
+
+
+def test_examples_share_the_table_and_have_rows_only_where_they_are_written(tmp_path):
+    chosen = ["--programs", "riemann,columns.root*,nabla4", "--backends", "cpu,cpu_h,fortran_k,halide"]
+    status, rows = run(tmp_path, *chosen, "--grid", "simple", "--box", "9x5")
+    assert status == 0 and all(row.counts and row.compulsory_bytes for row in rows)
+    assert [(row.group, row.backend) for row in rows if row.family != "ours"] == [("columns", "fortran_k")]
+    assert [row.group for row in rows if row.backend == "cpu_h"] == ["cartesian", "columns", "dynamics"]
+
+
+def test_no_text_in_a_csv_file_is_a_formula():
+    found = Results({"grid": "=1+1"}, [Row("a", "cpu", "ours", False, note="@sum")])
+    [line] = csv.DictReader(report.to_csv(found).splitlines())
+    assert (line["grid"], line["note"]) == ("'=1+1", "'@sum")
 
 
 def test_a_model_that_drifts_away_is_wrong(monkeypatch):

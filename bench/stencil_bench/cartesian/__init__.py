@@ -1,1 +1,63 @@
-"""`./x bench cartesian`: the structured examples, against their other schedules, `gt4py.cartesian` and Halide."""
+"""The examples on structured grids, against `gt4py.cartesian` and Halide."""
+
+import dataclasses
+import functools
+import importlib.util
+import os
+import time
+from collections.abc import Callable
+
+import stencil_mlir
+
+from .. import backends, machine
+from ..backends import Backend, Contender, Entry, NotWritten, Unavailable
+from ..fields import Layout
+from .cases import CASES, Fields, Size, aligned, on_device
+
+#: What `gt4py.cartesian` calls the peers.
+_GT4PY = {"gtfn": "gt:cpu_ifirst", "gtfn_k": "gt:cpu_kfirst", "dace_k": "dace:cpu"}
+
+
+def _timed(build: Callable[[], tuple[Callable[[], object], str]]) -> Contender:
+    start = time.perf_counter()
+    call, note = build()
+    return Contender(call, time.perf_counter() - start, note)
+
+
+class Program:
+    def __init__(self, name: str, size: Size) -> None:
+        self.name, self.group, self.note, self._case, self._size = name, "cartesian", "", CASES[name], size
+
+    def enter(self, backend: Backend) -> Entry:
+        case, size = self._case, self._size
+        if backend.family == "ours":
+            return self._ours(backend)
+        if backend.kind in _GT4PY:
+            from . import gtscript
+
+            if self.name in gtscript.DEFINITIONS:
+                name = _GT4PY[backend.kind]
+                fields = Fields(case, size, gtscript.allocator(name))
+                return fields, lambda: _timed(lambda: (gtscript.build(self.name, name, case, size, fields), name))
+        if backend.kind == "halide" and self.name == "hdiff":
+            if not importlib.util.find_spec("halide"):
+                raise Unavailable("pip install halide")
+            os.environ.setdefault("HL_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", str(machine.cores())))
+            from . import in_halide
+
+            fields = Fields(case, size, aligned(is_levels_first=False))
+            return fields, lambda: _timed(functools.partial(in_halide.build, case, fields))
+        raise NotWritten
+
+    def _ours(self, backend: Backend) -> Entry:
+        if backend.obstacle:
+            raise Unavailable(backend.obstacle)
+        case = self._case
+        fields = Fields(case, self._size, on_device if backend.on_device else aligned(backend.layout is Layout.COLUMNS))
+        arguments = dict(zip(("columns", "rows", "levels"), self._size)) | {
+            name: stencil_mlir.starting_at(fields.arrays[name], [-first for first in field.origin])
+            for name, field in case.fields.items()
+        }
+        options = tuple(case.opposite if option == "opposite" else option for option in backend.options)
+        scheduled = dataclasses.replace(backend, options=options)
+        return fields, functools.partial(backends.compile_mlir, scheduled, case.file, arguments)

@@ -10,11 +10,11 @@ import numpy as np
 
 from stencil_mlir import _native
 
-from ..fields import Arguments
+from ..fields import Array, Arrays, beside, to_device
 
 Size = tuple[int, int, int]
 #: Makes an array of a shape, aligned at an index.
-Allocator = Callable[[tuple[int, ...], tuple[int, ...]], np.ndarray]
+Allocator = Callable[[tuple[int, ...], tuple[int, ...]], Array]
 
 _ROOT = Path(__file__).parents[3]
 _MODELS = Path(os.environ.get("STENCIL_MODELS", _ROOT / "target" / "models"))
@@ -93,13 +93,16 @@ def aligned(is_levels_first: bool) -> Allocator:
     return allocate
 
 
-class Fields(Arguments):
+def on_device(shape: tuple[int, ...], index: tuple[int, ...]) -> Array:
+    return to_device(np.zeros(shape, order="F"))
+
+
+class Fields(Arrays):
     """The same values in every layout."""
 
     def __init__(self, case: Case, size: Size, allocate: Allocator) -> None:
-        self.arrays, random = {}, np.random.default_rng(0)
+        arrays, random = {}, np.random.default_rng(0)
         for name, field in case.fields.items():
-            self.arrays[name] = allocate(field.shape(size), field.origin)
-            self.arrays[name][...] = random.uniform(field.low, field.high, field.shape(size))
-        self.outputs = {name: self.arrays[name] for name, field in case.fields.items() if field.is_output}
-        self._initial = self.copy_outputs()
+            array = arrays[name] = allocate(field.shape(size), field.origin)
+            array[...] = beside(random.uniform(field.low, field.high, field.shape(size)), array)
+        super().__init__(arrays, [name for name, field in case.fields.items() if field.is_output])

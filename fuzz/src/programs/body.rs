@@ -143,6 +143,8 @@ impl Generator {
         let known = self.random.pick_from(scope.numbers.iter().cloned());
         let dim = self.random.pick_from(scope.positions.iter().map(|&(_, dim)| dim));
         let (value, from) = match (self.random.below(100), known, dim) {
+            // Otherwise the position of an extreme would seldom be used.
+            (..25, ..) if self.has_solvers => (self.late_scalar("i64").unwrap_or_else(|| self.uniform("i64")), "i64"),
             (0..12, Some(known), _) => known,
             (12..18, ..) => (self.uniform(ty), ty),
             (18..23, ..) => {

@@ -57,7 +57,7 @@ impl Generator {
         }
         let op = format!("stencil.reduce {reducer} {} {domain} : {}", temp.name, temp.spelling());
         self.case.lines.push(format!("{} = {op} -> {}", names.join(", "), spellings.join(", ")));
-        names.swap_remove(0)
+        names.swap_remove(if ty == "i64" { self.random.below(names.len()) } else { 0 })
     }
 
     /// It carries a condition, a number and a temp, and may store.

@@ -1,1 +1,0 @@
-"""Races the examples of column physics against the same loops in Fortran."""
