@@ -28,6 +28,7 @@ usage: ./x COMMAND [ARGUMENTS]
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
+  mpi       Build libstencil_mpi.so beside the tools, with which stencil-run works under mpirun.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
   wheel     Build the wheel, which needs no LLVM, into target/wheels.
   installs  Install in each of five ways outside the checkout, and verify each: wheel pip cargo crate cmake.
@@ -109,6 +110,11 @@ need_python_tools() {
 
 need_fortran() {
     have gfortran && have cmake && have make || install_packages "gfortran and CMake" gfortran cmake make
+}
+
+need_mpi() {
+    have mpicc && have mpirun && echo '#include <metis.h>' | cc -E - &>/dev/null ||
+        install_packages "Open MPI and METIS" libopenmpi-dev openmpi-bin libmetis-dev
 }
 
 # A cargo that can build for aarch64, in ARM_CARGO. Where rustup cannot add that target, conda-forge's Rust has it.
@@ -229,10 +235,13 @@ command_lint() {
     need_lints
     step rustfmt
     cargo fmt --all --check
+    cargo fmt --manifest-path mpi/Cargo.toml --check
     step clippy
     cargo clippy --workspace --all-targets -- -D warnings
     # Without NetCDF. Leaving the Python crate out would change the features of syn, and so build melior again.
     cargo clippy --package stencil-mlir --package stencil-python --no-default-features -- -D warnings
+    need_mpi
+    cargo clippy --manifest-path mpi/Cargo.toml --target-dir "$TARGET/mpi" -- -D warnings
     step "cargo doc"
     RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps --lib
     step ruff
@@ -249,6 +258,7 @@ command_lint() {
 command_test() {
     command_lint
     need_fortran
+    command_mpi
     step "cargo test"
     cargo build --workspace --bins
     STENCIL_BIN=$TARGET/debug cargo test --workspace
@@ -317,6 +327,13 @@ command_fortran() {
     step "The Fortran example"
     build_fortran_example openmp
     "$TARGET/fortran/openmp/diffusion" "$@"
+}
+
+command_mpi() {
+    need_toolchain
+    need_mpi
+    cargo build --locked --manifest-path mpi/Cargo.toml --target-dir "$TARGET/mpi"
+    install -D "$TARGET/mpi/debug/libstencil_mpi.so" "$TARGET/debug/libstencil_mpi.so"
 }
 
 command_arm() {

@@ -254,6 +254,18 @@ def Stencil_LoopEndOp : Stencil_Op<"loop_end"> {
   let assemblyFormat = "(`swap` `(` $swapped^ `:` type($swapped) `)`)? attr-dict";
 }
 
+def Stencil_ExchangeOp : Stencil_Op<"exchange"> {
+  let summary = "Starts to refresh the halos of fields from the ranks that own them, each to a depth in rings";
+  let description = [{ A field of depth 0 has an element per rank, which goes to all the others. }];
+  let arguments = (ins Variadic<Field>:$fields, DenseI64ArrayAttr:$depths);
+  let assemblyFormat = "$fields `depths` $depths attr-dict `:` type($fields)";
+}
+
+def Stencil_WaitOp : Stencil_Op<"wait"> {
+  let summary = "Completes the `stencil.exchange` before it";
+  let assemblyFormat = "attr-dict";
+}
+
 def Stencil_KernelOp : Stencil_Op<"kernel", [RecursiveMemoryEffects, NoTerminator, SingleBlock]> {
   let summary = "Runs its body once per tile of a domain, in any order and in parallel";
   let description = [{ The body's arguments are the tile's start and stop per dimension. Size 0 is the whole range. }];

@@ -21,6 +21,7 @@ mod jit;
 pub mod mlir;
 mod options;
 mod program;
+mod ranks;
 pub mod runtime;
 #[doc(hidden)]
 pub mod tools;

@@ -213,7 +213,8 @@ fn signature(program: ops::Program) -> ir::Result<Signature> {
                 dims: dims.iter().map(|dim| dim.name().to_owned()).collect(),
                 dtype: dtype(element)?,
                 read: used_by([ops::Load::NAME, ops::Read::NAME]),
-                written: used_by([ops::Store::NAME, ops::Write::NAME]),
+                // A rank's exchanges write into the halos of inputs too.
+                written: used_by([ops::Store::NAME, ops::Write::NAME]) || program.attr("ranks").is_some(),
             },
             TypeKind::Table(table) => ParamKind::Table {
                 source: table.source.name().to_owned(),

@@ -42,7 +42,7 @@ pub fn require_flat(program: ops::Program) -> Result<()> {
 
 /// Whether a temporary holds what a loop carries, and so is written more than once.
 pub fn is_carried(field: Value) -> bool {
-    field.users().any(Op::is_loop_mark)
+    field.users().any(Op::is_mark)
 }
 
 #[derive(Default)]

@@ -28,7 +28,10 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
             // Buffers that swap need the same strides, and each other's lives.
             let own = swapped_with(alloc.result(0));
             let uses = |fields: &Vec<Value>| own.iter().any(|field| fields.contains(field));
-            Some((alloc, touched.iter().position(uses)?..=touched.iter().rposition(uses)?))
+            let (first, last) = (touched.iter().position(uses)?, touched.iter().rposition(uses)?);
+            // An exchange writes into it even where no stage is left to read that.
+            let is_exchanged = own.iter().any(|field| ops::Exchange::among(field.users()).next().is_some());
+            Some((alloc, first..=if is_exchanged { stages.len() - 1 } else { last }))
         })
         .collect();
     allocs.sort_by_key(|(_, life)| *life.start());

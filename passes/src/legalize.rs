@@ -53,7 +53,7 @@ fn check_size(block: Block, copies: i64, total: &mut i64) -> Result<()> {
 /// These ops touch memory unchecked, which is safe only as the passes place them.
 fn is_lowered(op: Op) -> bool {
     use View::*;
-    op.is_loop_mark()
+    op.is_mark()
         || matches!(
             op.view(),
             Require(_) | Alloc(_) | Kernel(_) | Read(_) | Prefetch(_) | Write(_) | TableRange(_) | Order(_) | Halo(_)

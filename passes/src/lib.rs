@@ -5,6 +5,7 @@
 mod analysis;
 mod compose_tables;
 mod cpu;
+mod distribute;
 mod expand_arrays;
 mod expand_choices;
 mod facts;
@@ -32,6 +33,7 @@ mod sink;
 mod skip_unchanged;
 mod specialize;
 
+pub use distribute::{add_ranks, halo_depth, split_dims};
 pub use facts::ParamFacts;
 pub use faults::{Cause, Site, Sites, Watch, trace_faults};
 pub use lowered::Lowered;

@@ -24,6 +24,7 @@ pub fn pipeline(options: &str) -> Result<String, String> {
         // Folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
         format!("canonicalize{{disable-patterns={UNSAFE_PATTERNS}}}"),
         ours("flatten"),
+        ours("place-exchanges"),
         ours("expand-reductions"),
         ours("infer-domains"),
         // Before fusion, which then sees each neighbour as a position of its own.
@@ -118,6 +119,10 @@ const PASSES: &[Pass] = passes! {
         each |program, _| simplify::simplify(program);
     "flatten", "Put the statements of loops between marks, and keep what they carry in buffers":
         each |program, _| flatten::flatten(program);
+    "add-ranks", "Give a program the parameters that say which part of a mesh a rank has":
+        each |program, _| distribute::add_ranks(program);
+    "place-exchanges", "Keep a rank to its own points, and refresh the halos that it reads":
+        each |program, options| distribute::place_exchanges(program, options);
     "expand-reductions", "Write reductions over domains as applies with loops":
         each |program, options| reduce::expand_reductions(program, options);
     "infer-domains", "Find where each temp is needed, and what that asks of the arguments":

@@ -89,7 +89,9 @@ def fault_of(call):
 @pytest.mark.parametrize("fusion", ["auto", "inline", "materialize"])
 def test_a_missing_neighbour(backend, checked, fusion):
     theta, out = field(backend, [Cell, K], random(1, 4, 3)), unset(backend, [Cell, K], 4, 3)
-    assert fault_of(lambda: diffuse.with_backend(checked(fusion=fusion))(theta, out, offset_provider=offsets(backend))) == [
+    assert fault_of(
+        lambda: diffuse.with_backend(checked(fusion=fusion))(theta, out, offset_provider=offsets(backend))
+    ) == [
         ("second cell", "error: this reads `theta` through a missing neighbour: `E2C` at Edge = 0, E2C = 1 is -1"),
         ("gradient call", "note: called from here"),
         ("divergence call", "note: called from here"),
@@ -115,7 +117,9 @@ def test_a_level_from_the_data_that_is_out_of_range(backend, checked):
     distance = np.zeros((4, 3), np.int32)
     distance[2, 1] = 40
     args = field(backend, [Cell, K], random(1, 4, 3)), field(backend, [Cell, K], distance)
-    fault = fault_of(lambda: displaced.with_backend(checked())(*args, out=unset(backend, [Cell, K], 4, 3), offset_provider={}))
+    fault = fault_of(
+        lambda: displaced.with_backend(checked())(*args, out=unset(backend, [Cell, K], 4, 3), offset_provider={})
+    )
     assert fault[0] == ("data-dependent level", "error: this reads K = 41 of `theta`, which has 0..3")
     assert fault[-1][1].endswith("at Cell = 2, K = 1")
 
@@ -150,7 +154,10 @@ def test_the_first_nan_of_an_update_in_place(backend, checked):
         ("entropy call", "note: the value reaches `theta` at Cell = 3, K = 1"),
     ]
     values[1, 2] = np.nan
-    assert fault_of(lambda: call("finite", 0.5))[0] == ("excess", "error: `theta` at Cell = 1, K = 2 is a NaN or an infinity")
+    assert fault_of(lambda: call("finite", 0.5))[0] == (
+        "excess",
+        "error: `theta` at Cell = 1, K = 2 is a NaN or an infinity",
+    )
 
 
 def test_an_infinity_in_a_scan(backend, checked):

@@ -4,6 +4,7 @@
 //! nothing more runs.
 
 use crate::call::Call;
+use crate::halos::Exchanged;
 use crate::plan::{Chain, Reads, Tiling};
 use crate::{Table, stream};
 use std::ffi::{CStr, c_char, c_void};
@@ -36,6 +37,8 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_multiprocessors,
         stencil_rt_begin,
         stencil_rt_next_turn,
+        stencil_rt_exchange,
+        stencil_rt_wait,
         stencil_rt_parallel,
         stencil_rt_launch
     ];
@@ -180,6 +183,26 @@ pub unsafe extern "C" fn stencil_rt_begin(launch: *mut Launch, bytes: i64) -> *m
 pub unsafe extern "C" fn stencil_rt_next_turn(launch: *mut Launch, condition: *const u8) -> i64 {
     // SAFETY: the caller vouches for both.
     unsafe { call(launch).next_turn(condition) }.into()
+}
+
+/// Starts an exchange with the other ranks, of the fields that `count` words describe.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and the fields writable ones of that call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_exchange(launch: *mut Launch, words: *const i64, count: i64) {
+    // SAFETY: the caller vouches for all that, and the call uses the fields only between its kernels.
+    unsafe { call(launch).exchange(Exchanged::all_in(slice::from_raw_parts(words, count as usize))) };
+}
+
+/// Completes that exchange.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_wait(launch: *mut Launch) {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.wait();
 }
 
 /// Runs `body` over the tiles `0..tiles`, which hold `points` points in all, and returns when they are done.

@@ -2,6 +2,7 @@
 
 use crate::buffer::Buffer;
 use crate::gpu::GpuCall;
+use crate::halos::{Exchanged, Ranks};
 use crate::plan::{Halo, Order, Reads, Tiling};
 use crate::shelf::{Shelf, WORKSPACE_ALIGN};
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
@@ -36,6 +37,8 @@ pub(crate) struct Call<'a> {
     /// The plans that kernels read, which a table may forget at any time.
     orders: Vec<Arc<Order>>,
     halos: Vec<Arc<Halo>>,
+    /// The fields of the exchange that is under way.
+    exchanged: Vec<Exchanged>,
     report: RunReport,
 }
 
@@ -73,8 +76,20 @@ impl<'a> Call<'a> {
         if options.time_kernels {
             report.kernel_seconds.resize(executable.kernels().len(), 0.0);
         }
-        let (orders, halos) = Default::default();
-        Self { executable, args, options, mode, error: None, begun: false, workspace: None, orders, halos, report }
+        let (orders, halos, exchanged) = Default::default();
+        Self {
+            executable,
+            args,
+            options,
+            mode,
+            error: None,
+            begun: false,
+            workspace: None,
+            orders,
+            halos,
+            exchanged,
+            report,
+        }
     }
 
     /// Lays the arguments out as words, and calls the host function.
@@ -268,6 +283,25 @@ impl<'a> Call<'a> {
             _ => Ok(unsafe { condition.as_ref() }.is_none_or(|&byte| byte != 0)),
         };
         holds.map_err(|error| self.fail(error)).unwrap_or(false)
+    }
+
+    pub fn exchange(&mut self, fields: Vec<Exchanged>) {
+        self.with_ranks(|ranks| ranks.start(&fields));
+        self.exchanged = fields;
+    }
+
+    pub fn wait(&mut self) {
+        let fields = mem::take(&mut self.exchanged);
+        self.with_ranks(|ranks| ranks.wait(&fields));
+    }
+
+    fn with_ranks(&mut self, work: impl FnOnce(&dyn Ranks) -> Result<()>) {
+        let outcome = match (&self.options.ranks, &self.mode) {
+            _ if self.error.is_some() => Ok(()),
+            (Some(ranks), Mode::Cpu) => work(&**ranks),
+            _ => Err(Error::Check("this is the program of one rank, which needs the others and a CPU".to_owned())),
+        };
+        outcome.unwrap_or_else(|error| self.fail(error));
     }
 
     /// Whether a kernel may run now.

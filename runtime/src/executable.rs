@@ -35,6 +35,8 @@ pub struct RunOptions {
     pub graphs: Option<bool>,
     #[doc(hidden)]
     pub lent_threads: Option<crate::aot::LentThreads>,
+    #[doc(hidden)]
+    pub ranks: Option<std::sync::Arc<dyn crate::halos::Ranks>>,
 }
 
 /// What a call did.
@@ -160,6 +162,17 @@ impl Executable {
         unsafe { call.enter(self.entry) }?;
         call.finish()?;
         Ok(needed)
+    }
+
+    /// Fails as a run on `args` would before its first kernel.
+    #[doc(hidden)]
+    pub fn check_extents(&self, args: &[Arg<'_>]) -> Result<()> {
+        let (needed, options) = (self.requirements(args)?, RunOptions::default());
+        let mut call = Call::new(self, args, &options, Mode::Cpu);
+        for (param, axes) in needed.into_iter().enumerate() {
+            axes.into_iter().enumerate().for_each(|(axis, range)| call.require(param, axis, range));
+        }
+        call.finish().map(drop)
     }
 
     fn check(&self, args: &[Arg<'_>]) -> Result<()> {

@@ -17,6 +17,8 @@ mod executable;
 mod field;
 mod gpu;
 #[doc(hidden)]
+pub mod halos;
+#[doc(hidden)]
 pub mod math;
 mod memo;
 pub mod mesh;

@@ -18,6 +18,7 @@ mod interpreter;
 mod libraries;
 mod limits;
 mod math;
+mod ranks;
 mod reference;
 mod regressions;
 mod schedules;

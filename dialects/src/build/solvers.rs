@@ -35,6 +35,16 @@ impl Builder {
         self.op(ops::LoopStart::NAME, &Vec::from_iter([count].into_iter().chain(condition)), &[], &[]);
     }
 
+    /// Each field comes with its depth.
+    pub fn exchange(self, fields: &[(Value, i64)]) {
+        let (fields, depths): (Vec<_>, Vec<_>) = fields.iter().copied().unzip();
+        self.op(ops::Exchange::NAME, &fields, &[], &[("depths", self.ctx().i64s_attr(&depths))]);
+    }
+
+    pub fn wait(self) {
+        self.op(ops::Wait::NAME, &[], &[], &[]);
+    }
+
     pub fn loop_end(self, swaps: &[[Value; 2]]) {
         self.op(ops::LoopEnd::NAME, swaps.as_flattened(), &[], &[]);
     }

@@ -96,6 +96,8 @@ views! {
     Alloc = "stencil.alloc",
     LoopStart = "stencil.loop_start",
     LoopEnd = "stencil.loop_end",
+    Exchange = "stencil.exchange",
+    Wait = "stencil.wait",
     Kernel = "stencil.kernel",
     Read = "stencil.read",
     Prefetch = "stencil.prefetch",

@@ -93,9 +93,15 @@ impl LoopEnd {
     }
 }
 
+impl Exchange {
+    pub fn depths(self) -> Vec<i64> {
+        self.required("depths", Attr::as_i64s)
+    }
+}
+
 impl Op {
-    /// Whether it starts or ends a flattened loop.
-    pub fn is_loop_mark(self) -> bool {
-        matches!(self.name(), LoopStart::NAME | LoopEnd::NAME)
+    /// Whether it starts or ends a flattened loop or an exchange. No stage moves past such an op.
+    pub fn is_mark(self) -> bool {
+        matches!(self.name(), LoopStart::NAME | LoopEnd::NAME | Exchange::NAME | Wait::NAME)
     }
 }

@@ -32,6 +32,9 @@ pub fn verify(op: Op) -> Result<()> {
         }
         View::DomainReduce(reduce) => super::solvers::verify_reduce(reduce)?,
         View::Loop(repeat) => super::solvers::verify_loop(repeat)?,
+        View::Exchange(exchange) => {
+            ensure!(exchange.depths().len() == op.operand_count(), op, "expected a depth per field")
+        }
         View::LoopEnd(end) => super::solvers::verify_loop_end(end)?,
         View::Shift(_) => literal_or_operand(op, op.operand_count() == 2)?,
         View::At(_) => {

@@ -72,7 +72,13 @@ impl Checker {
     }
 
     /// None if the second run finds nothing, or is refused too.
-    fn investigate(&self, program: &Program, watch: Watch, args: &[Arg], options: &RunOptions) -> Result<Option<Finding>> {
+    fn investigate(
+        &self,
+        program: &Program,
+        watch: Watch,
+        args: &[Arg],
+        options: &RunOptions,
+    ) -> Result<Option<Finding>> {
         match self.traced(program, watch, args)?.run(args, options) {
             Err(Error::Run(_)) => Ok(None),
             outcome => Ok(outcome?.1),

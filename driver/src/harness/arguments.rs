@@ -185,6 +185,22 @@ impl Arguments {
         }
     }
 
+    /// Gives back the memory of all fields and tables.
+    pub(crate) fn release(&mut self) -> Result<()> {
+        for value in &mut self.values {
+            match value {
+                Value::Field { field, .. } => *field = Field::zeros(field.dtype(), &[], &[])?,
+                Value::Table(table) => *table = Table::from_fn(0, table.width(), |_, _| 0)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn replace(&mut self, number: usize, field: Field) {
+        self.values[number] = Value::Field { field, is_seeded: false };
+    }
+
     /// The names of the fields that no input file held.
     pub(crate) fn seeded(&self) -> impl Iterator<Item = &str> {
         let seeded = self.params().filter(|(_, value)| matches!(value, Value::Field { is_seeded: true, .. }));

@@ -13,6 +13,8 @@ mod scalar;
 
 use stencil_runtime::{Arg, ArgError, Memory};
 
+pub(crate) use memory::points;
+
 use crate::{Program, Result};
 
 /// A number's bits in the low bytes, the others zero. For a field or table it is the number of the parameter, and
@@ -20,7 +22,7 @@ use crate::{Program, Result};
 type Word = u64;
 
 /// A position per dimension.
-type Point = smallvec::SmallVec<[i64; 4]>;
+pub(crate) type Point = smallvec::SmallVec<[i64; 4]>;
 
 impl Program {
     /// Runs the program without compiling it, slowly and on one thread. Compiled code gives the same bits.

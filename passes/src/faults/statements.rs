@@ -149,7 +149,8 @@ impl Tracer {
             }
             Watch::Origins => [is_float.then(|| not_finite(temp, fault)), None].map(|one| (one, Reducer::ArgMax)),
             Watch::Extents => {
-                let outside = |body, point: &[Value]| or_none(body, self.confine(body, *store, field, &mut point.to_vec()));
+                let outside =
+                    |body, point: &[Value]| or_none(body, self.confine(body, *store, field, &mut point.to_vec()));
                 [fault, Some(pointwise(b, temp, outside))].map(|one| (one, Reducer::ArgMax))
             }
             _ => [fault, None].map(|one| (one, Reducer::ArgMax)),

@@ -55,7 +55,7 @@ impl Fuser<'_> {
         let touches_field = |op: Op| match op.view() {
             View::Load(load) => self.machine.may_share_memory(load.field(), store.field()),
             View::Store(other) => self.machine.may_share_memory(other.field(), store.field()),
-            _ => op.is_loop_mark(),
+            _ => op.is_mark(),
         };
         let mut between = std::iter::successors(column.next(), |op| op.next()).take_while(|&op| op != *store);
         store.temp().uses().len() == 1

@@ -84,7 +84,10 @@ impl Fuser<'_> {
                 && self.costs(producer, homes, &executions, effort).iter().any(is_tile);
             (
                 if fits_a_box { Choice::Tile } else { Choice::Materialize },
-                format!("its copies would add {} ops", if growth < 1e9 { format!("{growth:.0}") } else { "billions of".to_owned() }),
+                format!(
+                    "its copies would add {} ops",
+                    if growth < 1e9 { format!("{growth:.0}") } else { "billions of".to_owned() }
+                ),
             )
         } else if wish == Fusion::Auto && repeats < 1.01 && self.is_sparse(producer) {
             // If what lies behind it is too much to copy, that is smaller to store.

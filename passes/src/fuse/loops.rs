@@ -1,4 +1,4 @@
-//! The marks of [flattened](crate::flatten) loops, which no stage may cross.
+//! The marks of [flattened](crate::flatten) loops and of [exchanges](crate::distribute), which no stage may cross.
 
 use std::ops::Range;
 
@@ -22,9 +22,10 @@ impl Loops {
     /// `phase` is one that no stage has yet, and earlier than all.
     pub fn pass(&mut self, mark: Op, phase: usize) {
         self.marks.push((mark, phase));
-        match ops::LoopEnd::of(mark) {
-            Some(_) => self.open.push(phase),
-            None => self.later.extend(self.open.pop().map(|last| last..phase)),
+        match mark.view() {
+            View::LoopEnd(_) => self.open.push(phase),
+            View::LoopStart(_) => self.later.extend(self.open.pop().map(|last| last..phase)),
+            _ => {}
         }
     }
 

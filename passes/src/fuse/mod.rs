@@ -117,7 +117,7 @@ impl Fuser<'_> {
                 View::Store(store) => self.store(store)?,
                 View::Load(_) | View::Apply(_) | View::Scan(_) | View::Column(_) if !op.is_used() => op.erase(),
                 View::Load(load) => self.load(load),
-                View::LoopStart(_) | View::LoopEnd(_) => {
+                _ if op.is_mark() => {
                     let earliest = self.stages.iter().map(|stage| stage.level.phase).max().unwrap_or(0);
                     self.loops.pass(op, earliest.max(self.loops.last_phase()) + 1);
                     self.statement += 1;

@@ -25,11 +25,18 @@ impl Host<'_> {
             let builder = Builder::before(op);
             let address_in = |cell| builder.load_from(cell, op.ctx().pointer(0));
             match op.view() {
-                View::Kernel(kernel) => {
+                View::Kernel(_) | View::Exchange(_) => {
                     for &(field, cell) in &cells {
                         self.storages.entry(field).and_modify(|storage| storage.origin = address_in(cell));
                     }
-                    self.kernel(kernel)?;
+                    match ops::Exchange::of(op) {
+                        Some(exchange) => self.exchange(exchange, Builder::at_start(op.block(), op.loc())),
+                        None => self.kernel(ops::Kernel(op))?,
+                    }
+                }
+                View::Wait(_) => {
+                    builder.call_runtime(self.module, "wait", &[self.launch], None);
+                    op.erase();
                 }
                 View::LoopStart(start) => open.push(start),
                 View::LoopEnd(end) => {
@@ -48,6 +55,28 @@ impl Host<'_> {
             }
         }
         open.first().map_or(Ok(()), |start| Err(start.error("this loop has no end")))
+    }
+
+    /// `outside` is in no loop, where the list would be allocated in every turn.
+    fn exchange(&self, exchange: ops::Exchange, outside: Builder) {
+        let (b, mut words) = (Builder::before(*exchange), Vec::new());
+        for (field, depth) in exchange.operands().into_iter().zip(exchange.depths()) {
+            let (storage, dims) = (&self.storages[&field], field.ty().dims());
+            let split = dims
+                .iter()
+                .enumerate()
+                .find_map(|(axis, dim)| Some([self.split.iter().position(|one| one == dim)?, axis]));
+            let facts = split.unwrap_or_default().map(|number| number as i64).into_iter();
+            words.extend(facts.chain([depth, storage.element.bytes(), dims.len() as i64]).map(|number| b.i64(number)));
+            words.push(b.cast("llvm.ptrtoint", storage.origin, b.ctx().int(64)));
+            for (range, stride) in storage.bounds.reordered(&dims).iter().zip(&storage.strides) {
+                words.extend([range.start, range.stop, stride.unwrap_or_else(|| b.index(1))].map(|one| b.widen(one)));
+            }
+        }
+        let list = outside.alloca(b.ctx().int(64), outside.i64(words.len() as i64));
+        words.iter().enumerate().for_each(|(number, &word)| _ = b.store_to(b.word(list, number), word));
+        b.call_runtime(self.module, "exchange", &[self.launch, list, b.i64(words.len() as i64)], None);
+        exchange.erase();
     }
 
     /// `condition` holds the address of the byte that must not be zero.

@@ -29,6 +29,7 @@ use self::temporaries::Arena;
 use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{STREAMS, TRANSPOSE};
+use crate::distribute::split_dims;
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -59,6 +60,7 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
         storages: FxHashMap::default(),
         range: builder.alloca(ctx.int(64), builder.i64(2)),
         messages: 0,
+        split: split_dims(program),
     };
     let mut arguments = Arguments::new(builder, body.arg(0));
     for param in program.params() {
@@ -70,8 +72,7 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
     }
 
     let ops = program.body().ops();
-    let (work, checks): (Vec<_>, Vec<_>) =
-        ops.iter().partition(|op| ops::Kernel::of(**op).is_some() || op.is_loop_mark());
+    let (work, checks): (Vec<_>, Vec<_>) = ops.iter().partition(|op| ops::Kernel::of(**op).is_some() || op.is_mark());
     checks.iter().for_each(|&op| builder.adopt(op));
     let allocs: Vec<_> = ops::Alloc::among(checks.iter().copied()).collect();
     let arena = Arena::plan(builder, &allocs);
@@ -104,6 +105,8 @@ struct Host<'a> {
     /// Where the runtime returns a table's range.
     range: Value,
     messages: usize,
+    /// The dimensions by the numbers that exchanges give them.
+    split: Vec<Dim>,
 }
 
 impl Host<'_> {

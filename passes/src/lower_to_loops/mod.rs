@@ -34,7 +34,7 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
     let kernels = kernels(program)?;
     let allocs: Vec<_> = ops::Alloc::among(program.body().ops()).collect();
     let mut numbers = allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0)..;
-    let mut marks = program.body().ops().into_iter().filter(|op| op.is_loop_mark()).peekable();
+    let mut marks = program.body().ops().into_iter().filter(|op| op.is_mark()).peekable();
     let end = Builder::at_end(program.body(), program.loc());
     for stages in kernels {
         while let Some(mark) = marks.next_if(|mark| mark.is_before(*stages[0])) {

@@ -45,18 +45,17 @@ impl Fold {
         }
     }
 
-    /// `term` lies at `point` in the domain, and is zero if that is invalid.
-    pub fn absorb(&self, b: Builder, state: &[Value], term: Value, point: &[Value]) -> Vec<Value> {
+    /// `term` lies at `point` in the domain, and is zero unless it `exists`.
+    pub fn absorb(&self, b: Builder, state: &[Value], term: Value, exists: Value, point: &[Value]) -> Vec<Value> {
         if self.is_binned() {
             return binned::absorb(b, state, as_f64(b, term));
         }
-        let exists = b.all(point.iter().map(|&position| b.valid(position))).unwrap_or_else(|| b.bool(true));
         let term = b.select(exists, term, self.neutral(b));
         if !self.reducer.gives_positions() {
             return self.merge(b, state, &[term]);
         }
-        let place = point.iter().zip(self.domain.iter()).fold(b.index(0), |place, (&position, range)| {
-            b.addi(b.muli(place, b.subi(range.stop, range.start)), b.subi(b.index_of(position), range.start))
+        let place = point.iter().zip(self.domain.iter()).fold(b.index(0), |place, (&index, range)| {
+            b.addi(b.muli(place, b.subi(range.stop, range.start)), b.subi(index, range.start))
         });
         self.merge(b, state, &[self.rank(b, term), b.select(exists, b.widen(place), b.i64(NOWHERE))])
     }

@@ -8,7 +8,7 @@
 //!
 //! Lanes take turns along the contiguous dimension, and runs cut a horizontal one into blocks. A reduction that keeps
 //! a horizontal dimension has enough points as it is, and is one apply. No [fold](fold) depends on the order of its
-//! terms, so none of this can change a bit.
+//! terms, so none of this can change a bit. Nor can ranks, each of which gives its state to all the others.
 
 mod binned;
 mod fold;
@@ -18,6 +18,7 @@ use stencil_dialects::prelude::*;
 use self::fold::Fold;
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{FOLDS, PLACEMENT};
+use crate::distribute::{Part, Ranks};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 
@@ -36,13 +37,21 @@ const ON_A_GPU: Shares = Shares { lanes: 128, least_terms: 1024, most_runs: 1024
 
 pub fn expand_reductions(program: ops::Program, options: &Options) -> Result<()> {
     let (machine, mut parts) = (Machine::new(program, options), None);
+    let (ranks, mut rank_dim) = (Ranks::of(program)?, None);
     for op in ops::DomainReduce::among(program.descendants()) {
         if op.block() != program.body() || !op.result(0).ty().is_temp() {
             return Err(op.error("run --stencil-flatten first"));
         }
         let (builder, domain) = (Builder::before(*op), op.domain());
         let kept = op.result(0).ty().dims();
-        let reduction = Reduction { op, builder, machine: &machine, fold: Fold::of(op), terms: count_terms(op), kept };
+        let share = ranks.as_ref().and_then(|ranks| {
+            let part = ranks.among(&domain.dims())?;
+            part.check_covers(builder, domain.along(part.dim)?);
+            let dim = *rank_dim.get_or_insert_with(|| program.declare_fresh_dim("rank", DimKind::Data));
+            Some(Share { ranks, part, numbers: builder.load(part.numbers), dim })
+        });
+        let (fold, terms) = (Fold::of(op), count_terms(op));
+        let reduction = Reduction { op, builder, machine: &machine, fold, terms, kept, share };
         let is_wide = machine.horizontal(&reduction.kept).is_empty() && !machine.horizontal(&domain.dims()).is_empty();
         let results = if is_wide {
             reduction.in_parts(*parts.get_or_insert_with(|| {
@@ -85,6 +94,17 @@ struct Reduction<'a> {
     fold: Fold,
     terms: Value,
     kept: Vec<Dim>,
+    share: Option<Share<'a>>,
+}
+
+/// What one of several ranks has of the terms.
+struct Share<'a> {
+    ranks: &'a Ranks,
+    part: Part,
+    /// A load of the part's.
+    numbers: Value,
+    /// It has a position for each rank.
+    dim: Dim,
 }
 
 impl Reduction<'_> {
@@ -97,6 +117,10 @@ impl Reduction<'_> {
             (Some(range.dim) == unit, is_horizontal(range.dim) == unit.is_some_and(is_horizontal))
         });
         let walk = |range: Range| {
+            if let Some(Share { part, .. }) = self.share.as_ref().filter(|share| share.part.dim == range.dim) {
+                let range = Range { start: b.index(0), stop: part.owned, ..range };
+                return Walk { range, first: range.start, steps: range.stop, lanes: None, runs: None };
+            }
             let steps = b.minsi(b.length(range.start, range.stop), self.terms);
             Walk { range, first: range.start, steps, lanes: None, runs: None }
         };
@@ -140,10 +164,29 @@ impl Reduction<'_> {
             parts.retain(|&other| other != dim);
             state = self.apply(&[parts.as_slice(), &self.kept].concat(), |body| {
                 let merged = self.merge(body, &state, dim, count, 1);
-                if parts.is_empty() { self.fold.finish(body, &merged) } else { merged }
+                if parts.is_empty() && self.share.is_none() { self.fold.finish(body, &merged) } else { merged }
             });
         }
-        state
+        self.share.as_ref().map_or_else(|| state.clone(), |share| self.across_ranks(share, &state))
+    }
+
+    /// The results, from this rank's state.
+    fn across_ranks(&self, Share { ranks, dim, .. }: &Share, state: &[Value]) -> Vec<Value> {
+        let b = self.builder;
+        let [all, own] = [[b.index(0), ranks.count], [ranks.rank, b.addi(ranks.rank, b.index(1))]]
+            .map(|ends| Domain::new(&[*dim], &ends));
+        let first = ops::Alloc::among(b.block().ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0);
+        let post = |(buffer, &temp): (i64, &Value)| {
+            let (field, body) =
+                (b.alloc(temp.ty().element().field_over(&[*dim]), &all, buffer), b.new_point_block(&[*dim], &[]));
+            b.store(b.apply(body, &[body.access(temp, &[])]).result(0), field, &own);
+            (field, 0)
+        };
+        let fields = Vec::from_iter((first..).zip(state).map(post));
+        b.exchange(&fields);
+        b.wait();
+        let states = Vec::from_iter(fields.iter().map(|&(field, _)| b.load(field)));
+        self.apply(&[], |body| self.fold.finish(body, &self.merge(body, &states, *dim, ranks.count, 1)))
     }
 
     fn apply(&self, dims: &[Dim], values: impl FnOnce(Builder) -> Vec<Value>) -> Vec<Value> {
@@ -165,7 +208,21 @@ impl Reduction<'_> {
         let [walk, inner @ ..] = walks else {
             let point = |dims: Vec<Dim>| Vec::from_iter(dims.into_iter().map(|dim| along(known, dim)));
             let term = b.access(self.op.temp(), &point(self.op.temp().ty().dims()));
-            return self.fold.absorb(b, state, term, &point(self.op.domain().dims()));
+            let mut exists = Vec::new();
+            let index = |(position, range): (Value, &Range)| {
+                exists.push(b.valid(position));
+                let Some(share) = self.share.as_ref().filter(|share| share.part.dim == range.dim) else {
+                    return b.index_of(position);
+                };
+                let number = Part::number(b, share.numbers, position);
+                exists.push(b.within(number, range.start, range.stop));
+                number
+            };
+            let domain = self.op.domain();
+            let indices = Vec::from_iter(point(domain.dims()).into_iter().zip(domain.iter()).map(index));
+            let exists = b.all(exists).unwrap_or_else(|| b.bool(true));
+            let term = if self.share.is_some() { b.select(exists, term, b.zero(term.ty())) } else { term };
+            return self.fold.absorb(b, state, term, exists, &indices);
         };
         let number = |dim| b.index_of(along(known, dim));
         let earlier = walk.runs.map_or(b.index(0), |run| b.muli(number(run), walk.steps));

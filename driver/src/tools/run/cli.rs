@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::files::{FileError, read_schedule};
 use crate::harness::{Layout, Tolerance};
+use crate::runtime::RunOptions;
 use crate::tools::inputs::assignment;
 use crate::{Options, Program, Target};
 use clap::{Parser, ValueEnum};
@@ -174,6 +175,14 @@ impl Cli {
 
     pub fn tolerance(&self) -> Tolerance {
         Tolerance { absolute: self.atol.unwrap_or(0.0), relative: self.rtol.unwrap_or(0.0) }
+    }
+}
+
+impl From<&Cli> for RunOptions {
+    fn from(cli: &Cli) -> Self {
+        let mut options = Self::default();
+        (options.threads, options.staged) = (cli.threads.map(NonZeroUsize::get), true);
+        options
     }
 }
 

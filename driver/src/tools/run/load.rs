@@ -6,7 +6,7 @@ use crate::files::FieldFile;
 use crate::files::capture::Capture;
 use crate::harness::{Arguments, Setup};
 use crate::runtime::Field;
-use crate::runtime::mesh::Location;
+use crate::runtime::mesh::{Location, Mesh};
 use crate::tools::inputs;
 use crate::{DimKind, Program};
 
@@ -18,6 +18,8 @@ use super::progress::Progress;
 pub struct Subject {
     pub arguments: Arguments,
     pub grid: String,
+    /// None for a capture.
+    pub mesh: Option<Mesh>,
     /// Cells, edges and vertices.
     pub sizes: [usize; 3],
     pub levels: usize,
@@ -44,7 +46,7 @@ pub fn subject(cli: &Cli, program: &Program, capture: Option<&Capture>, progress
         let arguments = Arguments::captured(program, capture, &setup(cli)?)?;
         let sizes = Location::ALL.map(|location| arguments.greatest_extent(|dim| dim == location.dim()));
         let levels = arguments.greatest_extent(|dim| program.dims()[dim] == DimKind::Vertical);
-        return Ok(Subject { arguments, grid: cli.file.display().to_string(), sizes, levels });
+        return Ok(Subject { arguments, grid: cli.file.display().to_string(), mesh: None, sizes, levels });
     }
     let grid = cli.grid.as_deref().unwrap_or(Path::new("R2B4"));
     progress.start(format!("reading the grid {}", grid.display()));
@@ -52,7 +54,7 @@ pub fn subject(cli: &Cli, program: &Program, capture: Option<&Capture>, progress
     progress.start("making the arguments");
     let setup = setup(cli)?;
     let (arguments, sizes) = (Arguments::new(program, &mesh, &setup)?, Location::ALL.map(|one| mesh.size(one)));
-    Ok(Subject { arguments, grid: grid.display().to_string(), sizes, levels: setup.levels })
+    Ok(Subject { arguments, grid: grid.display().to_string(), mesh: Some(mesh), sizes, levels: setup.levels })
 }
 
 fn setup(cli: &Cli) -> Result<Setup> {

@@ -4,14 +4,18 @@ mod cli;
 mod json;
 mod load;
 mod progress;
+mod ranks;
 mod report;
 mod steps;
 mod timing;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::thread;
+use std::time::Duration;
 
-use super::{Result, explain};
+use super::{Failure, Result, explain};
+use crate::ranks::World;
 
 /// Runs `stencil-run`.
 pub fn main(args: Vec<OsString>) -> u8 {
@@ -19,19 +23,35 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Ok(cli) => cli,
         Err(status) => return status,
     };
-    let printed = steps::run(&cli).and_then(|report| {
+    let world = match World::join() {
+        Ok(world) => world.map(|world| &*Box::leak(Box::new(world))),
+        Err(problem) => return refuse(&problem.into()),
+    };
+    let printed = steps::run(&cli, world).and_then(|report| {
+        let Some(report) = report else { return Ok(true) };
         let text = if cli.json { format!("{:#}\n", json::render(&report)) } else { report.to_string() };
         match io::stdout().write_all(text.as_bytes()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print: {error}").into()),
             _ => Ok(report.passed()),
         }
     });
-    match printed {
-        Ok(true) => 0,
-        Ok(false) => 1,
-        Err(failure) => {
-            eprintln!("{}", explain(&failure));
+    match (printed, world) {
+        (Ok(passed), _) => {
+            world.iter().for_each(|world| world.finish());
+            u8::from(!passed)
+        }
+        (Err(failure), None) => refuse(&failure),
+        (Err(failure), Some(world)) => {
+            // Most errors are those of all ranks, and the first one's message is enough.
+            thread::sleep(Duration::from_secs(2 * u64::from(world.rank > 0)));
+            eprint!("rank {}: ", world.rank);
+            world.abort(refuse(&failure));
             2
         }
     }
+}
+
+fn refuse(failure: &Failure) -> u8 {
+    eprintln!("{}", explain(failure));
+    2
 }

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use crate::files::NamedField;
 use crate::harness::{Comparison, Deviation, Layout};
+use crate::ranks::Traffic;
 use crate::runtime::{Axis, DType};
 
 use super::cli::Runner;
+use super::ranks::Spread;
 use super::timing::Timing;
 
 pub struct Report {
@@ -24,6 +26,7 @@ pub struct Report {
     pub outputs: Vec<Output>,
     pub checks: Vec<Check>,
     pub timing: Option<Timing>,
+    pub spread: Option<Spread>,
     pub tuned: Option<crate::Tuned>,
     pub written: Vec<String>,
 }
@@ -90,6 +93,14 @@ impl Display for Report {
             Some((runner, device)) if device.is_empty() => writeln!(f, "target   {}", runner.name())?,
             Some((runner, device)) => writeln!(f, "target   {}, {device}", runner.name())?,
             None => {}
+        }
+        if let Some(Spread { ranks, depth, traffic, seconds }) = &self.spread {
+            let Traffic { exchanges, messages, bytes } = traffic;
+            writeln!(
+                f,
+                "ranks    {ranks}, halos of depth {depth}; exchanges: {exchanges}, messages: {messages}, bytes: {bytes}"
+            )?;
+            seconds.iter().try_for_each(|seconds| writeln!(f, "run      {:.3} ms at best", seconds * 1e3))?;
         }
         if let Some(seeded) = self.seeded.as_ref().filter(|seeded| !seeded.is_empty()) {
             writeln!(f, "random   {}", seeded.join(", "))?;

@@ -6,6 +6,7 @@ use std::time::Instant;
 use crate::files::{self, NamedField};
 use crate::harness::{Arguments, BindError, Tolerance, compare};
 use crate::interpreter::dump::Dump;
+use crate::ranks::World;
 use crate::runtime::{Device, Field, RunOptions, default_threads};
 use crate::{Compiled, Error, Program, Target};
 
@@ -13,17 +14,21 @@ use super::cli::{Cli, Runner};
 use super::load::Subject;
 use super::progress::Progress;
 use super::report::{Check, FieldCheck, Output, Report};
-use super::{Result, load, timing};
+use super::{Result, load, ranks, timing};
 
-pub fn run(cli: &Cli) -> Result<Report> {
+/// Of several ranks, only the first has a report.
+pub fn run(cli: &Cli, world: Option<&'static World>) -> Result<Option<Report>> {
     check_request(cli)?;
+    world.map(|_| ranks::check_request(cli)).transpose()?;
+    let is_first = world.is_none_or(|world| world.rank == 0);
     let parsing = Instant::now();
     let (program, capture) = load::program(cli)?;
     let parse_time = parsing.elapsed();
     let device = describe_device(cli)?;
 
     let progress = Progress::new();
-    let Subject { mut arguments, grid, sizes, levels } = load::subject(cli, &program, capture.as_ref(), &progress)?;
+    let Subject { mut arguments, grid, mesh, sizes, levels } =
+        load::subject(cli, &program, capture.as_ref(), &progress)?;
 
     progress.start("compiling");
     let program = if cli.is_static { arguments.static_program()? } else { program };
@@ -38,20 +43,19 @@ pub fn run(cli: &Cli) -> Result<Report> {
         prepared if capture.is_some() => drop(prepared?),
         prepared => prepared.map_err(BindError::from).and_then(|_| arguments.fit(&compiled))?,
     }
-    let mut options = RunOptions::default();
-    options.threads = cli.threads.map(NonZeroUsize::get);
-    options.staged = true;
+    let options = RunOptions::from(cli);
     let tuned =
         cli.tune.then(|| timing::tune(cli, &compiled, &mut arguments, options.clone(), &progress)).transpose()?;
     if let Some(tuned) = &tuned {
         compile_options.pass_options += &format!(" {}", tuned.schedule);
         compiled = program.compile(&compile_options);
     }
-    if cli.explain {
+    if cli.explain && world.is_none() {
         compiled.explain(&arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
     }
     let ptx = cli.emit_ptx.as_ref().map(|_| emit_ptx(cli, &compiled, &mut arguments)).transpose()?;
     let stored = match (&cli.expect, &capture) {
+        _ if !is_first => None,
         (Some(path), _) => Some((path, load::expected(path, &arguments)?)),
         // Other scalars give other results.
         (None, Some(capture)) if cli.set.is_empty() => Some((&cli.file, arguments.captured_outputs(capture)?)),
@@ -69,6 +73,7 @@ pub fn run(cli: &Cli) -> Result<Report> {
         outputs: Vec::new(),
         checks: Vec::new(),
         timing: None,
+        spread: None,
         tuned,
         written: cli
             .output
@@ -79,16 +84,23 @@ pub fn run(cli: &Cli) -> Result<Report> {
             .collect(),
     };
     let mut dumps = Vec::new();
-    if !cli.dump.is_empty() {
+    if !cli.dump.is_empty() && is_first {
         progress.start("running the interpreter, for --dump");
         dumps = program.intermediates(&arguments.clone().args(), &cli.dump)?;
     }
     if cli.runs() {
-        let reference = cli.verify.then(|| arguments.clone());
+        let reference = (cli.verify && is_first).then(|| arguments.clone());
         progress.start("running");
-        match cli.target {
-            Runner::Interpreter => program.interpret(&arguments.args())?,
-            Runner::Cpu | Runner::Gpu => drop(compiled.call(&arguments.args(), &options)?),
+        match (cli.target, world) {
+            (Runner::Interpreter, _) => program.interpret(&arguments.args())?,
+            (_, Some(world)) => {
+                let mesh = mesh.ok_or("a capture has no mesh to share out, so it needs a single rank")?;
+                report.spread = Some(ranks::run(cli, world, &program, &compile_options, mesh, &mut arguments)?);
+            }
+            (_, None) => drop(compiled.call(&arguments.args(), &options)?),
+        }
+        if !is_first {
+            return Ok(None);
         }
         report.outputs = arguments.outputs().map(Output::of).collect();
         if let Some(reference) = reference {
@@ -99,7 +111,7 @@ pub fn run(cli: &Cli) -> Result<Report> {
             let pairs = arguments.outputs().zip(stored.iter().map(Option::as_ref));
             report.checks.push(check("expect", path.display().to_string(), pairs, cli.tolerance())?);
         }
-        if cli.time {
+        if cli.time && world.is_none() {
             // Timed runs update fields in place, so they get a copy if the results are still to be written.
             let mut copy = cli.output.is_some().then(|| arguments.clone());
             let arguments = copy.as_mut().unwrap_or(&mut arguments);
@@ -121,7 +133,7 @@ pub fn run(cli: &Cli) -> Result<Report> {
     if let Some(path) = cli.schedule.as_ref().filter(|_| cli.tune) {
         files::write_schedule(path, &report.program, cli.compile_target(), compile_options.pass_options.trim())?;
     }
-    Ok(report)
+    Ok(Some(report))
 }
 
 fn check_request(cli: &Cli) -> Result<()> {

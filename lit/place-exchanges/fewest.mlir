@@ -1,0 +1,73 @@
+// RUN: stencil-opt %s --stencil-add-ranks --stencil-flatten --stencil-place-exchanges | FileCheck %s --implicit-check-not=stencil.exchange
+
+stencil.dim @Cell horizontal
+stencil.dim @C2C local
+!field = !stencil.field<@Cell, f64>
+!temp = !stencil.temp<@Cell, f64>
+!table = !neighbor.table<@Cell x @C2C -> @Cell, 3>
+
+// CHECK-LABEL: @pointwise
+stencil.program @pointwise(%a: !field, %b: !field, %lo: index, %hi: index) {
+  %x = stencil.load %a : !field
+  stencil.store %x into %b [@Cell = %lo to %hi] : !field
+}
+
+// One exchange serves both statements, as deep as each field is read. The first starts on its interior meanwhile.
+// CHECK-LABEL: @merged
+// CHECK: stencil.exchange %a, %b depths [1, 2]
+// CHECK: stencil.store {{.*}} into %c {{.*}} to %rank.Cell.interior]
+// CHECK: stencil.wait
+// CHECK: stencil.store {{.*}} into %c {{.*}}%rank.Cell.interior to %rank.Cell.owned]
+// CHECK: stencil.store {{.*}} into %d {{.*}} to %rank.Cell.owned]
+stencil.program @merged(%C2C: !table, %a: !field, %b: !field, %c: !field, %d: !field, %lo: index, %hi: index) {
+  %x = stencil.load %a : !field
+  %near = stencil.apply (%p: @Cell) -> f64 {
+    %slot = stencil.at 0 : <@C2C>
+    %n = neighbor.lookup %C2C[%p, %slot] : !table
+    %value = stencil.access %x[%n] : !temp
+    stencil.yield %value : f64
+  }
+  stencil.store %near into %c [@Cell = %lo to %hi] : !field
+  %y = stencil.load %b : !field
+  %far = stencil.apply (%p: @Cell) -> f64 {
+    %slot = stencil.at 0 : <@C2C>
+    %n = neighbor.lookup %C2C[%p, %slot] : !table
+    %m = neighbor.lookup %C2C[%n, %slot] : !table
+    %value = stencil.access %y[%m] : !temp
+    stencil.yield %value : f64
+  }
+  stencil.store %far into %d [@Cell = %lo to %hi] : !field
+}
+
+// What the loop leaves alone goes before it, and is still fresh after it. An update in place cannot start early.
+// CHECK-LABEL: @looped
+// CHECK: stencil.exchange %a depths [1]
+// CHECK-NEXT: stencil.wait
+// CHECK: stencil.loop_start
+// CHECK-NEXT: stencil.exchange %b depths [1]
+// CHECK-NEXT: stencil.wait
+// CHECK: stencil.loop_end
+stencil.program @looped(%C2C: !table, %a: !field, %b: !field, %lo: index, %hi: index) {
+  %last = stencil.loop %hi times on [] init(%count = %lo) -> (index) {
+    %x = stencil.load %a : !field
+    %y = stencil.load %b : !field
+    %sum = stencil.apply (%p: @Cell) -> f64 {
+      %slot = stencil.at 0 : <@C2C>
+      %n = neighbor.lookup %C2C[%p, %slot] : !table
+      %u = stencil.access %x[%n] : !temp
+      %v = stencil.access %y[%n] : !temp
+      %value = arith.addf %u, %v : f64
+      stencil.yield %value : f64
+    }
+    stencil.store %sum into %b [@Cell = %lo to %hi] : !field
+    stencil.yield %count : index
+  }
+  %x = stencil.load %a : !field
+  %near = stencil.apply (%p: @Cell) -> f64 {
+    %slot = stencil.at 0 : <@C2C>
+    %n = neighbor.lookup %C2C[%p, %slot] : !table
+    %value = stencil.access %x[%n] : !temp
+    stencil.yield %value : f64
+  }
+  stencil.store %near into %b [@Cell = %lo to %hi] : !field
+}
