@@ -221,7 +221,7 @@ command_fuzz() {
     need_toolchain
     cargo build --workspace --bins
     local emulator=()
-    [[ " $* " == *" gpu "* && -x $PTX_EMU ]] && ! have nvidia-smi && emulator=("$PTX_EMU")
+    [[ " $* " == *" gpu"* && -x $PTX_EMU ]] && ! have nvidia-smi && emulator=("$PTX_EMU")
     "${emulator[@]}" "$TARGET/debug/stencil-fuzz" "${@:-cpu}"
 }
 

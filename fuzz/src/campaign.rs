@@ -23,7 +23,7 @@ struct Tally {
 
 /// Whether nothing was found.
 pub fn run(cli: &Cli) -> io::Result<bool> {
-    if cli.subjects.contains(&Subject::Gpu) {
+    if cli.subjects.iter().any(|subject| subject.needs_gpu()) {
         Device::current().map_err(io::Error::other)?;
     }
     fs::create_dir_all(&cli.findings)?;

@@ -50,8 +50,12 @@ enum Role {
 enum Subject {
     /// Generated programs on the CPU
     Cpu,
+    /// The same with a handful of values each, which compile twice as fast
+    CpuTiny,
     /// Generated programs on a GPU, or under an emulator
     Gpu,
+    /// The same with a handful of values each
+    GpuTiny,
     /// Programs as text, through the verifier and the passes
     Mlir,
     /// GT4Py's IR, through the importer and the passes
@@ -84,7 +88,11 @@ impl Subject {
     }
 
     fn is_reader(self) -> bool {
-        !matches!(self, Self::Cpu | Self::Gpu)
+        !matches!(self, Self::Cpu | Self::CpuTiny) && !self.needs_gpu()
+    }
+
+    fn needs_gpu(self) -> bool {
+        matches!(self, Self::Gpu | Self::GpuTiny)
     }
 
     /// `folder` is the worker's own.

@@ -107,6 +107,15 @@ pub fn program(seed: u64, functions: Functions) -> Case {
     generator.case
 }
 
+/// One store, of a stencil or two.
+pub fn tiny(seed: u64, functions: Functions) -> Case {
+    let mut generator = Generator { is_tangled: true, ..Generator::new(seed, functions) };
+    (generator.producers_left, generator.name_limit) = (2, generator.random.pick(&[2, 4, 6]));
+    generator.store();
+    generator.case.drop_unused_params();
+    generator.case
+}
+
 /// A program that stores every op that gives `ty`, on edge cases.
 pub fn every_op(ty: Ty, functions: Functions) -> Case {
     let mut generator = Generator::new(0, functions);

@@ -28,12 +28,13 @@ const OP_TRIALS: u64 = 3 * ELEMENTS.len() as u64;
 
 fn case_of(subject: Subject, seed: u64) -> (Case, Setting) {
     let (target, functions) =
-        if subject == Subject::Gpu { (Target::Gpu, Functions::Portable) } else { (Target::Cpu, Functions::All) };
+        if subject.needs_gpu() { (Target::Gpu, Functions::Portable) } else { (Target::Cpu, Functions::All) };
     if seed < OP_TRIALS {
         let case = generate::every_op(ELEMENTS[seed as usize % ELEMENTS.len()], functions);
         return (case, Setting::plain(target, seed as usize / ELEMENTS.len()));
     }
-    (generate::program(seed, functions), Setting::random(target, seed))
+    let generate = if matches!(subject, Subject::CpuTiny | Subject::GpuTiny) { generate::tiny } else { generate::program };
+    (generate(seed, functions), Setting::random(target, seed))
 }
 
 pub fn trial(subject: Subject, seed: u64) -> Verdict {

@@ -24,7 +24,7 @@ pub fn trial(subject: Subject, seed: u64, folder: &Path) -> Verdict {
         Subject::Cache => trial.cache(),
         Subject::Fields => trial.fields(),
         Subject::Grid => trial.grid(),
-        Subject::Cpu | Subject::Gpu => unreachable!("programs are not read"),
+        _ => unreachable!("programs are not read"),
     }
 }
 
