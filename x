@@ -29,6 +29,7 @@ usage: ./x COMMAND [ARGUMENTS]
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
   mpi       Build libstencil_mpi.so beside the tools, with which stencil-run works under mpirun.
+  partitions  Count the messages and halo bytes of a grid in up to 1,024 parts. See `./x partitions --help`.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
   wheel     Build the wheel, which needs no LLVM, into target/wheels.
   installs  Install in each of five ways outside the checkout, and verify each: wheel pip cargo crate cmake.
@@ -334,6 +335,12 @@ command_mpi() {
     need_mpi
     cargo build --locked --manifest-path mpi/Cargo.toml --target-dir "$TARGET/mpi"
     install -D "$TARGET/mpi/debug/libstencil_mpi.so" "$TARGET/debug/libstencil_mpi.so"
+}
+
+command_partitions() {
+    command_mpi
+    need_development_package
+    STENCIL_BIN=$TARGET/debug in_bench_environment python -m stencil_bench.partitions "$@"
 }
 
 command_arm() {
