@@ -19,7 +19,9 @@ def owners(grid: grids.Grid, parts: int) -> dict[str, np.ndarray]:
     beside = np.ascontiguousarray(grid.tables["C2E2C"].entries, np.int32)
     starts, cells = np.arange(0, beside.size + 1, 3, dtype=np.int32), np.zeros(len(beside), np.int32)
     first, neighbors, result = (array.ctypes.data_as(ctypes.c_void_p) for array in (starts, beside, cells))
-    if beside.min() < 0 or not library.stencil_mpi_partition(ctypes.c_size_t(len(cells)), first, neighbors, parts, result):
+    if beside.min() < 0 or not library.stencil_mpi_partition(
+        ctypes.c_size_t(len(cells)), first, neighbors, parts, result
+    ):
         raise ValueError(f"{grid.name} has a boundary, or METIS cannot divide it into {parts} parts")
     others = {dim: cells[grid.tables[table].entries[:, 0]] for dim, table in (("Edge", "E2C"), ("Vertex", "V2C"))}
     return {"Cell": cells, **others}

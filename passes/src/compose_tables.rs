@@ -21,7 +21,7 @@ const MOST_SLOTS: usize = 4;
 
 /// Makes a lookup of a slot that holds the row itself that row, so that fusion sees one position.
 pub fn skip_own_slots(ops: Vec<Op>, machine: &Machine) {
-    for lookup in ops::Lookup::among(ops).collect::<Vec<_>>() {
+    for lookup in ops::Lookup::among(ops) {
         let at = lookup.slot().def().and_then(ops::At::of).filter(|at| at.range().is_none());
         if at.and_then(|at| at.index().constant()).is_some_and(|slot| machine.is_own_slot(lookup.table(), slot)) {
             lookup.replace(&[lookup.source()]);

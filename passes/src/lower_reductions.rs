@@ -13,9 +13,9 @@ use crate::analysis::columns::stays_in_range;
 use crate::analysis::comparison::{enclosing_conditions, implied_by};
 
 pub fn lower_reductions(program: ops::Program) {
-    ops::Access::among(program.descendants()).collect::<Vec<_>>().into_iter().for_each(guard_access);
+    ops::Access::among(program.descendants()).for_each(guard_access);
     // Inner reductions first, so that each is unrolled once and then copied.
-    ops::Reduce::among(program.descendants().into_iter().rev()).collect::<Vec<_>>().into_iter().for_each(unroll);
+    ops::Reduce::among(program.descendants().into_iter().rev()).for_each(unroll);
 }
 
 fn may_be_invalid(position: Value, place: Block) -> bool {

@@ -24,7 +24,7 @@ pub fn skip_unchanged(program: ops::Program, options: &Options) {
         if earlier.any(|other| machine.may_share_memory(other.field(), write.field())) {
             continue;
         }
-        if let Some(changes) = (Target { machine: &machine, write }).changes(*write, 0) {
+        if let Some(changes) = (Target { machine: &machine, write, widened: Vec::new() }).changes(*write, 0) {
             Builder::after(*write).when(Some(changes), |inner| inner.adopt(*write));
         }
     }
@@ -34,12 +34,14 @@ pub fn skip_unchanged(program: ops::Program, options: &Options) {
 struct Target<'a> {
     machine: &'a Machine<'a>,
     write: ops::Write,
+    /// Branches that tell of a change. Widening one again would replace that result while it is being held.
+    widened: Vec<ops::If>,
 }
 
 impl Target<'_> {
     /// When an operand is something other than the element's old value; none if it may always be. Where it is the
     /// old value, the operand becomes arbitrary.
-    fn changes(&self, user: Op, number: usize) -> Option<Value> {
+    fn changes(&mut self, user: Op, number: usize) -> Option<Value> {
         let (value, builder) = (user.operand(number), Builder::before(user));
         let op = value.def()?;
         if let Some(read) = ops::Read::of(op) {
@@ -65,11 +67,13 @@ impl Target<'_> {
                 }
                 Some(builder.select(select.condition(), then, otherwise))
             }
-            View::If(branch) => {
+            View::If(branch) if !self.widened.contains(&branch) => {
                 let ends = [true, false]
                     .map(|taken| branch.branch(taken).and_then(Block::terminator).expect("it has results"));
                 let sides = or_always(ends.map(|end| (self.changes(end, value.number()), Builder::before(end))))?;
-                branch.with_result(sides).results().pop()
+                let wider = branch.with_result(sides);
+                self.widened.push(wider);
+                wider.results().pop()
             }
             _ => None,
         }

@@ -20,9 +20,14 @@ fn folder() -> Option<Folder> {
 
 fn mpirun(ranks: usize) -> Command {
     let mut launcher = Command::new("mpirun");
-    launcher.envs(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMP_NUM_THREADS"].map(|name| (name, "1")));
+    launcher
+        .envs(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMP_NUM_THREADS"].map(|name| (name, "1")));
     // Shared memory alone, on however few cores.
-    launcher.envs([("OMPI_MCA_rmaps_base_oversubscribe", "1"), ("OMPI_MCA_btl", "self,vader"), ("OMPI_MCA_pml", "ob1")]);
+    launcher.envs([
+        ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+        ("OMPI_MCA_btl", "self,vader"),
+        ("OMPI_MCA_pml", "ob1"),
+    ]);
     launcher.args(["-n", &ranks.to_string()]);
     launcher
 }
@@ -63,7 +68,11 @@ fn ranks_write_the_file_of_one_process_and_explain_their_exchanges() {
     // The weights once, the carried temp in each of three turns, and the result.
     let ranks = &outcome.json()["ranks"];
     assert_eq!([&ranks["depth"], &ranks["exchanges"], &ranks["messages"]], [2, 5, 10]);
-    assert!(outcome.stderr.contains("smooth.mlir:24:17: remark: exchange 0 brings the halo of `weight`"), "{}", outcome.stderr);
+    assert!(
+        outcome.stderr.contains("smooth.mlir:24:17: remark: exchange 0 brings the halo of `weight`"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]

@@ -117,3 +117,24 @@ fn a_streamed_vector_stays_within_the_domain() {
         assert_eq!(field.as_slice::<f64>().unwrap()[..64], expected);
     }
 }
+
+#[test]
+fn two_results_of_one_branch_may_both_be_the_old_value() {
+    let body = "%t = stencil.apply (%k: @K) -> i64 {
+          %two = arith.constant 2 : i64  %five = arith.constant 5 : i64  %seven = arith.constant 7 : i64
+          %index = stencil.index %k : <@K>  %level = arith.index_cast %index : index to i64
+          %is_low = arith.cmpi slt, %level, %two : i64
+          %both:2 = scf.if %is_low -> (i64, i64) {
+            %old = stencil.access %in[%k] : <@K, i64>
+            scf.yield %old, %five : i64, i64
+          } else {
+            %old = stencil.access %in[%k] : <@K, i64>
+            scf.yield %seven, %old : i64, i64
+          }
+          %is_odd = arith.trunci %level : i64 to i1
+          %x = arith.select %is_odd, %both#0, %both#1 : i64
+          stencil.yield %x : i64
+        }
+        stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
+    check(body, &[10, 20, 30, 40], &[5, 20, 30, 7]);
+}

@@ -33,12 +33,7 @@ pub fn if_else<V: Values>(condition: Expr<bool>, then: impl FnOnce() -> V, other
         true,
         open,
         |_, results| otherwise().list(results),
-        |session, Body { builder, results }| {
-            let branch = branch.expect("nothing is built after a mistake");
-            check_count(session, &branch.results(), &results)?;
-            branch.fill_region(1, builder.scf_yield(&results));
-            Ok(Vec::new())
-        },
+        |session, body| fill_second_region(session, branch.map(|branch| *branch), body),
     );
     values.with(&mut results)
 }
@@ -88,6 +83,14 @@ pub fn fold<V: Values>(
         },
     );
     init.with(&mut results)
+}
+
+/// Completes an op that was made with its first region alone.
+pub(super) fn fill_second_region(session: &Session, op: Option<ir::Op>, body: Body) -> ir::Result<Vec<Value>> {
+    let op = op.expect("nothing is built after a mistake");
+    check_count(session, &op.results(), &body.results)?;
+    op.fill_region(1, body.builder.scf_yield(&body.results));
+    Ok(Vec::new())
 }
 
 /// Rust has checked the types, but not the length of a `Vec`.

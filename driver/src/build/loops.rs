@@ -2,7 +2,7 @@
 
 use stencil_dialects::prelude::Value;
 
-use super::control::check_count;
+use super::control::fill_second_region;
 use super::session::{self, Body, Session};
 use super::values::ids;
 use super::{Direction, Expr, Float, Index, Number, Pos, Range, Values, fold};
@@ -41,12 +41,7 @@ pub fn while_loop<V: Values>(init: V, condition: impl FnOnce(V) -> Expr<bool>, s
         true,
         open,
         |arguments, results| step(init.with(arguments)).list(results),
-        |session, Body { builder, results }| {
-            let op = op.expect("nothing is built after a mistake");
-            check_count(session, &op.results(), &results)?;
-            op.fill_region(1, builder.scf_yield(&results));
-            Ok(Vec::new())
-        },
+        |session, body| fill_second_region(session, op.map(|op| *op), body),
     );
     init.with(&mut results)
 }

@@ -33,7 +33,8 @@ fn case_of(subject: Subject, seed: u64) -> (Case, Setting) {
         let case = generate::every_op(ELEMENTS[seed as usize % ELEMENTS.len()], functions);
         return (case, Setting::plain(target, seed as usize / ELEMENTS.len()));
     }
-    let generate = if matches!(subject, Subject::CpuTiny | Subject::GpuTiny) { generate::tiny } else { generate::program };
+    let generate =
+        if matches!(subject, Subject::CpuTiny | Subject::GpuTiny) { generate::tiny } else { generate::program };
     (generate(seed, functions), Setting::random(target, seed))
 }
 
