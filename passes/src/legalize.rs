@@ -85,6 +85,12 @@ fn replacement(b: Builder, op: Op) -> Option<Value> {
         }
         // Upstream merges these with a later `truncf`, although they round. Adding zero hides them; LLVM removes it.
         "sitofp" | "uitofp" if x.ty().bits() == 64 && to.bits() == 64 => b.addf(b.cast(op.name(), x, to), b.zero(to)),
+        // Upstream's pattern for a compared `sitofp` or `uitofp` crashes on these two predicates.
+        "cmpf" => match FloatPredicate::of(op)? {
+            FloatPredicate::False => b.bool(false),
+            FloatPredicate::True => b.bool(true),
+            _ => return None,
+        },
         "absi" => b.maxsi(x, b.subi(b.zero(to), x)),
         "ipowi" => integer_power(b, x, y),
         "maxnumf" => b.binary("arith.maximumf", unless_nan(b, x, y), unless_nan(b, y, x)),

@@ -138,3 +138,17 @@ fn two_results_of_one_branch_may_both_be_the_old_value() {
         stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
     check(body, &[10, 20, 30, 40], &[5, 20, 30, 7]);
 }
+
+#[test]
+fn a_converted_integer_is_compared_by_a_constant_predicate() {
+    let body = "%t = stencil.apply (%k: @K) -> i64 {
+          %x = stencil.access %in[%k] : <@K, i64>  %zero = arith.constant 0 : i64  %limit = arith.constant 1.5 : f32
+          %narrow = arith.trunci %x : i64 to i1  %real = arith.uitofp %narrow : i1 to f32
+          %never = arith.cmpf false, %real, %limit : f32  %always = arith.cmpf true, %real, %limit : f32
+          %twice = arith.addi %x, %x : i64
+          %y = arith.select %always, %twice, %zero : i64  %z = arith.select %never, %zero, %y : i64
+          stencil.yield %z : i64
+        }
+        stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
+    check(body, &[1, 2, 3], &[2, 4, 6]);
+}
