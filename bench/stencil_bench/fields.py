@@ -91,6 +91,7 @@ class Arguments(Arrays):
         #: Every field's array; the members of a tuple `q` are `q[0]`, `q[1]` and so on.
         self.arrays: dict[str, Array] = {}
         self.scalars = {name: inputs.get(name, value) for name, value in case.scalars.items()}
+        self._fields: dict[str, Any] = {}
         self.args = tuple(self._make(name, kind) for name, kind in case.params.items())
         if unknown := inputs.keys() - case.leaves.keys():
             raise ValueError(f"{case.name} has no field {', '.join(sorted(unknown))}")
@@ -101,8 +102,13 @@ class Arguments(Arrays):
             return self.scalars[name]
         if not isinstance(kind, ts.FieldType):
             return tuple(self._make(f"{name}[{number}]", member) for number, member in enumerate(kind.types))
+        param, bracket, members = name.partition("[")
+        if shared := programs.BENCHMARKS[self._case.name].in_place.get(param):
+            twin = shared + bracket + members
+            self.arrays[name] = self.arrays[twin]
+            return self._fields[twin]
         domain = gtx.domain({dim: self._case.grid.sizes[dim.value] for dim in kind.dims})
-        field = self._allocate(domain, np.dtype(str(kind.dtype)))
+        field = self._fields[name] = self._allocate(domain, np.dtype(str(kind.dtype)))
         array = self.arrays[name] = field.ndarray
         array[...] = self._values(name, array)
         return field

@@ -67,6 +67,4 @@ def cloudy_columns(grid: Grid) -> Inputs:
     )
     state = {"dz": thickness, "te": temperature, "p": pressure, "rho": pressure / (_GAS_CONSTANT * temperature)}
     fluxes = dict.fromkeys(("pflx", "pr", "ps", "pi", "pg", "pre"), np.array(0.0))
-    # ICON4Py passes one buffer as both, so its settings for DaCe leave out the writes that would change nothing.
-    ratios = {f"{name}[{number}]": ratio for name in ("q_in", "q_out") for number, ratio in enumerate(species)}
-    return state | fluxes | ratios
+    return state | fluxes | {f"q_in[{number}]": ratio for number, ratio in enumerate(species)}

@@ -22,6 +22,8 @@ class Benchmark:
     inputs: Callable[[Grid], plausible.Inputs] = lambda grid: {}
     #: Float parameters that are static too.
     constants: tuple[str, ...] = ()
+    #: Outputs that share the buffers of an earlier parameter.
+    in_place: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def group(self) -> str:
@@ -134,6 +136,8 @@ BENCHMARKS = {
         {"dt": 30.0, "qnc": 100.0, "enable_masking": True, "use_aes_graupel": False},
         plausible.cloudy_columns,
         constants=("dt", "qnc"),
+        # As ICON4Py calls it. Its settings for DaCe give wrong results otherwise.
+        in_place={"q_out": "q_in", "t_out": "te"},
     ),
 }
 
