@@ -59,7 +59,7 @@ pub fn halo_depth(program: ops::Program) -> Result<usize> {
     Ok(reach::Reach::of(program)?.deepest as usize)
 }
 
-/// Adds the parameters of each [`Part`] in the order of [`split_dims`], then the rank and the number of ranks.
+/// Adds the parameters of each `Part` in the order of [`split_dims`], then the rank and the number of ranks.
 pub fn add_ranks(program: ops::Program) {
     let (ctx, mut dicts, dims) = (program.ctx(), program.param_dicts(), split_dims(program));
     let mut add = |name: String, ty: Type| {
