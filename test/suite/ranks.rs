@@ -69,7 +69,7 @@ fn ranks_write_the_file_of_one_process_and_explain_their_exchanges() {
     let ranks = &outcome.json()["ranks"];
     assert_eq!([&ranks["depth"], &ranks["exchanges"], &ranks["messages"]], [2, 5, 10]);
     assert!(
-        outcome.stderr.contains("smooth.mlir:24:17: remark: exchange 0 brings the halo of `weight`"),
+        outcome.stderr.contains("smooth.mlir:35:14: remark: exchange 0 brings the halo of `weight`"),
         "{}",
         outcome.stderr
     );
@@ -78,7 +78,7 @@ fn ranks_write_the_file_of_one_process_and_explain_their_exchanges() {
 #[test]
 fn an_error_ends_all_ranks() {
     let Some(folder) = folder() else { return };
-    run(&folder, 2, "box.mlir").refused("is split, and a position that no table gives along it is not supported");
+    run(&folder, 2, "box.mlir").refused("box.mlir:17:10: error: on several ranks, I is split");
     run(&folder, 2, "w.mlir --grid R2B0 --set horizontal_end=81").refused("is too small along Cell");
     // Each rank runs its own command, and only the second one's is wrong.
     let tool = TOOLS.join("stencil-run");
