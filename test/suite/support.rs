@@ -1,6 +1,5 @@
 //! What several topics share.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use stencil_mlir::runtime::mesh::{Location, Mesh};
@@ -31,22 +30,10 @@ pub fn program(text: &str) -> Program {
     Program::parse(format!("{text}{dims}"), "test.mlir").unwrap_or_else(|error| panic!("{error}"))
 }
 
-/// SplitMix64.
-#[derive(Clone)]
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
-    }
-
-    pub fn float(&mut self, range: Range<f64>) -> f64 {
-        range.start + (range.end - range.start) * ((self.bits() >> 11) as f64 / (1u64 << 53) as f64)
-    }
-}
+#[path = "../../fuzz/src/random.rs"]
+#[expect(dead_code, reason = "the fuzzer uses the rest")]
+mod random;
+pub use random::Random;
 
 #[derive(Clone)]
 enum Owned {
