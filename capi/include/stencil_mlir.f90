@@ -13,6 +13,7 @@ module stencil_mlir
   public :: stencil_table, stencil_bind, stencil_release
   public :: stencil_check, stencil_difference, stencil_print
   public :: stencil_set_stream, stencil_set_host_fields, stencil_synchronize
+  public :: stencil_decomposition, stencil_decompose, stencil_add_points, stencil_add_block, stencil_set_decomposition
   ! For generated modules only.
   public :: stencil_argument, stencil_value, stencil_array, stencil_invoke, stencil_finish_check
 
@@ -21,6 +22,12 @@ module stencil_mlir
 
   ! A checked copy of a neighbour table. Assignment copies the handle, so release only one of the two.
   type :: stencil_table
+    private
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  ! How MPI ranks share out a grid. All ranks make it, add to it and call its programs together.
+  type :: stencil_decomposition
     private
     type(c_ptr) :: handle = c_null_ptr
   end type
@@ -63,6 +70,10 @@ module stencil_mlir
   ! or ICON's (nproma, 1, slots).
   interface stencil_bind
     module procedure bind_rows, bind_block
+  end interface
+
+  interface stencil_release
+    module procedure release_table, release_decomposition
   end interface
 
   interface stencil_value
@@ -110,6 +121,37 @@ module stencil_mlir
     subroutine c_table_free(table) bind(c, name="stencil_table_free")
       import :: c_ptr
       type(c_ptr), value :: table
+    end subroutine
+
+    integer(c_int) function c_decomposition_create(handle, communicator) bind(c, name="stencil_decomposition_create")
+      import :: c_int, c_ptr
+      type(c_ptr), intent(out) :: handle
+      integer(c_int), value :: communicator
+    end function
+
+    integer(c_int) function c_add_points(handle, dim, numbers, count, owned) bind(c, name="stencil_add_points")
+      import :: c_char, c_int, c_int64_t, c_ptr
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: dim(*)
+      integer(c_int64_t), intent(in) :: numbers(*)
+      integer(c_int64_t), value :: count, owned
+    end function
+
+    integer(c_int) function c_add_block(handle, dim, start, after) bind(c, name="stencil_add_block")
+      import :: c_char, c_int, c_int64_t, c_ptr
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: dim(*)
+      integer(c_int64_t), value :: start, after
+    end function
+
+    subroutine c_set_decomposition(handle) bind(c, name="stencil_set_decomposition")
+      import :: c_ptr
+      type(c_ptr), value :: handle
+    end subroutine
+
+    subroutine c_decomposition_free(handle) bind(c, name="stencil_decomposition_free")
+      import :: c_ptr
+      type(c_ptr), value :: handle
     end subroutine
 
     integer(c_int) function c_call(code, pointers) bind(c, name="stencil_call")
@@ -195,10 +237,51 @@ contains
     call report(c_table_create(table%handle, field, 1), status)
   end subroutine
 
-  subroutine stencil_release(table)
+  subroutine release_table(table)
     type(stencil_table), intent(inout) :: table
     call c_table_free(table%handle)
     table%handle = c_null_ptr
+  end subroutine
+
+  ! Starts a decomposition among the ranks of a communicator: an integer, or with mpi_f08 its `mpi_val`.
+  subroutine stencil_decompose(decomposition, communicator, status)
+    type(stencil_decomposition), intent(inout) :: decomposition
+    integer, intent(in) :: communicator
+    integer, intent(out), optional :: status
+    call stencil_release(decomposition)
+    call report(c_decomposition_create(decomposition%handle, int(communicator, c_int)), status)
+  end subroutine
+
+  ! The global index, from 1, of each of this rank's cells, edges or vertices. The first `owned` are its own.
+  subroutine stencil_add_points(decomposition, dim, indices, owned, status)
+    type(stencil_decomposition), intent(inout) :: decomposition
+    character(*), intent(in) :: dim
+    integer, intent(in) :: indices(:), owned
+    integer, intent(out), optional :: status
+    call report(c_add_points(decomposition%handle, trim(dim) // c_null_char, indices - 1_c_int64_t, &
+      size(indices, kind=c_int64_t), int(owned, c_int64_t)), status)
+  end subroutine
+
+  ! This rank's own indices along an axis of a structured grid, as in `do i = first, last`.
+  subroutine stencil_add_block(decomposition, dim, first, last, status)
+    type(stencil_decomposition), intent(inout) :: decomposition
+    character(*), intent(in) :: dim
+    integer, intent(in) :: first, last
+    integer, intent(out), optional :: status
+    call report(c_add_block(decomposition%handle, trim(dim) // c_null_char, first - 1_c_int64_t, int(last, c_int64_t)), &
+      status)
+  end subroutine
+
+  ! The decomposition of this thread's calls to libraries that were compiled with --ranks.
+  subroutine stencil_set_decomposition(decomposition)
+    type(stencil_decomposition), intent(in) :: decomposition
+    call c_set_decomposition(decomposition%handle)
+  end subroutine
+
+  subroutine release_decomposition(decomposition)
+    type(stencil_decomposition), intent(inout) :: decomposition
+    call c_decomposition_free(decomposition%handle)
+    decomposition%handle = c_null_ptr
   end subroutine
 
   ! Whether this thread's GPU programs take fields on the host, which each call copies in and out.

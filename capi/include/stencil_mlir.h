@@ -75,6 +75,29 @@ stencil_status stencil_table_create(stencil_table **table, stencil_field entries
 /* Does nothing to a null table. */
 void stencil_table_free(stencil_table *table);
 
+/* Several ranks, for libraries that were compiled with --ranks. See docs/mpi.md. */
+
+/* How the ranks of a communicator share out a grid. It belongs to the thread that makes it. All ranks must make it, add
+ * to it and call its programs together. If one is refused, so are all. */
+typedef struct stencil_decomposition stencil_decomposition;
+
+/* `communicator` is what MPI_Comm_c2f gives, and is duplicated. On failure the decomposition is null. */
+stencil_status stencil_decomposition_create(stencil_decomposition **decomposition, int communicator);
+
+/* The global number, from 0, of each of this rank's `count` cells, edges or vertices. The first `owned` are its own, and
+ * the others its halo. */
+stencil_status stencil_add_points(stencil_decomposition *decomposition, const char *dim, const int64_t *numbers,
+                                  int64_t count, int64_t owned);
+
+/* The positions along an axis of a structured grid that are this rank's own. */
+stencil_status stencil_add_block(stencil_decomposition *decomposition, const char *dim, int64_t start, int64_t end);
+
+/* The decomposition of this thread's calls, until it is freed. */
+void stencil_set_decomposition(const stencil_decomposition *decomposition);
+
+/* Does nothing to a null decomposition. */
+void stencil_decomposition_free(stencil_decomposition *decomposition);
+
 /* Settings, which hold for the calling thread */
 
 /* Calls `work(job, number)` on up to `threads` threads, numbered from 0, and returns when those calls have. */

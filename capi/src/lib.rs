@@ -5,6 +5,7 @@
 
 mod field;
 mod program;
+mod ranks;
 mod settings;
 mod status;
 mod table;

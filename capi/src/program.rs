@@ -6,14 +6,15 @@ use std::{ptr, slice};
 
 use smallvec::SmallVec;
 use stencil_runtime::aot::{Code, Library, allows};
+use stencil_runtime::ranks::Sharing;
 use stencil_runtime::{
     Arg, Entry, Executable, Memory, Param, ParamKind, ParamVariant, RunOptions, RunReport, Scalar, Signature, Table,
     Variant,
 };
 
 use crate::field::Field;
-use crate::settings;
 use crate::status::{Failure, Result, guard};
+use crate::{ranks, settings};
 
 /// What the generated C holds of a program, for as long as the process lives.
 #[repr(C)]
@@ -32,6 +33,7 @@ pub struct Loaded {
     source: String,
     pub is_gpu: bool,
     variants: Vec<(Variant, Executable)>,
+    pub sharing: Option<Sharing>,
 }
 
 /// Per parameter, the address of its `stencil_field`, of its table's handle or of its value.
@@ -58,7 +60,7 @@ impl Program {
     fn load(&self) -> Result<Loaded> {
         // SAFETY: the generated code gives the description's own length.
         let description = unsafe { slice::from_raw_parts(self.description, self.description_len) };
-        let Library { signature, source, vectors, variants } =
+        let Library { signature, source, vectors, variants, sharing } =
             postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))?;
         vectors.check(&signature.name)?;
         let is_gpu = variants.iter().any(|(_, code)| code.ptx.is_some());
@@ -68,7 +70,7 @@ impl Program {
                 Executable::new(signature.clone(), *self.entries.add(number), kernels, ptx, Box::new(()))
             })
         });
-        Ok(Loaded { variants: variants.collect(), signature, source, is_gpu })
+        Ok(Loaded { variants: variants.collect(), signature, source, is_gpu, sharing })
     }
 }
 
@@ -148,8 +150,14 @@ pub unsafe fn read_args<'a, 'p>(
 unsafe extern "C" fn stencil_call(program: &Program, pointers: Pointers) -> c_int {
     guard(|| {
         let (program, options, mut args) = (program.loaded()?, settings::options(), Args::new());
+        let params = &program.sharing.as_ref().map_or(&program.signature, |sharing| &sharing.signature).params;
         // SAFETY: generated code passes the pointers, and its caller vouches for the arguments.
-        unsafe { read_args(program.signature.params.iter(), pointers, program.memory(&options), &mut args) }?;
-        program.run(&program.choose(&args)?.1, &args, &options).map(drop)
+        let read = unsafe { read_args(params.iter(), pointers, program.memory(&options), &mut args) };
+        let Some(sharing) = &program.sharing else {
+            return read.and_then(|()| program.run(&program.choose(&args)?.1, &args, &options).map(drop));
+        };
+        let all = ranks::current()?;
+        read.inspect_err(|failure| all.borrow().refuse(&failure.to_string()))?;
+        all.borrow().call((sharing, program.is_gpu), &args, &options, |args| Ok(&program.choose(args)?.1)).map(drop)
     })
 }

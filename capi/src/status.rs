@@ -31,10 +31,16 @@ impl Failure {
     }
 }
 
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         use Error::*;
-        let is_refusal = matches!(error, Argument { .. } | Layout(_) | TableEntry { .. } | Check(_));
+        let is_refusal = matches!(error, Argument { .. } | Layout(_) | TableEntry { .. } | Check(_) | OtherRank { .. });
         Self { status: if is_refusal { REFUSED } else { FAILED }, message: error.to_string() }
     }
 }

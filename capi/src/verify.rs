@@ -97,6 +97,9 @@ unsafe extern "C" fn stencil_verify_start(
     guard(|| {
         *out = None;
         let (program, mut args) = (program.loaded()?, Args::new());
+        if program.sharing.is_some() {
+            return Err(Failure::refusal("verify mode needs a library that was compiled without --ranks"));
+        }
         let memory = program.memory(&settings::options());
         // SAFETY: generated code passes the pointers, and its caller vouches for the arguments.
         unsafe { read_args(program.signature.params.iter(), pointers, memory, &mut args) }?;

@@ -254,11 +254,26 @@ def Stencil_LoopEndOp : Stencil_Op<"loop_end"> {
   let assemblyFormat = "(`swap` `(` $swapped^ `:` type($swapped) `)`)? attr-dict";
 }
 
+def Stencil_ShareOp : Stencil_Op<"share", [AttrSizedOperandSegments]> {
+  let summary = "Adds a field to the next `stencil.exchange`";
+  let description = [{
+    The domain is where the ranks need it, all together. A rank gets the part of that within `depths` of its own points:
+    rings on a mesh, and on blocks a width before and after along each split dimension. Beyond a period, it gets the
+    values from within. With `across`, the first dimension has a position for each rank that differs from this one only
+    along those dimensions, and each of them gives its own to the others.
+  }];
+  let arguments = (ins Field:$field, FlatSymbolRefArrayAttr:$dims, Variadic<Index>:$bounds, Variadic<Index>:$period,
+                       OptionalAttr<DenseI64ArrayAttr>:$depths, OptionalAttr<FlatSymbolRefAttr>:$wraps,
+                       OptionalAttr<FlatSymbolRefArrayAttr>:$across);
+  let assemblyFormat = [{
+    $field ` ` custom<Domain>($dims, $bounds) (`depths` $depths^)? (`wraps` $wraps^ `(` $period `)`)?
+    (`across` $across^)? attr-dict `:` type($field)
+  }];
+}
+
 def Stencil_ExchangeOp : Stencil_Op<"exchange"> {
-  let summary = "Starts to refresh the halos of fields from the ranks that own them, each to a depth in rings";
-  let description = [{ A field of depth 0 has an element per rank, which goes to all the others. }];
-  let arguments = (ins Variadic<Field>:$fields, DenseI64ArrayAttr:$depths);
-  let assemblyFormat = "$fields `depths` $depths attr-dict `:` type($fields)";
+  let summary = "Starts to send what the `stencil.share`s before it name, as one message to each rank";
+  let assemblyFormat = "attr-dict";
 }
 
 def Stencil_WaitOp : Stencil_Op<"wait"> {

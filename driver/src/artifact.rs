@@ -31,7 +31,7 @@ impl Artifact {
         variant: &Variant,
     ) -> Result<Self> {
         let refuse = |diagnostics| program.source().error(diagnostics);
-        let passes = stencil_passes::pipeline(&pass_options(options, host)).map_err(Error::Codegen)?;
+        let passes = pipeline(program, &pass_options(options, host))?;
         program.with_ir(|_, module, op| {
             annotate(op, variant)?;
             module.run_passes(&passes, cfg!(debug_assertions)).map_err(refuse)?;
@@ -54,12 +54,17 @@ impl Artifact {
 /// The remarks that the passes make when they are asked to.
 pub(crate) fn explain(program: &Program, options: &Options, variant: &Variant) -> Result<Vec<Diagnostic>> {
     let options = pass_options(options, jit::host());
-    let passes = stencil_passes::pipeline(&format!("{options} explain=true")).map_err(Error::Codegen)?;
+    let passes = pipeline(program, &format!("{options} explain=true"))?;
     program.with_ir(|context, module, op| {
         annotate(op, variant)?;
         module.run_passes(&passes, false).map_err(|diagnostics| program.source().error(diagnostics))?;
         Ok(program.source().quote(context.take_diagnostics()))
     })
+}
+
+fn pipeline(program: &Program, options: &str) -> Result<String> {
+    let passes = if program.is_of_a_rank() { stencil_passes::pipeline_of_a_rank } else { stencil_passes::pipeline };
+    passes(options).map_err(Error::Codegen)
 }
 
 fn pass_options(options: &Options, host: &jit::Host) -> String {

@@ -53,7 +53,8 @@ fn key(program: &Program, options: &Options, variant: &Variant) -> Key {
     let compiler = (env!("CARGO_PKG_VERSION"), env!("STENCIL_SOURCES_FINGERPRINT"));
     let options = Options { cache: None, check: Check::Off, ..options.clone() };
     // The bytecode names the version of MLIR that wrote it.
-    (compiler, jit::host(), options, &variant.params, program.bytecode()).hash(&mut fingerprint);
+    (compiler, jit::host(), options, &variant.params, program.bytecode(), program.is_of_a_rank())
+        .hash(&mut fingerprint);
     fingerprint.0.finalize().into()
 }
 

@@ -3,10 +3,11 @@
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
-use stencil_runtime::{Arg, ArgError, Executable, RunOptions, RunReport, Variant};
+use stencil_runtime::{Arg, ArgError, Decomposition, Executable, RunOptions, RunReport, Variant};
 
 use crate::checked::Checker;
-use crate::{Diagnostic, Error, Options, Program, Result, Tuned, artifact, cache, tune};
+use crate::ranks::{OfARank, has_dim};
+use crate::{Check, Diagnostic, Error, Options, Program, Result, Target, Tuned, artifact, cache, tune};
 
 /// Filled by the first thread that needs it, while others wait.
 type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
@@ -18,6 +19,8 @@ pub struct Compiled {
     options: Options,
     variants: RwLock<FxHashMap<Variant, Slot>>,
     checker: Option<Checker>,
+    /// For points, and for blocks.
+    of_a_rank: [OnceLock<Result<Box<OfARank>>>; 2],
 }
 
 impl Compiled {
@@ -26,7 +29,7 @@ impl Compiled {
     }
 
     pub(crate) fn unchecked(program: Program, options: Options) -> Self {
-        Self { program, options, variants: RwLock::default(), checker: None }
+        Self { program, options, variants: RwLock::default(), checker: None, of_a_rank: Default::default() }
     }
 
     /// What was compiled.
@@ -48,6 +51,34 @@ impl Compiled {
     pub(crate) fn run(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
         // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
         Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
+    }
+
+    /// Runs the program on all ranks together, each with its part of the fields and tables, and the same scalars. It
+    /// writes the halos that it reads, in inputs too. If one rank is refused, so are all, and nothing is written.
+    pub fn call_on(&self, decomposition: &Decomposition, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
+        let own = self.within(decomposition).inspect_err(|error| decomposition.refuse(&error.to_string()))?;
+        let is_gpu = self.options.target == Target::Gpu;
+        decomposition.call((&own.sharing, is_gpu), args, options, |args| own.compiled.prepare(args))
+    }
+
+    /// Like [`Compiled::explain`] for such a call, with a remark for each halo. The other ranks need not ask.
+    pub fn explain_on(&self, decomposition: &Decomposition, args: &[Arg]) -> Result<Vec<Diagnostic>> {
+        let OfARank { compiled, sharing, remarks, .. } = self.within(decomposition)?;
+        let variant = decomposition.variant(sharing, compiled.program.signature(), args)?;
+        Ok([remarks.clone(), artifact::explain(&compiled.program, &self.options, &variant)?].concat())
+    }
+
+    fn within(&self, decomposition: &Decomposition) -> Result<&OfARank> {
+        self.of_a_rank(has_dim(&self.program, |dim| decomposition.has_block(dim)))
+    }
+
+    pub(crate) fn of_a_rank(&self, has_blocks: bool) -> Result<&OfARank> {
+        if self.options.check != Check::Off {
+            return Err(stencil_runtime::Error::Check("checked mode needs a single rank".to_owned()).into());
+        }
+        let made = self.of_a_rank[usize::from(has_blocks)]
+            .get_or_init(|| OfARank::new(&self.program, &self.options, has_blocks).map(Box::new));
+        made.as_deref().map_err(Error::clone)
     }
 
     /// Like [`Compiled::call`], with each argument under its parameter's name, in any order.

@@ -65,6 +65,8 @@ struct Parts {
     dims: BTreeMap<String, DimKind>,
     /// For each dimension of half levels, that of its full levels.
     full_levels: BTreeMap<String, String>,
+    /// Whether the passes have made it the program of one rank. No text can claim that, as it is then trusted.
+    is_of_a_rank: bool,
 }
 
 impl Program {
@@ -103,7 +105,19 @@ impl Program {
         let (defaults, dims) = (defaults.collect(), dims.collect());
         let pairs = program.half_levels().into_iter();
         let full_levels = pairs.map(|(half, full)| (half.name().to_owned(), full.name().to_owned())).collect();
-        Ok(Self(Arc::new(Parts { bytecode: module.to_bytecode(), source, signature, defaults, dims, full_levels })))
+        let bytecode = module.to_bytecode();
+        Ok(Self(Arc::new(Parts { bytecode, source, signature, defaults, dims, full_levels, is_of_a_rank: false })))
+    }
+
+    /// `params` are those that its caller passes.
+    pub(crate) fn of_a_rank(self, params: &[Param]) -> Self {
+        let mut parts = Parts { is_of_a_rank: true, ..Arc::unwrap_or_clone(self.0) };
+        parts.signature.params[..params.len()].clone_from_slice(params);
+        Self(Arc::new(parts))
+    }
+
+    pub(crate) fn is_of_a_rank(&self) -> bool {
+        self.0.is_of_a_rank
     }
 
     /// Its name and parameters.
@@ -213,8 +227,7 @@ fn signature(program: ops::Program) -> ir::Result<Signature> {
                 dims: dims.iter().map(|dim| dim.name().to_owned()).collect(),
                 dtype: dtype(element)?,
                 read: used_by([ops::Load::NAME, ops::Read::NAME]),
-                // A rank's exchanges write into the halos of inputs too.
-                written: used_by([ops::Store::NAME, ops::Write::NAME]) || program.attr("ranks").is_some(),
+                written: used_by([ops::Store::NAME, ops::Write::NAME]),
             },
             TypeKind::Table(table) => ParamKind::Table {
                 source: table.source.name().to_owned(),

@@ -2,8 +2,9 @@
 
 #[doc(inline)]
 pub use stencil_runtime::{
-    Arg, ArgError, Axis, DType, Device, DeviceField, Element, Error, Executable, Field, FieldView, KernelInfo, Memory,
-    Param, ParamKind, Result, RunOptions, RunReport, Scalar, Signature, Stream, Table, default_threads, mesh,
+    Arg, ArgError, Axis, DType, Decomposition, Device, DeviceField, Element, Error, Executable, Field, FieldView,
+    KernelInfo, Memory, Param, ParamKind, Result, RunOptions, RunReport, Scalar, Signature, Stream, Table,
+    default_threads, mesh,
 };
 // For the Python package and the benchmarks.
 #[doc(hidden)]

@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs, thread};
 
-use stencil_mlir::runtime::Device;
+use stencil_mlir::runtime::{Decomposition, Device};
 
 use crate::worker::{ACCEPTED, REFUSED};
-use crate::{Cli, Subject};
+use crate::{Cli, Subject, Verdict, programs};
 
 /// More from one worker are most likely the same fault.
 const MOST_FAULTS: u64 = 5;
@@ -55,6 +55,33 @@ pub fn run(cli: &Cli) -> io::Result<bool> {
         }
         Ok(passed)
     })
+}
+
+/// The ranks take each trial together, in this process. A crash ends them all.
+pub fn on_ranks(cli: &Cli) -> io::Result<bool> {
+    let (&[subject], Some(seeds), None) = (&cli.subjects[..], cli.seeds.clone(), cli.minutes) else {
+        return Err(io::Error::other("ranks take --seeds, and neither --minutes nor another subject"));
+    };
+    let (rank, mut tally) = (Decomposition::of_all_ranks().map_err(io::Error::other)?.rank(), Tally::default());
+    for seed in seeds.clone() {
+        match programs::ranks::trial(subject, seed) {
+            Verdict::Accepted => tally.accepted += 1,
+            Verdict::Refused => tally.refused += 1,
+            Verdict::Failed(problem) => {
+                println!("{}: seed {seed} failed on rank {rank}: {problem}", subject.name());
+                tally.faults += 1;
+            }
+        }
+    }
+    let Tally { accepted, refused, faults } = tally;
+    if rank == 0 {
+        println!(
+            "{}: from seed {}, {accepted} accepted, {refused} refused, {faults} faults",
+            subject.name(),
+            seeds.start
+        );
+    }
+    Ok(faults == 0 && refused <= 3 + accepted / 2)
 }
 
 /// A worker ends at its first fault, and the next goes on from there.

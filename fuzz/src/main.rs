@@ -56,6 +56,10 @@ enum Subject {
     Gpu,
     /// The same with a handful of values each
     GpuTiny,
+    /// Generated programs on the ranks that mpirun has started
+    Ranks,
+    /// The same on their GPUs
+    GpuRanks,
     /// Programs as text, through the verifier and the passes
     Mlir,
     /// GT4Py's IR, through the importer and the passes
@@ -92,7 +96,7 @@ impl Subject {
     }
 
     fn needs_gpu(self) -> bool {
-        matches!(self, Self::Gpu | Self::GpuTiny)
+        matches!(self, Self::Gpu | Self::GpuTiny | Self::GpuRanks)
     }
 
     /// `folder` is the worker's own.
@@ -111,6 +115,9 @@ fn main() -> ExitCode {
     let outcome = match (cli.role, cli.seeds.clone()) {
         (Some(Role::Try), Some(seeds)) => worker::try_each(cli.subjects[0], seeds.step_by(cli.jobs.get() as usize)),
         (Some(Role::Record), Some(seeds)) => worker::record(cli.subjects[0], seeds.start, &cli.findings),
+        _ if cli.subjects.iter().any(|subject| matches!(subject, Subject::Ranks | Subject::GpuRanks)) => {
+            campaign::on_ranks(&cli)
+        }
         _ => campaign::run(&cli),
     };
     outcome.map_or_else(

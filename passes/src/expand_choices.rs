@@ -10,7 +10,16 @@ use stencil_dialects::prelude::*;
 use crate::analysis::symbolic::LIMIT;
 
 pub fn expand_choices(program: ops::Program) {
-    for op in program.descendants() {
+    expand_among(program.descendants());
+}
+
+/// Leaves each `stencil.piecewise` as it is.
+pub fn expand_selects(program: ops::Program) {
+    expand_among(ops::Select::among(program.descendants()).map(|select| *select).collect());
+}
+
+fn expand_among(ops: Vec<Op>) {
+    for op in ops {
         match op.view() {
             View::Piecewise(piecewise) => as_apply(op, |body, point| {
                 let along = point.iter().find(|position| position.ty().as_position() == Some(piecewise.dim()));

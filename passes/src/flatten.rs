@@ -15,14 +15,14 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
-use crate::expand_choices::expand_choices;
+use crate::expand_choices::expand_selects;
 use crate::llvm::memory_type;
 
 pub fn flatten(program: ops::Program) {
     if require_flat(program).is_ok() {
         return;
     }
-    expand_choices(program);
+    expand_selects(program);
     let mut flattener = Flattener::default();
     program.body().ops().into_iter().for_each(|op| flattener.statement(op));
     // A loop's own ops have left it, and may have used its arguments.

@@ -28,13 +28,7 @@ pub fn infer_domains(program: ops::Program) -> Result<()> {
     expand_arrays(program);
     simplify(program);
     let Some(first) = move_scalars_first(program) else { return Ok(()) };
-    let mut inference = Inference {
-        symbolic: Symbolic::new(Builder::before(first)),
-        needs: FxHashMap::default(),
-        halves: FxHashMap::default(),
-        table_ranges: FxHashMap::default(),
-        limited: FxHashSet::default(),
-    };
+    let mut inference = Inference::before(first, Domain::default());
     for op in program.body().ops().into_iter().rev() {
         inference.symbolic.builder = Builder::before(first).with_loc(op.loc());
         match op.view() {
@@ -44,7 +38,8 @@ pub fn infer_domains(program: ops::Program) -> Result<()> {
                 let needs = inference.needs.remove(&load.temp()).unwrap_or_default();
                 inference.needs.entry(load.field()).or_default().extend(needs);
             }
-            _ => Producer::of(op).map_or(Ok(()), |producer| inference.producer(producer))?,
+            _ if let Some(producer) = Producer::of(op) => producer.set_domain(&inference.producer(producer)?),
+            _ => {}
         }
     }
     // Tables come first, as a missing row explains a strange range of neighbours.
@@ -59,7 +54,7 @@ pub fn infer_domains(program: ops::Program) -> Result<()> {
 }
 
 /// Moves scalar arithmetic ahead of all else, so that any domain may use it. Returns the op that follows it.
-fn move_scalars_first(program: ops::Program) -> Option<Op> {
+pub fn move_scalars_first(program: ops::Program) -> Option<Op> {
     let is_scalar = |op: &Op| op.is_effect_free() && !op.results().iter().any(|result| result.ty().is_temp());
     let mut ops = program.body().ops().into_iter().skip_while(is_scalar);
     let first = ops.next()?;
@@ -67,8 +62,10 @@ fn move_scalars_first(program: ops::Program) -> Option<Op> {
     Some(first)
 }
 
-struct Inference {
-    symbolic: Symbolic,
+pub struct Inference {
+    pub symbolic: Symbolic,
+    /// Ranges that stand for any part of their dimensions.
+    whole: Domain,
     /// Where temps, fields and tables are read or written.
     needs: FxHashMap<Value, Vec<Region>>,
     /// For the lower part of a region that a comparison has cut: the upper part, and the whole.
@@ -78,11 +75,24 @@ struct Inference {
 }
 
 impl Inference {
-    fn need(&mut self, value: Value, region: Option<Region>) {
+    /// It computes bounds ahead of `first`.
+    pub fn before(first: Op, whole: Domain) -> Self {
+        let (needs, halves, table_ranges, limited) = Default::default();
+        Self { symbolic: Symbolic::new(Builder::before(first)), whole, needs, halves, table_ranges, limited }
+    }
+
+    pub fn region(&mut self, domain: &Domain) -> Result<Option<Region>> {
+        domain.bounds().into_iter().try_for_each(|bound| self.limit(bound).map(drop))?;
+        let region = Region::of(domain, &mut self.symbolic);
+        Ok(region.map(|region| self.whole.iter().copied().fold(region, Region::with)))
+    }
+
+    pub fn need(&mut self, value: Value, region: Option<Region>) {
         self.needs.entry(value).or_default().extend(region);
     }
 
-    fn hull(&mut self, values: &[Value]) -> Option<Region> {
+    /// Takes what is needed of these.
+    pub fn hull(&mut self, values: &[Value]) -> Option<Region> {
         let mut regions: Vec<_> = values.iter().filter_map(|value| self.needs.remove(value)).flatten().collect();
         let mut next = 0;
         while let Some(lower) = regions.get(next) {
@@ -111,7 +121,7 @@ impl Inference {
         Ok(number)
     }
 
-    fn check(&mut self, condition: Value, problem: &str) {
+    pub fn check(&mut self, condition: Value, problem: &str) {
         let builder = self.symbolic.builder;
         if condition.constant_int() != Some(1) {
             let place = builder.loc().position().map(|position| format!("{position}: ")).unwrap_or_default();
@@ -119,16 +129,15 @@ impl Inference {
         }
     }
 
-    fn store(&mut self, store: ops::Store) -> Result<()> {
-        let domain = store.domain().reordered(&store.field().ty().dims());
-        domain.bounds().into_iter().try_for_each(|bound| self.limit(bound).map(drop))?;
-        let region = Region::of(&domain, &mut self.symbolic);
+    pub fn store(&mut self, store: ops::Store) -> Result<()> {
+        let region = self.region(&store.domain().reordered(&store.field().ty().dims()))?;
         self.need(store.field(), region.clone());
         self.need(store.temp(), region);
         Ok(())
     }
 
-    fn producer(&mut self, producer: Producer) -> Result<()> {
+    /// Returns its domain.
+    pub fn producer(&mut self, producer: Producer) -> Result<Domain> {
         let dims = producer.dims();
         let mut needed = match producer.column() {
             Some(column) => self.columns_needed(column)?,
@@ -138,21 +147,20 @@ impl Inference {
             // No domain can say that a single value is not needed.
             needed = Some(Region { conditions: Vec::new(), domain: Domain::default() });
         }
-        let Some(mut region) = needed else {
-            producer.set_domain(&empty_domain(&dims, &mut self.symbolic));
-            return Ok(());
-        };
+        let Some(mut region) = needed else { return Ok(empty_domain(&dims, &mut self.symbolic)) };
         if let Some(scan) = producer.scan() {
             self.check_range("scan", scan.range(), &region)?;
             region = region.with(scan.range());
         }
-        producer.set_domain(&region.to_domain(&mut self.symbolic));
-        self.block(producer.body(), &region)
+        let domain = region.to_domain(&mut self.symbolic);
+        self.block(producer.body(), &region).map(|()| domain)
     }
 
-    fn check_carried(&mut self, buffer: ops::Alloc) -> Result<()> {
+    pub fn check_carried(&mut self, buffer: ops::Alloc) -> Result<()> {
         let Some(needed) = self.hull(&buffer.results()) else { return Ok(()) };
-        buffer.domain().iter().try_for_each(|&range| self.check_range("loop's temp", range, &needed))
+        let ranges =
+            Vec::from_iter(buffer.domain().0.into_iter().filter(|range| self.whole.along(range.dim).is_none()));
+        ranges.into_iter().try_for_each(|range| self.check_range("loop's temp", range, &needed))
     }
 
     /// A column is computed whole if any point of any of its results is needed.
@@ -223,7 +231,8 @@ impl Inference {
         let mut part = Some(here.clone());
         for condition in implied_by(condition, taken) {
             let Some(whole) = part.take() else { break };
-            let comparison = Comparison::of(condition).filter(|one| is_point_argument(one.axis));
+            let has_parts = |axis: Value| self.whole.along(whole.domain[axis.number()].dim).is_none();
+            let comparison = Comparison::of(condition).filter(|one| is_point_argument(one.axis) && has_parts(one.axis));
             let [holds, fails] = if is_uniform(condition) {
                 [whole.clone().given(condition), whole.clone().given(self.symbolic.not(condition))]
             } else if let Some(comparison) = comparison {
@@ -262,6 +271,9 @@ impl Inference {
     /// The range of a position where it is valid. Adds the conditions under which it is valid anywhere.
     fn range(&mut self, position: Value, here: &Region, conditions: &mut Vec<Value>) -> Range {
         let dim = position.ty().as_position().expect("the value is a position");
+        if let Some(whole) = self.whole.along(dim) {
+            return whole;
+        }
         let reduce = position.block().parent().and_then(ops::Reduce::of);
         let [start, stop] = match (position.def().map(Op::view), reduce) {
             (None, None) => return here.domain[position.number()],

@@ -30,7 +30,7 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
             let uses = |fields: &Vec<Value>| own.iter().any(|field| fields.contains(field));
             let (first, last) = (touched.iter().position(uses)?, touched.iter().rposition(uses)?);
             // An exchange writes into it even where no stage is left to read that.
-            let is_exchanged = own.iter().any(|field| ops::Exchange::among(field.users()).next().is_some());
+            let is_exchanged = own.iter().any(|field| ops::Share::among(field.users()).next().is_some());
             Some((alloc, first..=if is_exchanged { stages.len() - 1 } else { last }))
         })
         .collect();

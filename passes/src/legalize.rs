@@ -19,6 +19,9 @@ const MOST_DIMS: usize = 16;
 /// The first pass.
 pub fn legalize(program: ops::Program) -> Result<()> {
     check_size(program.body(), 1, &mut 0)?;
+    if program.attr(crate::distribute::RANKS).is_some() {
+        return Err(program.error("this is the program of one rank; compile the program as it was written"));
+    }
     for op in program.descendants() {
         if is_lowered(op) {
             return Err(op.error(format!("`{}` is made by passes; compile the program as it was written", op.name())));

@@ -33,9 +33,9 @@ mod sink;
 mod skip_unchanged;
 mod specialize;
 
-pub use distribute::{add_ranks, halo_depth, split_dims};
+pub use distribute::{Distribution, Step, distribute};
 pub use facts::ParamFacts;
 pub use faults::{Cause, Site, Sites, Watch, trace_faults};
 pub use lowered::Lowered;
 pub use math::{exp, libdevice, log, pow};
-pub use pipeline::{names, pipeline, register};
+pub use pipeline::{names, pipeline, pipeline_of_a_rank, register};

@@ -23,7 +23,7 @@ const OF_A_KERNEL: [&str; 13] = [
     "tiles",
     "pairs",
 ];
-const OF_A_PROGRAM: [&str; 4] = ["fusion", "place", "compose", "narrow"];
+const OF_A_PROGRAM: [&str; 5] = ["fusion", "place", "compose", "narrow", "halo"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -111,6 +111,12 @@ pub struct Options {
     pub order: Vec<String>,
     /// The sizes of a CPU's tiles along named dimensions.
     pub tiles: Vec<(String, i64)>,
+    /// Whether ranks have blocks, not points, where a program would suit either.
+    pub blocks: bool,
+    /// The deepest halo that a rank may need.
+    pub halo: Option<i64>,
+    /// The number of a `stencil.share` to leave out, by which tests show that it is needed.
+    pub unshared: Option<usize>,
     /// The later ones win.
     pub places: Vec<Place>,
     /// What all this was parsed from.
@@ -141,6 +147,9 @@ impl Default for Options {
             narrow: true,
             order: Vec::new(),
             tiles: Vec::new(),
+            blocks: false,
+            halo: None,
+            unshared: None,
             places: Vec::new(),
             text: String::new(),
         }
@@ -246,6 +255,9 @@ impl Options {
             "unroll" => self.unroll = Some(count(value, 16)?),
             "registers" => self.registers = Some(count(value, 255)?),
             "prefetch" => self.prefetch = Some(if value == "0" { 0 } else { count(value, 64)? }),
+            "split" => self.blocks = choose(value, &[("points", false), ("blocks", true)])?,
+            "halo" => self.halo = Some(count(value, 1 << 20)?),
+            "unshared" if cfg!(debug_assertions) => self.unshared = Some(count(value, 1 << 20)? as usize),
             "order" => self.order = value.split(',').map(str::to_owned).collect(),
             "tiles" => {
                 let tile = |entry: &str| {

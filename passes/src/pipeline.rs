@@ -13,18 +13,32 @@ const UNSAFE_PATTERNS: &str = r#"{"(anonymous namespace)::WhileMoveIfDown","{ano
 
 /// The passes that take a program to the `llvm` dialect and to PTX, written as for `--pass-pipeline`.
 pub fn pipeline(options: &str) -> Result<String, String> {
+    Ok(format!("{},{}", preparation(options)?, lowering(options)?))
+}
+
+/// Likewise for what [`distribute`](crate::distribute()) has made, which was prepared before its arguments were known.
+pub fn pipeline_of_a_rank(options: &str) -> Result<String, String> {
+    Ok(format!("stencil-specialize,{}", lowering(options)?))
+}
+
+pub(crate) fn preparation(options: &str) -> Result<String, String> {
+    register();
+    options.parse::<Options>()?;
+    let [legalize, specialize, flatten] = ["legalize", "specialize", "flatten"].map(|name| ours(name, options));
+    // Upstream folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
+    Ok(format!("{legalize},{specialize},canonicalize{{disable-patterns={UNSAFE_PATTERNS}}},{flatten}"))
+}
+
+fn ours(name: &str, options: &str) -> String {
+    format!("stencil-{name}{{{options}}}")
+}
+
+fn lowering(options: &str) -> Result<String, String> {
     register();
     let Options { target, chip, .. } = options.parse()?;
-    let ours = |name: &str| format!("stencil-{name}{{{options}}}");
-    let upstream = str::to_owned;
+    let (ours, upstream) = (|name: &str| ours(name, options), str::to_owned);
 
     let mut passes = vec![
-        ours("legalize"),
-        ours("specialize"),
-        // Folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
-        format!("canonicalize{{disable-patterns={UNSAFE_PATTERNS}}}"),
-        ours("flatten"),
-        ours("place-exchanges"),
         ours("expand-reductions"),
         ours("infer-domains"),
         // Before fusion, which then sees each neighbour as a position of its own.
@@ -119,10 +133,8 @@ const PASSES: &[Pass] = passes! {
         each |program, _| simplify::simplify(program);
     "flatten", "Put the statements of loops between marks, and keep what they carry in buffers":
         each |program, _| flatten::flatten(program);
-    "add-ranks", "Give a program the parameters that say which part of a mesh a rank has":
-        each |program, _| distribute::add_ranks(program);
     "place-exchanges", "Keep a rank to its own points, and refresh the halos that it reads":
-        each |program, options| distribute::place_exchanges(program, options);
+        each |program, options| distribute::place_exchanges(program, options).map(drop);
     "expand-reductions", "Write reductions over domains as applies with loops":
         each |program, options| reduce::expand_reductions(program, options);
     "infer-domains", "Find where each temp is needed, and what that asks of the arguments":

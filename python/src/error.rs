@@ -19,9 +19,9 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
     let message = error.to_string();
     match error {
         Error::Run(OutOfMemory { .. } | OutOfDeviceMemory { .. }) => PyMemoryError::new_err(message),
-        Error::Run(Argument { .. } | ArgumentCount { .. } | Layout(_) | TableEntry { .. } | Check(_)) => {
-            ArgumentError::new_err(message)
-        }
+        Error::Run(
+            Argument { .. } | ArgumentCount { .. } | Layout(_) | TableEntry { .. } | Check(_) | OtherRank { .. },
+        ) => ArgumentError::new_err(message),
         Error::Run(_) | Error::Capture(_) => PyRuntimeError::new_err(message),
         Error::Fault(_) => FaultError::new_err(message),
         _ => CompileError::new_err(message),

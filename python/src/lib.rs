@@ -9,6 +9,7 @@ mod error;
 mod field;
 mod memory;
 mod program;
+mod ranks;
 mod schedules;
 mod signature;
 mod tools;
@@ -23,6 +24,7 @@ mod _native {
         field::{Field, Table},
         memory::HostMemory,
         program::Program,
+        ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
         tools::run_tool,
         triad::Triad,

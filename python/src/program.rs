@@ -13,6 +13,7 @@ use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target, harness};
 
 use crate::arguments::{self, Held, blame};
 use crate::error::{CompileError, Raised, raise};
+use crate::ranks::Decomposition;
 use crate::signature;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -165,6 +166,23 @@ impl Program {
     /// If `timed`, waits for the device before and after. Returns the seconds that the compiled code took.
     fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
         self.with_arguments(args, tables, stream, |args, options| self.execute(args, &options, timed))
+    }
+
+    /// On all ranks together.
+    fn run_on(&self, all: &Decomposition, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize) -> PyResult<()> {
+        let outcome = self.with_arguments(args, tables, stream, |args, options| {
+            Ok(self.compiled.call_on(&all.get(), args, &options))
+        });
+        outcome
+            .inspect_err(|error| all.refuse(args.py(), &error.value(args.py()).to_string()))?
+            .map(drop)
+            .map_err(raise)
+    }
+
+    fn explain_on(&self, all: &Decomposition, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<Vec<String>> {
+        self.with_arguments(args, tables, 0, |args, _| {
+            Ok(self.compiled.explain_on(&all.get(), args)?.iter().map(ToString::to_string).collect())
+        })
     }
 
     /// Generates the code for these very arguments, and returns the bytes that a call on them has to move.

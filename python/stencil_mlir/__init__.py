@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ._compile import Compiled, Table, compile, starting_at
 from ._native import VERSION, ArgumentError, CompileError, FaultError
+from ._ranks import Decomposition
 
-__all__ = ["ArgumentError", "CompileError", "Compiled", "FaultError", "Table", "compile", "starting_at"]
+__all__ = ["ArgumentError", "CompileError", "Compiled", "Decomposition", "FaultError", "Table", "compile", "starting_at"]
 __version__ = VERSION
 
 

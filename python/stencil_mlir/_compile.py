@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _arrays, _native, _options
 from ._native import ArgumentError
+from ._ranks import Decomposition
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,8 +45,9 @@ class Table:
 class Compiled:
     """A program, which is called with its parameters in order or by name. `compile` makes one."""
 
-    def __init__(self, program: _native.Program, target: _options.Target, device: int | None) -> None:
+    def __init__(self, program: _native.Program, target: _options.Target, device: int | None, ranks: Decomposition | None) -> None:
         self._program, self._is_on_device, self._device = program, target == "gpu", device
+        self._ranks = ranks
         self.__name__, self._params = program.signature()
         self._names = [name for name, *_ in self._params]
 
@@ -53,11 +55,20 @@ class Compiled:
         return f"<stencil_mlir.Compiled {self.__name__}({', '.join(self._names)})>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        stream = _options.current_stream(self._device) if self._is_on_device else 0
-        self._program.run(*self._describe(args, kwargs), stream, False)
+        if self._ranks is None:
+            self._program.run(*self._describe(args, kwargs), self._stream(), False)
+            return
+        with self._ranks._together():
+            described, stream = self._describe(args, kwargs), self._stream()
+        self._program.run_on(self._ranks._native, *described, stream)
+
+    def _stream(self) -> int:
+        return _options.current_stream(self._device) if self._is_on_device else 0
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """What the compiler makes of the program for such arguments, and why. Nothing runs."""
+        if self._ranks is not None:
+            return "\n".join(self._program.explain_on(self._ranks._native, *self._describe(args, kwargs)))
         return "\n".join(self._program.explain(*self._describe(args, kwargs)))
 
     def _describe(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[object, ...], dict[str, object]]:
@@ -118,6 +129,7 @@ def compile(
     device: int | None = None,
     cache: str | os.PathLike[str] | bool = True,
     check: _options.Check = "off",
+    decomposition: Decomposition | None = None,
 ) -> Compiled:
     """Verifies a `stencil.program`. Its code is generated at the first call with each layout of the arguments.
 
@@ -130,13 +142,16 @@ def compile(
         device: The number of the GPU to use. By default the current one, or else the first.
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
         check: Whether calls raise `FaultError` if a bad read reaches an output, or with `finite` a NaN or infinity too.
+        decomposition: The ranks that call it together, each with its part of the fields and tables.
     """
     _options.validate(target, threads, device, check)
+    if decomposition is not None and (target == "interpreter" or not isinstance(decomposition, Decomposition)):
+        raise ValueError("`decomposition` must be a stencil_mlir.Decomposition, and needs a compiled target")
     if isinstance(source, str) and ("{" in source or "\n" in source):
         content, file = source.encode(), "<text>"
     else:
         content, file = Path(source).read_bytes(), os.fspath(source)
     options, folder = (_options.with_environment(pass_options), check), _options.cache_folder(cache)
     return Compiled(
-        _native.Program.parse((content, file, name), target, options, threads, device, folder), target, device
+        _native.Program.parse((content, file, name), target, options, threads, device, folder), target, device, decomposition
     )

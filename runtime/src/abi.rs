@@ -4,8 +4,8 @@
 //! nothing more runs.
 
 use crate::call::Call;
-use crate::halos::Exchanged;
 use crate::plan::{Chain, Reads, Tiling};
+use crate::ranks::Shared;
 use crate::{Table, stream};
 use std::ffi::{CStr, c_char, c_void};
 use std::slice;
@@ -37,6 +37,7 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_multiprocessors,
         stencil_rt_begin,
         stencil_rt_next_turn,
+        stencil_rt_share,
         stencil_rt_exchange,
         stencil_rt_wait,
         stencil_rt_parallel,
@@ -185,14 +186,25 @@ pub unsafe extern "C" fn stencil_rt_next_turn(launch: *mut Launch, condition: *c
     unsafe { call(launch).next_turn(condition) }.into()
 }
 
-/// Starts an exchange with the other ranks, of the fields that `count` words describe.
+/// Adds the field that `count` words describe to the next exchange with the other ranks.
 ///
 /// # Safety
-/// `launch` must be the one that the running [`Entry`] was given, and the fields writable ones of that call.
+/// `launch` must be the one that the running [`Entry`] was given, and the field a writable one of that call.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn stencil_rt_exchange(launch: *mut Launch, words: *const i64, count: i64) {
-    // SAFETY: the caller vouches for all that, and the call uses the fields only between its kernels.
-    unsafe { call(launch).exchange(Exchanged::all_in(slice::from_raw_parts(words, count as usize))) };
+pub unsafe extern "C" fn stencil_rt_share(launch: *mut Launch, words: *const i64, count: i64) {
+    // SAFETY: the caller vouches for all that, and the call uses the field only between its kernels.
+    let (call, field) = unsafe { (call(launch), Shared::read(slice::from_raw_parts(words, count as usize))) };
+    call.with_ranks(|exchanger, _| exchanger.add(field));
+}
+
+/// Starts that exchange.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_exchange(launch: *mut Launch) {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.with_ranks(|exchanger, gpu| exchanger.start(gpu));
 }
 
 /// Completes that exchange.
@@ -202,7 +214,7 @@ pub unsafe extern "C" fn stencil_rt_exchange(launch: *mut Launch, words: *const 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stencil_rt_wait(launch: *mut Launch) {
     // SAFETY: the caller vouches for `launch`.
-    unsafe { call(launch) }.wait();
+    unsafe { call(launch) }.with_ranks(|exchanger, gpu| exchanger.wait(gpu));
 }
 
 /// Runs `body` over the tiles `0..tiles`, which hold `points` points in all, and returns when they are done.

@@ -2,8 +2,8 @@
 
 use crate::buffer::Buffer;
 use crate::gpu::GpuCall;
-use crate::halos::{Exchanged, Ranks};
 use crate::plan::{Halo, Order, Reads, Tiling};
+use crate::ranks::Exchanger;
 use crate::shelf::{Shelf, WORKSPACE_ALIGN};
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
 use crate::{Arg, ArgError, Axis, Entry, Error, Executable, Param, ParamKind, Result, RunOptions, RunReport};
@@ -37,8 +37,7 @@ pub(crate) struct Call<'a> {
     /// The plans that kernels read, which a table may forget at any time.
     orders: Vec<Arc<Order>>,
     halos: Vec<Arc<Halo>>,
-    /// The fields of the exchange that is under way.
-    exchanged: Vec<Exchanged>,
+    pub exchanger: Option<Box<Exchanger<'a>>>,
     report: RunReport,
 }
 
@@ -76,7 +75,7 @@ impl<'a> Call<'a> {
         if options.time_kernels {
             report.kernel_seconds.resize(executable.kernels().len(), 0.0);
         }
-        let (orders, halos, exchanged) = Default::default();
+        let (orders, halos, exchanger) = Default::default();
         Self {
             executable,
             args,
@@ -87,7 +86,7 @@ impl<'a> Call<'a> {
             workspace: None,
             orders,
             halos,
-            exchanged,
+            exchanger,
             report,
         }
     }
@@ -285,21 +284,12 @@ impl<'a> Call<'a> {
         holds.map_err(|error| self.fail(error)).unwrap_or(false)
     }
 
-    pub fn exchange(&mut self, fields: Vec<Exchanged>) {
-        self.with_ranks(|ranks| ranks.start(&fields));
-        self.exchanged = fields;
-    }
-
-    pub fn wait(&mut self) {
-        let fields = mem::take(&mut self.exchanged);
-        self.with_ranks(|ranks| ranks.wait(&fields));
-    }
-
-    fn with_ranks(&mut self, work: impl FnOnce(&dyn Ranks) -> Result<()>) {
-        let outcome = match (&self.options.ranks, &self.mode) {
+    pub fn with_ranks(&mut self, work: impl FnOnce(&mut Exchanger<'a>, Option<&mut GpuCall<'a>>) -> Result<()>) {
+        let outcome = match (&mut self.exchanger, &mut self.mode) {
             _ if self.error.is_some() => Ok(()),
-            (Some(ranks), Mode::Cpu) => work(&**ranks),
-            _ => Err(Error::Check("this is the program of one rank, which needs the others and a CPU".to_owned())),
+            (Some(exchanger), Mode::Gpu(gpu)) => work(exchanger, Some(gpu)),
+            (Some(exchanger), _) => work(exchanger, None),
+            (None, _) => Err(Error::Check("this is the program of one rank, which needs a decomposition".to_owned())),
         };
         outcome.unwrap_or_else(|error| self.fail(error));
     }

@@ -44,6 +44,17 @@ pub enum Error {
     /// A condition that the compiled program checks before it runs does not hold.
     #[error("{0}")]
     Check(String),
+    /// Another rank refused a call that all make together.
+    #[error("on rank {rank}: {message}")]
+    OtherRank {
+        /// The first that did.
+        rank: usize,
+        /// Its reason.
+        message: String,
+    },
+    /// MPI is missing or not running.
+    #[error("{0}")]
+    NoMpi(String),
     /// The host has too little memory.
     #[error("out of host memory: cannot allocate {bytes} bytes")]
     OutOfMemory {

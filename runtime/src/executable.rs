@@ -2,6 +2,7 @@
 
 use crate::call::{Call, Mode, word_count};
 use crate::gpu::{GpuCall, Ptx};
+use crate::ranks::Exchanger;
 use crate::{Arg, ArgError, Device, Entry, FieldView, Memory, Result, Signature, Stream, Variant};
 use serde::{Deserialize, Serialize};
 use std::{any::Any, fmt, ops::Range};
@@ -35,8 +36,6 @@ pub struct RunOptions {
     pub graphs: Option<bool>,
     #[doc(hidden)]
     pub lent_threads: Option<crate::aot::LentThreads>,
-    #[doc(hidden)]
-    pub ranks: Option<std::sync::Arc<dyn crate::halos::Ranks>>,
 }
 
 /// What a call did.
@@ -124,29 +123,46 @@ impl Executable {
     /// [`Variant::of`] its signature and `args` must be the variant that it is restricted to.
     #[doc(hidden)]
     pub unsafe fn run_checked(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<RunReport> {
+        // SAFETY: the caller vouches for the same.
+        unsafe { self.run_among(args, options, None) }
+    }
+
+    /// # Safety
+    /// As for [`run_checked`](Self::run_checked).
+    #[inline]
+    pub(crate) unsafe fn run_among<'a>(
+        &'a self,
+        args: &'a [Arg<'a>],
+        options: &'a RunOptions,
+        exchanger: Option<Box<Exchanger<'a>>>,
+    ) -> Result<RunReport> {
         let run = |mode| {
             let mut call = Call::new(self, args, options, mode);
+            call.exchanger = exchanger;
             // SAFETY: the arguments were checked, and `new`'s caller vouches for the entry.
             unsafe { call.enter(self.entry) }?;
             call.finish()
         };
-        let Some(ptx) = &self.ptx else {
+        let Some((device, ptx)) = self.device_for(args, options)?.zip(self.ptx.as_ref()) else { return run(Mode::Cpu) };
+        let run_there = || run(Mode::Gpu(Box::new(GpuCall::new(device, ptx, &self.kernels, args, options)?)));
+        if options.device.is_some() { device.scope(run_there) } else { run_there() }
+    }
+
+    /// The GPU that would run it, if any. Refuses fields that lie elsewhere.
+    #[inline]
+    pub(crate) fn device_for(&self, args: &[Arg<'_>], options: &RunOptions) -> Result<Option<Device>> {
+        if self.ptx.is_none() {
             self.refuse(args, |view| (view.memory() == Memory::Device).then_some(ArgError::OnDevice))?;
-            return run(Mode::Cpu);
-        };
-        self.refuse(args, |view| (view.memory() == Memory::Host && !options.staged).then_some(ArgError::OnHost))?;
-        let run_on = |device: Device| {
-            self.refuse(args, |view| {
-                let is_there = view.memory() == Memory::Device && !view.is_empty();
-                let found = is_there.then(|| device.other_owner(view.as_ptr() as u64))??;
-                Some(ArgError::OnOtherDevice { expected: device.ordinal(), found })
-            })?;
-            run(Mode::Gpu(Box::new(GpuCall::new(device, ptx, &self.kernels, args, options)?)))
-        };
-        match options.device {
-            Some(device) => device.scope(|| run_on(device)),
-            None => run_on(Device::current()?),
+            return Ok(None);
         }
+        self.refuse(args, |view| (view.memory() == Memory::Host && !options.staged).then_some(ArgError::OnHost))?;
+        let device = options.device.map_or_else(Device::current, Ok)?;
+        self.refuse(args, |view| {
+            let is_there = view.memory() == Memory::Device && !view.is_empty();
+            let found = is_there.then(|| device.other_owner(view.as_ptr() as u64))??;
+            Some(ArgError::OnOtherDevice { expected: device.ordinal(), found })
+        })?;
+        Ok(Some(device))
     }
 
     /// The positions that a run on `args` would need, per parameter and axis; `0..0` where it would need none.
@@ -175,7 +191,7 @@ impl Executable {
         call.finish().map(drop)
     }
 
-    fn check(&self, args: &[Arg<'_>]) -> Result<()> {
+    pub(crate) fn check(&self, args: &[Arg<'_>]) -> Result<()> {
         let Some(expected) = &self.variant else { return self.signature.check(args) };
         let found = Variant::of(&self.signature, args)?;
         match found.params.iter().zip(&expected.params).position(|(found, expected)| found != expected) {

@@ -17,13 +17,13 @@ mod executable;
 mod field;
 mod gpu;
 #[doc(hidden)]
-pub mod halos;
-#[doc(hidden)]
 pub mod math;
 mod memo;
 pub mod mesh;
 mod overlap;
 mod plan;
+#[doc(hidden)]
+pub mod ranks;
 mod shelf;
 mod signature;
 mod stream;
@@ -39,6 +39,7 @@ pub use error::{ArgError, Error, Result};
 pub use executable::{Executable, KernelInfo, RunOptions, RunReport};
 pub use field::Field;
 pub use gpu::{Device, DeviceField, Stream};
+pub use ranks::Decomposition;
 pub use signature::{Arg, Param, ParamKind, Signature};
 pub use table::Table;
 pub use threads::default_threads;

@@ -71,6 +71,16 @@ fn nesting() {
     }
 }
 
+/// MLIR would take minutes to read it.
+#[test]
+fn a_number_of_many_digits() {
+    for prefix in ["", "0x", "1."] {
+        let text = format!("stencil.program @p() {{\n  %c = arith.constant {prefix}{} : index }}", "1".repeat(50_000));
+        let refusal = Program::parse(text, "long.mlir").unwrap_err().to_string();
+        assert!(refusal.starts_with("long.mlir:2:") && refusal.contains("at most 1100 digits"), "{refusal:.200}");
+    }
+}
+
 #[test]
 fn reductions_that_would_unroll_to_billions_of_ops() {
     let table = "<@Cell x @Slot -> @Cell, 1024>";

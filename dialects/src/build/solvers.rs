@@ -1,8 +1,8 @@
-//! Reductions over domains, and loops around stencils.
+//! Reductions over domains, loops around stencils, and exchanges between ranks.
 
 use super::{Builder, types_of};
-use crate::ir::Value;
-use crate::ops::{self, Domain, Reducer};
+use crate::ir::{Attr, Dim, Value};
+use crate::ops::{self, Domain, Range, Reducer};
 
 impl Builder {
     /// Gives temps over the other dimensions, or if there are none, perhaps scalars.
@@ -35,10 +35,29 @@ impl Builder {
         self.op(ops::LoopStart::NAME, &Vec::from_iter([count].into_iter().chain(condition)), &[], &[]);
     }
 
-    /// Each field comes with its depth.
-    pub fn exchange(self, fields: &[(Value, i64)]) {
-        let (fields, depths): (Vec<_>, Vec<_>) = fields.iter().copied().unzip();
-        self.op(ops::Exchange::NAME, &fields, &[], &[("depths", self.ctx().i64s_attr(&depths))]);
+    pub fn share_halo(self, field: Value, domain: &Domain, depths: &[i64], period: Option<Range>) {
+        let wraps = period.map(|period| ("wraps", period.dim.attr()));
+        self.share(
+            field,
+            domain,
+            period,
+            [("depths", self.ctx().i64s_attr(depths))].into_iter().chain(wraps).collect(),
+        );
+    }
+
+    pub fn share_across(self, field: Value, domain: &Domain, dims: &[Dim]) {
+        self.share(field, domain, None, vec![("across", self.ctx().dims_attr(dims))]);
+    }
+
+    fn share(self, field: Value, domain: &Domain, period: Option<Range>, mut attrs: Vec<(&str, Attr)>) {
+        let operands = [vec![field], domain.bounds(), Domain::from_iter(period).bounds()];
+        let sizes = self.ctx().i32s_attr(&operands.each_ref().map(|segment| segment.len() as i32));
+        attrs.extend([self.dims_of(domain), ("operandSegmentSizes", sizes)]);
+        self.op(ops::Share::NAME, &operands.concat(), &[], &attrs);
+    }
+
+    pub fn exchange(self) {
+        self.op(ops::Exchange::NAME, &[], &[], &[]);
     }
 
     pub fn wait(self) {

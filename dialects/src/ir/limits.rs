@@ -1,11 +1,12 @@
-//! What MLIR's parser cannot take: it recurses once for each open bracket.
+//! What MLIR's parser cannot take: it recurses once for each open bracket, and reads an integer in cubic time.
 
 use super::{Diagnostic, SourcePosition};
 
 const MOST_BYTES: usize = 128 << 20;
 const DEEPEST: usize = 1000;
+const MOST_DIGITS: usize = 1100;
 
-/// Refuses text that is too long or too deeply nested to be parsed.
+/// Refuses text that is too long or too deeply nested to be parsed, or has such a number.
 pub fn check_text(text: &[u8], file: &str) -> Result<(), Diagnostic> {
     if text.len() > MOST_BYTES {
         return Err(Diagnostic::error(format!("{file} is larger than a program may be, {} MB", MOST_BYTES >> 20)));
@@ -15,7 +16,7 @@ pub fn check_text(text: &[u8], file: &str) -> Result<(), Diagnostic> {
     }
     let mut open = Vec::new();
     for (line, bytes) in (1..).zip(text.split(|&byte| byte == b'\n')) {
-        let (mut is_quoted, mut previous) = (false, b' ');
+        let (mut is_quoted, mut previous, mut digits) = (false, b' ', 0);
         for (column, &byte) in (1..).zip(bytes) {
             match byte {
                 _ if is_quoted => is_quoted = byte != b'"' || previous == b'\\',
@@ -28,13 +29,14 @@ pub fn check_text(text: &[u8], file: &str) -> Result<(), Diagnostic> {
             }
             // An escaped backslash escapes nothing.
             previous = if [previous, byte] == [b'\\'; 2] { b' ' } else { byte };
-            if open.len() > DEEPEST {
-                let position = Some(SourcePosition { file: file.to_owned(), line, column });
-                return Err(Diagnostic {
-                    position,
-                    ..Diagnostic::error(format!("brackets may be nested at most {DEEPEST} deep"))
-                });
-            }
+            digits = if byte.is_ascii_hexdigit() && !is_quoted { digits + 1 } else { 0 };
+            let problem = match () {
+                () if open.len() > DEEPEST => format!("brackets may be nested at most {DEEPEST} deep"),
+                () if digits > MOST_DIGITS => format!("a number may have at most {MOST_DIGITS} digits"),
+                () => continue,
+            };
+            let position = Some(SourcePosition { file: file.to_owned(), line, column });
+            return Err(Diagnostic { position, ..Diagnostic::error(problem) });
         }
     }
     Ok(())

@@ -96,6 +96,7 @@ views! {
     Alloc = "stencil.alloc",
     LoopStart = "stencil.loop_start",
     LoopEnd = "stencil.loop_end",
+    Share = "stencil.share",
     Exchange = "stencil.exchange",
     Wait = "stencil.wait",
     Kernel = "stencil.kernel",

@@ -1,7 +1,7 @@
 //! Reductions over domains, and loops around stencils.
 
 use super::*;
-use crate::ir::{Attr, Value};
+use crate::ir::{Attr, Dim, Value};
 
 /// What a `stencil.reduce` finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,15 +93,32 @@ impl LoopEnd {
     }
 }
 
-impl Exchange {
+impl Share {
+    pub fn field(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn domain(self) -> Domain {
+        Domain::new(&self.required("dims", Attr::as_dims), &self.operands_from(1))
+    }
+
     pub fn depths(self) -> Vec<i64> {
-        self.required("depths", Attr::as_i64s)
+        self.attr("depths").and_then(Attr::as_i64s).unwrap_or_default()
+    }
+
+    pub fn period(self) -> Option<Range> {
+        let (dim, operands) = (self.attr("wraps")?.as_dim()?, self.operands());
+        operands.last_chunk().map(|&[start, stop]| Range { dim, start, stop })
+    }
+
+    pub fn across(self) -> Vec<Dim> {
+        self.attr("across").and_then(Attr::as_dims).unwrap_or_default()
     }
 }
 
 impl Op {
     /// Whether it starts or ends a flattened loop or an exchange. No stage moves past such an op.
     pub fn is_mark(self) -> bool {
-        matches!(self.name(), LoopStart::NAME | LoopEnd::NAME | Exchange::NAME | Wait::NAME)
+        matches!(self.name(), LoopStart::NAME | LoopEnd::NAME | Share::NAME | Exchange::NAME | Wait::NAME)
     }
 }

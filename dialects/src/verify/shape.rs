@@ -32,8 +32,13 @@ pub fn verify(op: Op) -> Result<()> {
         }
         View::DomainReduce(reduce) => super::solvers::verify_reduce(reduce)?,
         View::Loop(repeat) => super::solvers::verify_loop(repeat)?,
-        View::Exchange(exchange) => {
-            ensure!(exchange.depths().len() == op.operand_count(), op, "expected a depth per field")
+        View::Share(share) => {
+            let (dims, wraps) = (share.field().ty().dims(), op.attr("wraps").and_then(Attr::as_dim));
+            let bounds = 2 * (dims.len() + usize::from(wraps.is_some()));
+            let is_listed = op.attr("dims").and_then(Attr::as_dims) == Some(dims) && op.operand_count() == 1 + bounds;
+            ensure!(is_listed, op, "expected a range for each of the field's dimensions in order, and for any period");
+            ensure!(share.depths().is_empty() != share.across().is_empty(), op, "expected either `depths` or `across`");
+            wraps.map_or(Ok(()), |dim| has_dim(op, share.field().ty(), dim))?;
         }
         View::LoopEnd(end) => super::solvers::verify_loop_end(end)?,
         View::Shift(_) => literal_or_operand(op, op.operand_count() == 2)?,

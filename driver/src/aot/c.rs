@@ -25,7 +25,7 @@ fn c_type(kind: &ParamKind) -> &'static str {
 
 /// Parameters are named in comments, where no keyword or macro can meet them.
 pub fn header(name: &str, library: &Library) -> String {
-    let (program, params) = (inert(&library.signature.name), &library.signature.params);
+    let (program, params) = (inert(&library.public_signature().name), &library.public_signature().params);
     let line = |(number, param): (usize, &stencil_runtime::Param)| {
         let declaration = format!("{}{}", c_type(&param.kind), if number + 1 < params.len() { "," } else { "" });
         format!("\n    {declaration:22} /* {}: {} */", inert(&param.name), describe(param))
@@ -51,7 +51,7 @@ stencil_status {name}_run({lines}
 
 /// Defines `NAME_run`, and `NAME_program` for the Fortran module. `capi/src/program.rs` has the other side.
 pub fn glue(name: &str, library: &Library, description: &[u8]) -> String {
-    let (format, params) = (Library::FORMAT, library.signature.params.iter().enumerate());
+    let (format, params) = (Library::FORMAT, library.public_signature().params.iter().enumerate());
     let entries = Vec::from_iter(library.variants.iter().map(|(_, code)| code.entry.as_str())).join(", ");
     let declared = Vec::from_iter(params.clone().map(|(number, param)| format!("{} p{number}", c_type(&param.kind))));
     let declared = if declared.is_empty() { "void".to_owned() } else { declared.join(", ") };

@@ -9,6 +9,7 @@ use stencil_runtime::aot::{Library, MAX_RANK};
 use super::variants::{self, Order};
 use super::{Linker, Result, build_all, c, fortran};
 use crate::jit::Host;
+use crate::ranks::{OfARank, suggests_blocks};
 use crate::{Options, Program};
 
 /// The crate `stencil-capi` for this architecture, which `build.rs` has built. Empty if it could not.
@@ -19,6 +20,7 @@ pub struct Recipe<'a> {
     /// What its functions and its other files are named after.
     pub name: &'a str,
     pub is_shared: bool,
+    pub is_for_ranks: bool,
     pub options: &'a Options,
     pub order: Order,
     pub host: &'a Host,
@@ -37,15 +39,23 @@ impl Recipe<'_> {
                 format!("`{}` has more than {MAX_RANK} dimensions, which a library cannot take", param.name).into()
             );
         }
-        let assumed = variants::ladder(signature, self.order);
+        let of_a_rank =
+            self.is_for_ranks.then(|| OfARank::new(program, self.options, suggests_blocks(program))).transpose()?;
+        let program = of_a_rank.as_ref().map_or(program, |own| own.compiled.program());
+        let mut assumed = variants::ladder(program.signature(), self.order);
+        // Ranks take no fields that share memory.
+        assumed.retain(|variant| {
+            !self.is_for_ranks || (0..).zip(&variant.params).all(|(number, param)| param.storage == number)
+        });
         let jobs = Vec::from_iter(assumed.iter().map(|variant| (self.options.clone(), variant)));
         let (codes, objects) = build_all(program, self.host, &format!("{name}_variant"), &jobs)?;
         let variants = assumed.iter().cloned().zip(codes).collect();
         let library = Library {
-            signature: signature.clone(),
+            signature: program.signature().clone(),
             source: program.to_mlir(true)?,
             vectors: self.host.vectors(),
             variants,
+            sharing: of_a_rank.as_ref().map(|own| own.sharing.clone()),
         };
 
         let glue = c::glue(name, &library, &postcard::to_stdvec(&library)?);
@@ -57,7 +67,7 @@ impl Recipe<'_> {
         })?;
         let sources = [
             (format!("{name}.h"), c::header(name, &library)),
-            (format!("{name}.f90"), fortran::module(name, signature, &is_index)),
+            (format!("{name}.f90"), fortran::module(name, library.public_signature(), &is_index)),
             ("stencil_mlir.h".to_owned(), c::SHARED_HEADER.to_owned()),
             ("stencil_mlir.f90".to_owned(), fortran::SHARED_MODULE.to_owned()),
         ];

@@ -8,6 +8,7 @@ mod captured;
 mod compare;
 mod device;
 mod extents;
+mod ranks;
 mod scalars;
 mod seeded;
 mod stored;
@@ -18,6 +19,7 @@ use std::collections::BTreeMap;
 pub use arguments::Arguments;
 pub use compare::{Comparison, Deviation, Tolerance, compare};
 pub(crate) use device::DeviceArguments;
+pub(crate) use ranks::Share;
 pub(crate) use scalars::parse_literal;
 #[doc(hidden)]
 pub use traffic::compulsory_bytes;

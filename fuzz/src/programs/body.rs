@@ -3,7 +3,7 @@
 use super::arithmetic::{self, Operation, Ty};
 use super::case::Dim;
 use super::column::Array;
-use super::generate::{Generator, Shaped, TABLES};
+use super::generate::{Generator, HORIZONTAL, Shape, Shaped, TABLES};
 
 /// How deep regions nest.
 pub const MAX_NESTING: usize = 2;
@@ -162,7 +162,12 @@ impl Generator {
             (30..32, ..) => self.table_lookup(scope),
             _ => {
                 let (shape, ty) = (self.shape(), self.element_type());
-                let recent = self.temps.last().filter(|_| self.random.percent(25)).cloned();
+                let shape = if self.can_read(scope, shape) { shape } else { &["K"] };
+                let recent = self
+                    .temps
+                    .last()
+                    .cloned()
+                    .filter(|temp| self.random.percent(25) && self.can_read(scope, temp.shape));
                 let temp = recent.unwrap_or_else(|| self.temp(shape, ty));
                 let positions: Vec<_> = temp.shape.iter().map(|dim| self.position(scope, dim)).collect();
                 self.access(scope, &temp, &positions)
@@ -171,9 +176,17 @@ impl Generator {
         self.convert(scope, value, from, ty)
     }
 
-    fn access(&mut self, scope: &mut Scope, temp: &Shaped, positions: &[String]) -> (String, Ty) {
+    pub fn access(&mut self, scope: &mut Scope, temp: &Shaped, positions: &[String]) -> (String, Ty) {
         let op = format!("stencil.access {}[{}] : {}", temp.name, positions.join(", "), temp.spelling());
         (self.emit(scope, op), temp.ty)
+    }
+
+    /// Ranks reach horizontal positions only from those that they have.
+    fn can_read(&self, scope: &Scope, shape: Shape) -> bool {
+        let is_on_mesh = |dim: &Dim| ["Cell", "Edge"].contains(dim);
+        let is_near =
+            |dim: &Dim| scope.positions.iter().any(|(_, known)| known == dim || is_on_mesh(known) && is_on_mesh(dim));
+        !self.is_split || shape.iter().filter(|dim| HORIZONTAL.contains(dim)).all(is_near)
     }
 
     /// Reads a field at any index within its own bounds.
@@ -209,7 +222,9 @@ impl Generator {
         let staggered = [("K", "Half"), ("Half", "K")].into_iter().find(|pair| pair.0 == dim).map(|pair| pair.1);
         let staggered = staggered.filter(|other| !visible(scope, other).is_empty());
         let roll = self.random.below(100);
-        let op = if !known.is_empty() && roll < 65 {
+        let roll = if self.is_split && HORIZONTAL.contains(&dim) { roll % 52 + 40 } else { roll };
+        let can_move = is_structured || table.is_some() || !self.is_split;
+        let op = if !known.is_empty() && (roll < 65 || !can_move) {
             return if self.random.percent(70) { known[known.len() - 1].clone() } else { self.random.pick(&known) };
         } else if !known.is_empty() && is_structured && roll < 92 {
             format!("stencil.shift {} by {} : <@{dim}>", self.random.pick(&known), self.offset())
@@ -237,7 +252,7 @@ impl Generator {
 
     fn offset(&mut self) -> String {
         let offset = self.random.pick(&[-3, -2, -1, -1, -1, 0, 1, 1, 1, 2]);
-        if self.random.percent(85) { offset.to_string() } else { self.index(offset) }
+        if self.random.percent(85) || self.is_split { offset.to_string() } else { self.index(offset) }
     }
 
     /// Adds an op with regions, given its lines without the results. Gives the first result.

@@ -77,6 +77,12 @@ impl Storage {
         axes
     }
 
+    pub fn points(&self) -> Vec<Vec<i64>> {
+        self.ranges.iter().fold(vec![Vec::new()], |points, range| {
+            points.iter().flat_map(|point| range.clone().map(|at| [&point[..], &[at]].concat())).collect()
+        })
+    }
+
     /// The number of elements from the lowest to the highest.
     pub fn span(&self) -> usize {
         let axes = self.axes(&vec![0; self.ranges.len()]);

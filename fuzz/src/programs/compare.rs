@@ -17,14 +17,7 @@ const MAX_ELEMENTS: usize = 300_000;
 
 /// A case is refused if no arguments are found that the program accepts. The error says why its text is not valid.
 pub fn compare(case: &mut Case, setting: &Setting) -> Result<Verdict> {
-    let mut program = Program::parse(case.source(), "case.mlir")?;
-    if setting.is_static {
-        let integers = case.params.iter().filter_map(|param| match param.input {
-            Input::Scalar(value) if !value.dtype().is_float() => Some((&param.name[1..], value)),
-            _ => None,
-        });
-        program = program.with_static(&Vec::from_iter(integers))?;
-    }
+    let program = program_of(case, setting)?;
     let compiled = program.compile(&setting.options);
     let mut run_options = RunOptions::default();
     (run_options.staged, run_options.threads) = (setting.options.target == Target::Gpu, Some(setting.threads));
@@ -67,6 +60,19 @@ pub fn compare(case: &mut Case, setting: &Setting) -> Result<Verdict> {
     Ok(Verdict::Accepted)
 }
 
+pub fn program_of(case: &Case, setting: &Setting) -> Result<Program> {
+    let program = Program::parse(case.source(), "case.mlir")?;
+    let integers = case.params.iter().filter_map(|param| match param.input {
+        Input::Scalar(value) if !value.dtype().is_float() => Some((&param.name[1..], value)),
+        _ => None,
+    });
+    if setting.is_static { program.with_static(&Vec::from_iter(integers)) } else { Ok(program) }
+}
+
+pub fn is_same(a: Scalar, b: Scalar) -> bool {
+    a.to_bits() == b.to_bits() || a.to_f64().is_nan() && b.to_f64().is_nan()
+}
+
 /// Whatever checked mode finds, it must leave the same outputs.
 fn compare_checked(
     case: &Case,
@@ -91,7 +97,7 @@ fn is_refusal(error: &runtime::Error) -> bool {
     matches!(error, runtime::Error::Check(_) | runtime::Error::Argument { problem: ArgError::TooSmall { .. }, .. })
 }
 
-fn run(case: &Case, memory: &[Guarded], call: impl FnOnce(&[Arg]) -> Result<()>) -> Result<()> {
+pub fn run(case: &Case, memory: &[Guarded], call: impl FnOnce(&[Arg]) -> Result<()>) -> Result<()> {
     let table = |input: &Input| if let Input::Table(recipe) = input { Some(recipe.build()) } else { None };
     let tables: Vec<Option<Table>> = case.params.iter().map(|param| table(&param.input)).collect();
     let args = case.params.iter().zip(&tables).map(|(param, table)| match &param.input {
@@ -103,7 +109,6 @@ fn run(case: &Case, memory: &[Guarded], call: impl FnOnce(&[Arg]) -> Result<()>)
 }
 
 fn difference(found: &[Guarded], expected: &[Guarded]) -> Option<String> {
-    let is_same = |a: Scalar, b: Scalar| a.to_bits() == b.to_bits() || a.to_f64().is_nan() && b.to_f64().is_nan();
     (0..found.len()).find_map(|storage| {
         let pairs = found[storage].elements().zip(expected[storage].elements()).enumerate();
         let mut wrong = pairs.filter(|&(_, (found, expected))| !is_same(found, expected));

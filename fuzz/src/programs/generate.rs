@@ -39,6 +39,8 @@ const MESH: &[Shape] = &[
 /// The source, slots and target of each table.
 pub const TABLES: [[Dim; 3]; 3] = [["Cell", "C2E", "Edge"], ["Edge", "E2C", "Cell"], ["Cell", "C2C", "Cell"]];
 
+pub const HORIZONTAL: [Dim; 4] = ["I", "J", "Cell", "Edge"];
+
 /// A field or a temp.
 #[derive(Clone)]
 pub struct Shaped {
@@ -81,6 +83,8 @@ pub struct Generator {
     pub has_solvers: bool,
     pub late: Vec<(String, Ty)>,
     pub loop_depth: usize,
+    /// Whether it keeps to what several ranks can run.
+    pub is_split: bool,
     name_count: usize,
     /// Past this many values, whatever is open is finished in the simplest way.
     name_limit: usize,
@@ -105,6 +109,24 @@ pub fn program(seed: u64, functions: Functions) -> Case {
     }
     generator.case.drop_unused_params();
     generator.case
+}
+
+/// Statements that ranks can share out, with many reads of neighbours. Also gives where each dimension's work lies.
+pub fn split(seed: u64) -> (Case, BTreeMap<Dim, Range<i64>>) {
+    let mut generator = Generator { is_split: true, odd_ops: 0, ..Generator::new(seed, Functions::Portable) };
+    generator.has_solvers = generator.random.percent(40);
+    for dim in ["I", "J", "K"] {
+        let core = generator.core.get_mut(dim).unwrap();
+        core.end = core.end.clamp(core.start + if dim == "K" { 1 } else { 4 }, core.start + 24);
+    }
+    generator.core.insert("Half", generator.core["K"].start..generator.core["K"].end + 1);
+    for _ in 0..generator.random.pick(&[1, 1, 2, 3]) {
+        generator.producers_left += generator.random.pick(&[1, 2, 3]);
+        generator.name_limit = generator.name_count + generator.random.pick(&[12, 24, 40]);
+        generator.store();
+    }
+    generator.case.drop_unused_params();
+    (generator.case, generator.core)
 }
 
 /// One store, of a stencil or two.
@@ -191,6 +213,7 @@ impl Generator {
             has_solvers: false,
             late: Vec::new(),
             loop_depth: 0,
+            is_split: false,
             name_count: 0,
             name_limit: 0,
             case: Case::default(),
@@ -250,6 +273,7 @@ impl Generator {
         }
         let axis = self.random.pick_from(shape.iter().copied());
         match (self.random.below(20), axis) {
+            (15.., Some(dim @ ("I" | "J"))) if self.is_split => self.periodic(shape, ty, dim),
             (0..4, Some(dim)) => {
                 let pieces =
                     (0..self.random.pick(&[1, 1, 2, 3])).map(|_| (self.temp(shape, ty), self.cut(dim))).collect();
@@ -263,7 +287,7 @@ impl Generator {
             (5..9, Some(any)) => {
                 let vertical = shape.iter().copied().find(|dim| ["K", "Half"].contains(dim));
                 let dim = vertical.filter(|_| self.random.percent(85));
-                match dim.or(Some(any).filter(|dim| dim.len() == 1)) {
+                match dim.or(Some(any).filter(|dim| dim.len() == 1 && !self.is_split)) {
                     Some(dim) => self.scan(shape, ty, dim),
                     None => self.producer(shape, ty, None).swap_remove(0),
                 }
@@ -280,6 +304,25 @@ impl Generator {
         let pieces: Vec<_> = pieces.iter().map(|(temp, cut)| format!("{} until {cut}", temp.name)).collect();
         let op = |ty: &str| format!("stencil.piecewise @{dim} {} else {} : {ty}", pieces.join(", "), otherwise.name);
         self.define(otherwise.shape, otherwise.ty, op)
+    }
+
+    fn periodic(&mut self, shape: Shape, ty: Ty, dim: Dim) -> Shaped {
+        let (temp, Range { start, end }) = (self.temp(shape, ty), self.core[dim].clone());
+        let [before, after] = [end - start, start - end].map(|offset| {
+            let (mut scope, offset) = (Scope::default(), self.top(arithmetic::constant("index", offset as u64)));
+            let mut positions = Vec::from_iter(shape.iter().map(|&dim| self.bind_position(&mut scope, dim)));
+            let point =
+                Vec::from_iter(positions.iter().zip(shape).map(|(name, dim)| format!("{name}: @{dim}"))).join(", ");
+            let moved = &mut positions[shape.iter().position(|&other| other == dim).unwrap()];
+            *moved = self.emit(&mut scope, format!("stencil.shift {moved} by {offset} : <@{dim}>"));
+            let (value, _) = self.access(&mut scope, &temp, &positions);
+            let name = self.name();
+            let header = format!("{name} = stencil.apply ({point}) -> {ty}");
+            self.case.lines.extend(scope.close(&header, &format!("stencil.yield {value} : {ty}")));
+            Shaped { name, shape, ty }
+        });
+        let [start, end] = [start, end].map(|cut| self.top(arithmetic::constant("index", cut as u64)));
+        self.piecewise(dim, vec![(before, start), (temp, end)], after)
     }
 
     /// A scan that runs far beyond the core, or one that is replaced by another temp outside its range.

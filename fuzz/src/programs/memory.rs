@@ -70,11 +70,7 @@ impl Guarded {
     /// Zeroes the elements that no position in `kept` has.
     pub fn blank_outside(&self, storage: &Storage, kept: &[Range<i64>]) {
         let view = self.view(&storage.axes(&vec![0; kept.len()]));
-        let mut points = vec![Vec::new()];
-        for range in &storage.ranges {
-            points = points.iter().flat_map(|point| range.clone().map(|at| [&point[..], &[at]].concat())).collect();
-        }
-        for point in points {
+        for point in storage.points() {
             if (0..kept.len()).any(|axis| storage.steps[axis] != 0 && !kept[axis].contains(&point[axis])) {
                 view.set(&point, Scalar::from_bits(self.dtype, 0)).unwrap();
             }

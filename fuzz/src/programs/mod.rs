@@ -8,6 +8,7 @@ mod compare;
 mod generate;
 mod memory;
 mod params;
+pub mod ranks;
 mod setting;
 mod shrink;
 mod solvers;

@@ -114,12 +114,16 @@ impl Generator {
         if !is_odd || self.random.percent(50) {
             order.sort_by_key(|&axis| self.layout.iter().position(|&dim| dim == shape[axis]));
         }
-        let steps: &[i64] = if is_odd { &[1, 1, -1, 2, -3, i64::from(is_written)] } else { &[1] };
+        let steps: &[i64] = if is_odd { &[1, 1, -1, 2, -3, i64::from(is_written || self.is_split)] } else { &[1] };
         let steps = shape.iter().map(|_| self.random.pick(steps)).collect();
         // Fields grow when a call asks for more; a small one ends up with no slack.
         let is_small = self.random.percent(30);
-        let range = |dim| {
+        let range = |dim: &Dim| {
             let Range { start, end } = self.core[dim];
+            if self.is_split {
+                let margin = if ["I", "J", "K", "Half"].contains(dim) { 9 } else { 0 };
+                return start - margin..end + margin;
+            }
             if is_small && end - start > 3 { (start + end) / 2 - 1..(start + end) / 2 + 1 } else { start..end }
         };
         let (ranges, padding) = (shape.iter().map(range).collect(), self.random.pick(&[0, 0, 1, 5]));
@@ -146,7 +150,7 @@ impl Generator {
         if is_written {
             self.case.storages[storage].steps.iter_mut().filter(|step| **step == 0).for_each(|step| *step = 1);
         }
-        if self.random.percent(70) {
+        if self.random.percent(70) || self.is_split {
             return known;
         }
         let offsets = shape.iter().map(|_| self.random.pick(&[0, 0, 0, 0, 1, -2])).collect();

@@ -6,18 +6,16 @@
 
 use std::ops::RangeInclusive;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
-use super::Ranks;
-use super::reach::Reach;
-
-/// The part of a rank's own points that a store covers, if not all.
-#[derive(Clone, Copy)]
-pub enum Segment {
-    Interior,
-    Rim,
-}
+use super::needs::Needs;
+use super::overlap::{self, Segments};
+use super::parts::place;
+use super::reach::{Halo, Reach};
+use super::{Buffers, Ranks};
+use crate::analysis::region::Region;
+use crate::options::Options;
 
 struct Statements {
     ops: Vec<Op>,
@@ -26,8 +24,9 @@ struct Statements {
 }
 
 impl Statements {
-    fn of(program: ops::Program) -> Self {
-        let (ops, mut open, mut loops) = (program.body().ops(), Vec::new(), Vec::new());
+    fn from(first: Op) -> Self {
+        let ops = Vec::from_iter(std::iter::successors(Some(first), |op| op.next()));
+        let (mut open, mut loops) = (Vec::new(), Vec::new());
         for (place, op) in ops.iter().enumerate() {
             match op.view() {
                 View::LoopStart(_) => open.push(place),
@@ -70,71 +69,119 @@ impl Statements {
     }
 }
 
-pub fn place(program: ops::Program, ranks: &Ranks, reach: &Reach, explain: bool) -> FxHashMap<Op, Segment> {
-    let statements = Statements::of(program);
-    let need = |(place, &op): (usize, &Op)| {
-        let load = ops::Load::of(op)?;
-        Some((statements.interval(place, load.field()), load.field(), *reach.halos.get(&load.temp())?))
-    };
-    let mut needs = Vec::from_iter(statements.ops.iter().enumerate().filter_map(need));
-    needs.sort_by_key(|(interval, ..)| *interval.end());
-
-    let mut exchanges: Vec<(usize, Vec<(Value, i64)>)> = Vec::new();
-    for (interval, field, (rings, read)) in needs {
-        let always_runs = |place| statements.around(place).all(|turn| turn.contains(interval.end()));
-        let serves = |&number: &usize| interval.contains(&exchanges[number].0) && always_runs(exchanges[number].0);
-        let has_field = |&number: &usize| exchanges[number].1.iter().any(|known| known.0 == field);
-        let number = (0..exchanges.len()).filter(serves).max_by_key(has_field).unwrap_or_else(|| {
-            exchanges.push((*interval.end(), Vec::new()));
-            exchanges.len() - 1
-        });
-        match exchanges[number].1.iter_mut().find(|known| known.0 == field) {
-            Some(known) => known.1 = known.1.max(rings),
-            None => exchanges[number].1.push((field, rings)),
-        }
-        if explain {
-            let name = field
-                .def()
-                .map_or_else(|| format!("`{}`", program.param_name(field.number())), |_| "a loop's temp".to_owned());
-            read.loc().remark(&format!("exchange {number} brings the halo of {name} for this read, to depth {rings}"));
-        }
-    }
-
-    let mut segments = FxHashMap::default();
-    for (place, fields) in &exchanges {
-        let (builder, statement) = (Builder::before(statements.ops[*place]), statements.statement(*place));
-        builder.exchange(fields);
-        let is_alone = exchanges.iter().all(|(other, _)| !(place + 1..place + statement.len()).contains(other));
-        if is_alone && can_start_early(statement, ranks, reach) {
-            let mut mapping = Mapping::default();
-            for &op in statement.iter().filter(|&&op| ops::Check::of(op).is_none()) {
-                let copy = builder.copy(op, &mut mapping);
-                segments.extend([(copy, Segment::Interior), (op, Segment::Rim)]);
-            }
-        }
-        builder.wait();
-    }
-    segments
+/// A field in an exchange.
+pub struct Shared {
+    pub field: Value,
+    pub halo: Halo,
+    pub period: Option<Range>,
+    /// Those of the loads that it serves.
+    regions: Vec<Region>,
 }
 
-/// Whether a statement can run on the interior while its halos are on their way, and then on the rim.
-fn can_start_early(statement: &[Op], ranks: &Ranks, reach: &Reach) -> bool {
-    let stored = Vec::from_iter(ops::Store::among(statement.iter().copied()).map(ops::Store::field));
-    let inside = FxHashSet::from_iter(statement.iter().flat_map(|op| op.descendants().into_iter().chain([*op])));
-    let suits = |&op: &Op| {
-        let is_far = op.results().iter().any(|temp| reach.halos.contains_key(temp));
-        let escapes = op
-            .results()
-            .into_iter()
-            .any(|temp| temp.ty().is_temp() && temp.users().any(|user| !inside.contains(&user)));
-        !escapes
-            && match op.view() {
-                View::Load(load) => !(is_far && stored.contains(&load.field())),
-                View::Store(store) => ranks.among(&store.domain().dims()).is_some(),
-                View::DomainReduce(_) | View::Alloc(_) => false,
-                // The rim's neighbours lie all over the interior, where a temporary would be computed once more.
-                _ => !is_far,
+pub struct Placer<'a> {
+    pub program: ops::Program,
+    pub ranks: &'a Ranks,
+    pub reach: &'a Reach,
+    pub buffers: &'a Buffers,
+    pub options: &'a Options,
+}
+
+impl Placer<'_> {
+    /// Adds the numbers of the parameters that are exchanged to `params`.
+    pub fn place(&self, first: Op, mut needs: Needs, params: &mut Vec<usize>) -> Segments {
+        let statements = Statements::from(first);
+        let (exchanges, mut segments, mut count) = (self.group(&statements, &needs), Segments::default(), 0);
+        for (number, (place, fields)) in exchanges.iter().enumerate() {
+            let (b, statement) = (Builder::before(statements.ops[*place]), statements.statement(*place));
+            for shared @ Shared { field, halo, period, regions } in fields {
+                let region = Region::hull(regions.clone(), &mut needs.symbolic).expect("it serves a load");
+                let domain = region.to_domain(&mut needs.symbolic);
+                count += 1;
+                if self.options.unshared != Some(count) {
+                    b.with_loc(halo.read).share_halo(*field, &domain, &halo.depths, *period);
+                }
+                if field.def().is_none() {
+                    self.check_holds(needs.symbolic.builder.with_loc(halo.read), shared, &domain);
+                    params.push(field.number());
+                }
+                if self.options.explain {
+                    let (name, depth) = (self.name(*field), self.describe(&halo.depths));
+                    halo.read.remark(&format!("exchange {number} brings the halo of {name} for this read, {depth}"));
+                }
             }
-    };
-    statement.iter().all(suits)
+            b.exchange();
+            let is_alone = exchanges.iter().all(|(other, _)| !(place + 1..place + statement.len()).contains(other));
+            overlap::wait(b, if is_alone { statement } else { &[] }, fields, self, &mut segments);
+        }
+        segments
+    }
+
+    /// Each exchange, with the op that it stands before.
+    fn group(&self, statements: &Statements, needs: &Needs) -> Vec<(usize, Vec<Shared>)> {
+        let need = |(place, &op): (usize, &Op)| {
+            let (load, field) = ops::Load::of(op).map(|load| (load.temp(), load.field()))?;
+            let (halo, regions) = (self.reach.halos.get(&load)?.clone(), vec![needs.loads.get(&load)?.clone()]);
+            Some((
+                statements.interval(place, field),
+                Shared { field, halo, period: self.buffers.period(field), regions },
+            ))
+        };
+        let mut loads = Vec::from_iter(statements.ops.iter().enumerate().filter_map(need));
+        loads.sort_by_key(|(interval, _)| *interval.end());
+
+        let mut exchanges: Vec<(usize, Vec<Shared>)> = Vec::new();
+        for (interval, load) in loads {
+            let always_runs = |place| statements.around(place).all(|turn| turn.contains(interval.end()));
+            let serves = |&number: &usize| interval.contains(&exchanges[number].0) && always_runs(exchanges[number].0);
+            let has_field = |&number: &usize| exchanges[number].1.iter().any(|known| known.field == load.field);
+            let number = (0..exchanges.len()).filter(serves).max_by_key(has_field).unwrap_or_else(|| {
+                exchanges.push((*interval.end(), Vec::new()));
+                exchanges.len() - 1
+            });
+            match exchanges[number].1.iter_mut().find(|known| known.field == load.field) {
+                Some(known) => {
+                    known.halo = known.halo.clone().join(&load.halo);
+                    known.regions.extend(load.regions);
+                }
+                None => exchanges[number].1.push(load),
+            }
+        }
+        exchanges
+    }
+
+    /// Refuses a call in which a field has no room for its halo.
+    fn check_holds(&self, b: Builder, Shared { field, halo, .. }: &Shared, domain: &Domain) {
+        let wanted = self.ranks.near(b, domain, &halo.depths);
+        let is_needed = b.all(wanted.iter().map(|range| b.less(range.start, range.stop))).expect("it has a dimension");
+        for range in wanted.iter() {
+            let (held, name, dim) = (b.bounds(*field, range.dim), self.name(*field), range.dim.name());
+            let is_short = b.ori(b.less(range.start, held.start), b.less(held.stop, range.stop));
+            let problem = match self.ranks.number_of(range.dim) {
+                Some(_) => {
+                    format!("{name} lacks the halo along {dim} that this read needs, {}", self.describe(&halo.depths))
+                }
+                None => format!("{name} is too small along {dim} for this read"),
+            };
+            b.check(b.not(b.andi(is_needed, is_short)), &(place(b.loc()) + &problem));
+        }
+    }
+
+    fn name(&self, field: Value) -> String {
+        match field.def() {
+            None => format!("`{}`", self.program.param_name(field.number())),
+            Some(_) if self.buffers.period(field).is_some() => "a periodic temp".to_owned(),
+            Some(_) if self.buffers.is_open(field) => "a temp".to_owned(),
+            Some(_) => "a loop's temp".to_owned(),
+        }
+    }
+
+    fn describe(&self, depths: &[i64]) -> String {
+        if self.ranks.is_mesh() {
+            return format!("to depth {}", depths[0]);
+        }
+        let sides = self.ranks.parts.iter().zip(depths.chunks(2));
+        let sides =
+            sides.map(|(part, depth)| format!("{} before and {} after along {}", depth[0], depth[1], part.dim.name()));
+        Vec::from_iter(sides).join(", ")
+    }
 }

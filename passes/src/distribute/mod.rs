@@ -1,136 +1,93 @@
-//! Makes a program on a mesh the program of one rank. `docs/mpi.md` has the numbering of a rank's points.
+//! Makes a program the program of one rank. `docs/mpi.md` has the numbering of a rank's points.
 //!
 //! ```text
-//!                                          stencil.exchange %u depths [1]
-//! %t = apply { %u[neighbour] }             store (%t where the global number is in %a..%b) into %v [0 to %interior]
-//! store %t into %v [%a to %b]        =>    stencil.wait
+//!                                          stencil.share %u [...] depths [1]
+//! %t = apply { %u[neighbour] }             stencil.exchange
+//! store %t into %v [%a to %b]        =>    store (%t where the global number is in %a..%b) into %v [0 to %interior]
+//!                                          stencil.wait
 //!                                          store (the same) into %v [%interior to %owned]
 //! ```
 //!
-//! A rank stores only the points that it owns, and computes temps as far into its halo as those need. Whatever the
-//! program says about positions, it now says about their global numbers.
+//! A rank stores only the points that it owns, and computes temps as far into its halo as those need, unless a temp is
+//! better exchanged. On a mesh, whatever the program says about positions, it now says about their global numbers.
+//! A block of a structured grid keeps its global positions.
 
+mod buffers;
 mod exchanges;
 mod localize;
+mod needs;
+mod overlap;
+mod parts;
+mod periodic;
+mod prices;
 mod reach;
 
+use stencil_dialects::ir::{Diagnostic, Module};
 use stencil_dialects::prelude::*;
 
+pub use self::buffers::Buffers;
+pub use self::parts::{Part, RANKS, Ranks, global_number};
+pub use self::reach::Step;
+use crate::expand_arrays::expand_arrays;
 use crate::expand_choices::expand_choices;
+use crate::infer_domains::move_scalars_first;
 use crate::options::Options;
 use crate::simplify::simplify;
 
-/// On a program that has the parameters of [`add_ranks`].
-const RANKS: &str = "ranks";
-/// The parameters for each dimension, and after those for all.
-const PER_DIM: usize = 5;
-const LAST: usize = 2;
-
-/// What a rank has along one dimension.
-#[derive(Clone, Copy)]
-pub(crate) struct Part {
-    pub dim: Dim,
-    /// A field with the global number of each point.
-    pub numbers: Value,
-    /// The number of points of all ranks.
-    pub size: Value,
-    /// The ends of the interior, of the points that it owns, and of its halo.
-    pub interior: Value,
-    pub owned: Value,
-    pub end: Value,
+/// What a rank must know to call its program.
+pub struct Distribution {
+    /// The dimensions that are split, in the order of their parameters.
+    pub dims: Vec<String>,
+    /// Otherwise they are split into blocks.
+    pub is_mesh: bool,
+    pub steps: Vec<Step>,
+    /// The greatest of each depth that a `stencil.share` has.
+    pub depths: Vec<i64>,
+    /// The parameters whose halos are written.
+    pub shared: Vec<usize>,
+    /// The parameters whose bounds along a split dimension are asked for, each with the number of that dimension.
+    pub measured: Vec<[usize; 2]>,
 }
 
-pub(crate) struct Ranks {
-    pub parts: Vec<Part>,
-    pub rank: Value,
-    pub count: Value,
-}
-
-/// The horizontal dimensions that a program's parameters have.
-pub fn split_dims(program: ops::Program) -> Vec<Dim> {
-    let ends = |ty: Type| [ty.dims(), Vec::from_iter(ty.as_table().map(|table| table.target))].concat();
-    let used = Vec::from_iter(program.params().into_iter().flat_map(|param| ends(param.ty())));
-    let declared = program.declared_dims().into_iter();
-    declared.filter(|(dim, kind)| *kind == DimKind::Horizontal && used.contains(dim)).map(|(dim, _)| dim).collect()
-}
-
-/// The rings that the program reads around a rank's points. Refuses what cannot be split.
-pub fn halo_depth(program: ops::Program) -> Result<usize> {
-    Ok(reach::Reach::of(program)?.deepest as usize)
-}
-
-/// Adds the parameters of each `Part` in the order of [`split_dims`], then the rank and the number of ranks.
-pub fn add_ranks(program: ops::Program) {
-    let (ctx, mut dicts, dims) = (program.ctx(), program.param_dicts(), split_dims(program));
-    let mut add = |name: String, ty: Type| {
-        dicts.push(ctx.dict_attr(&[("name", ctx.string_attr(&format!("rank.{name}")))]));
-        program.body().add_arg(ty, program.loc());
-    };
-    for dim in dims {
-        add(format!("{}.numbers", dim.name()), ctx.int(64).field_over(&[dim]));
-        ["size", "interior", "owned", "end"].iter().for_each(|what| add(format!("{}.{what}", dim.name()), ctx.index()));
+/// For a module of one program, whatever its arguments will be. [`pipeline_of_a_rank`](crate::pipeline_of_a_rank) goes
+/// on from there.
+pub fn distribute(module: &Module, options: &str) -> Result<Distribution, Vec<Diagnostic>> {
+    let (program, refuse) = (ops::Program::all_in(module.op())[0], |problem| vec![Diagnostic::error(problem)]);
+    for (param, table) in program.params().into_iter().filter_map(|param| Some((param, param.ty().as_table()?))) {
+        param.set_type(TableType { skip: true, ..table }.ty());
     }
-    ["number", "count"].iter().for_each(|&name| add(name.to_owned(), ctx.index()));
-    program.set_attr("params", ctx.array_attr(&dicts));
-    program.set_attr(RANKS, ctx.unit_attr());
+    module.run_passes(&crate::pipeline::preparation(options).map_err(refuse)?, cfg!(debug_assertions))?;
+    let options = options.parse::<Options>().map_err(refuse)?.for_program(*program);
+    options.and_then(|options| place_exchanges(program, &options)).map_err(|error| vec![error.into()])
 }
 
-impl Ranks {
-    /// None for the program of a single process.
-    pub fn of(program: ops::Program) -> Result<Option<Self>> {
-        if program.attr(RANKS).is_none() {
-            return Ok(None);
-        }
-        let (params, dims, index) = (program.params(), split_dims(program), program.ctx().index());
-        let of_dim = |&dim: &Dim| [program.ctx().int(64).field_over(&[dim]), index, index, index, index];
-        let types = Vec::from_iter(dims.iter().flat_map(of_dim).chain([index; LAST]));
-        let own = &params[params.len().saturating_sub(types.len())..];
-        if !own.iter().map(|param| param.ty()).eq(types) {
-            return Err(program.error("a program with `ranks` needs the parameters of --stencil-add-ranks"));
-        }
-        let part = |(dim, own): (Dim, &[Value])| Part {
-            dim,
-            numbers: own[0],
-            size: own[1],
-            interior: own[2],
-            owned: own[3],
-            end: own[4],
-        };
-        let parts = dims.into_iter().zip(own.chunks(PER_DIM)).map(part).collect();
-        Ok(Some(Self { parts, rank: own[own.len() - LAST], count: own[own.len() - 1] }))
+/// For a flat program. Reductions keep their global domains until they are expanded.
+pub fn place_exchanges(program: ops::Program, options: &Options) -> Result<Distribution> {
+    if let Some(op) = program.body().ops().into_iter().find(|&op| is_unprepared(op)) {
+        return Err(op.error("run --stencil-flatten first, and this pass only once"));
     }
-
-    /// The part along one of `dims`.
-    pub fn among(&self, dims: &[Dim]) -> Option<Part> {
-        self.parts.iter().copied().find(|part| dims.contains(&part.dim))
-    }
-}
-
-impl Part {
-    /// The global number of a position, which `numbers`, a load of this part's, gives.
-    pub fn number(b: Builder, numbers: Value, position: Value) -> Value {
-        b.resize(b.access(numbers, &[position]), b.ctx().index())
-    }
-
-    /// Refuses a call in which a range lies outside the mesh, as a field would have been too small for it.
-    pub fn check_covers(self, b: Builder, range: Range) {
-        let is_outside = b.ori(b.less(range.start, b.index(0)), b.less(self.size, range.stop));
-        let place = b.loc().position().map(|position| format!("{position}: ")).unwrap_or_default();
-        let problem = format!("{place}the range along {} reaches beyond the mesh", self.dim.name());
-        b.check(b.not(b.andi(b.less(range.start, range.stop), is_outside)), &problem);
-    }
-}
-
-/// For a flat program. Reductions over the mesh keep their global domains until they are expanded.
-pub fn place_exchanges(program: ops::Program, options: &Options) -> Result<()> {
-    let Some(ranks) = Ranks::of(program)? else { return Ok(()) };
-    if let Some(op) = ops::Loop::among(program.body().ops()).next() {
-        return Err(op.error("run --stencil-flatten first"));
-    }
+    let (ranks, mut buffers) = (Ranks::add_to(program, options.blocks)?, Buffers::of(program.body()));
+    let measured = localize::replace_bounds(program, &ranks);
+    periodic::wrap(program, &ranks, &mut buffers);
     expand_choices(program);
+    expand_arrays(program);
     simplify(program);
-    let reach = reach::Reach::of(program)?;
-    let segments = exchanges::place(program, &ranks, &reach, options.explain);
-    localize::localize(program, &ranks, &segments);
-    Ok(())
+    let reach = reach::Reach::of(program, &ranks, &mut buffers, options)?;
+    let mut shared = Vec::new();
+    if let Some(first) = move_scalars_first(program) {
+        let needs = needs::infer(program, first, &ranks, &buffers)?;
+        let placer = exchanges::Placer { program, ranks: &ranks, reach: &reach, buffers: &buffers, options };
+        let segments = placer.place(first, needs, &mut shared);
+        localize::localize(program, &ranks, &reach.deepest, &segments);
+    }
+    let dims = ranks.parts.iter().map(|part| part.dim.name().to_owned()).collect();
+    Ok(Distribution { dims, is_mesh: ranks.is_mesh(), steps: reach.steps, depths: reach.deepest, shared, measured })
+}
+
+fn is_unprepared(op: Op) -> bool {
+    match op.view() {
+        View::Loop(_) | View::Share(_) => true,
+        View::DomainReduce(_) => !op.result(0).ty().is_temp(),
+        _ => false,
+    }
 }

@@ -1,89 +1,244 @@
-//! How many tables away from a rank's own points each temp is read. That is how many rings of it the rank needs.
+//! How far from a rank's own points each temp is read, and which temps are better exchanged than computed there.
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
-use super::split_dims;
+use super::parts::place;
+use super::prices::Prices;
+use super::{Buffers, Ranks};
+use crate::analysis::symbolic::LIMIT;
+use crate::options::Options;
 
-pub struct Reach {
-    dims: Vec<Dim>,
-    /// For each temp that is needed beyond the rank's own points: the rings, and a read that needs them.
-    pub halos: FxHashMap<Value, (i64, Op)>,
-    pub deepest: i64,
+/// The neighbours in a table of a rank's own points, and of those that earlier steps have reached.
+#[derive(Clone)]
+pub struct Step {
+    /// The number of its parameter.
+    pub table: usize,
+    pub after: Vec<usize>,
+    /// The most tables that lead here.
+    pub ring: i64,
+    /// How a message about its read starts.
+    pub place: String,
 }
 
-/// The tables between a position and its body's own point.
-fn hops(position: Value) -> i64 {
+/// Where a temp is read, apart from a rank's own points.
+#[derive(Clone)]
+pub struct Halo {
+    /// As `stencil.share` has them.
+    pub depths: Vec<i64>,
+    /// A read that needs the greatest.
+    pub read: Loc,
+    steps: Vec<usize>,
+    /// What its readers already spend on computing in the halo.
+    rent: f64,
+    /// Whether some reader has it as a neighbour, and not only as a part of its own value.
+    is_read_afar: bool,
+}
+
+impl Halo {
+    pub fn depth(&self) -> i64 {
+        self.depths.iter().copied().max().unwrap_or(0)
+    }
+
+    pub fn join(mut self, other: &Self) -> Self {
+        self.read = if other.depth() > self.depth() { other.read } else { self.read };
+        raise(&mut self.depths, &other.depths);
+        self.steps.extend(&other.steps);
+        self.steps.sort_unstable();
+        self.steps.dedup();
+        Self { rent: self.rent.max(other.rent), is_read_afar: self.is_read_afar || other.is_read_afar, ..self }
+    }
+}
+
+fn raise(depths: &mut [i64], to: &[i64]) {
+    depths.iter_mut().zip(to).for_each(|(depth, &other)| *depth = other.max(*depth));
+}
+
+pub struct Reach {
+    pub halos: FxHashMap<Value, Halo>,
+    pub deepest: Vec<i64>,
+    pub steps: Vec<Step>,
+}
+
+struct Walk<'a> {
+    reach: Reach,
+    ranks: &'a Ranks,
+    prices: Prices<'a>,
+    options: &'a Options,
+    known_steps: FxHashMap<(usize, Vec<usize>), usize>,
+}
+
+/// One move on the way from a body's own point to a position.
+enum Move {
+    Through(Value),
+    By(i64),
+}
+
+/// The last move to a position, and where it started.
+fn last_move(position: Value) -> Option<(Move, Value)> {
     let reduce = || position.block().parent().filter(|_| position.def().is_none() && position.number() == 1);
-    match position.def().or_else(reduce).map(Op::view) {
-        Some(View::Lookup(lookup)) => 1 + hops(lookup.source()),
-        Some(View::Reduce(reduce)) => 1 + hops(reduce.source()),
-        _ => 0,
+    match position.def().or_else(reduce)?.view() {
+        View::Lookup(lookup) => Some((Move::Through(lookup.table()), lookup.source())),
+        View::Reduce(reduce) => Some((Move::Through(reduce.table()), reduce.source())),
+        View::Shift(shift) => Some((Move::By(shift.offset().constant()?), shift.position())),
+        _ => None,
     }
 }
 
 impl Reach {
-    pub fn of(program: ops::Program) -> Result<Self> {
-        let mut reach = Self { dims: split_dims(program), halos: FxHashMap::default(), deepest: 0 };
-        program.descendants().into_iter().try_for_each(|op| reach.check(op))?;
-        reach.statements(program.body());
-        Ok(reach)
-    }
-
-    fn split(&self, dims: Vec<Dim>) -> Vec<Dim> {
-        dims.into_iter().filter(|dim| self.dims.contains(dim)).collect()
-    }
-
-    /// A rank knows its neighbours only through tables.
-    fn check(&self, op: Op) -> Result<()> {
-        let (what, dims) = match op.view() {
-            View::Shift(_) | View::At(_) => {
-                let positions = op.results().into_iter().chain(op.operands());
-                ("a position that no table gives", positions.filter_map(|one| one.ty().as_position()).collect())
+    /// Refuses what cannot be split.
+    pub fn of(program: ops::Program, ranks: &Ranks, buffers: &mut Buffers, options: &Options) -> Result<Self> {
+        let deepest = vec![0; if ranks.is_mesh() { 1 } else { 2 * ranks.parts.len() }];
+        let (reach, prices) =
+            (Self { halos: FxHashMap::default(), deepest, steps: Vec::new() }, Prices::new(program, ranks));
+        let mut walk = Walk { reach, ranks, prices, options, known_steps: FxHashMap::default() };
+        program.descendants().into_iter().try_for_each(|op| walk.check(op))?;
+        for op in program.body().ops().into_iter().rev() {
+            match op.view() {
+                View::Apply(_) | View::Scan(_) | View::Column(_) | View::DomainReduce(_) => {
+                    walk.producer(op, buffers)?
+                }
+                // Beyond its period even a rank's own points come from elsewhere.
+                View::Load(load) if buffers.period(load.field()).is_some() => {
+                    let none = walk.no_halo(op);
+                    walk.reach.halos.entry(load.temp()).or_insert(none);
+                }
+                _ => {}
             }
+        }
+        Ok(walk.reach)
+    }
+}
+
+impl Walk<'_> {
+    fn check(&self, op: Op) -> Result<()> {
+        let positions =
+            || op.results().into_iter().chain(op.operands()).filter_map(|one| one.ty().as_position()).collect();
+        let (what, dims) = match op.view() {
+            View::Shift(shift) if shift.position().ty() != op.result(0).ty() => {
+                ("a shift onto another dimension", positions())
+            }
+            View::Shift(shift) if shift.offset().constant().is_none_or(|by| !(-LIMIT..=LIMIT).contains(&by)) => {
+                ("a shift that is neither a constant nor a period", positions())
+            }
+            View::At(_) => ("an absolute position", positions()),
             View::Scan(scan) => ("a scan", vec![scan.range().dim]),
             View::Array(array) => ("an array", array.ranges().dims()),
-            View::DomainReduce(reduce) if !op.result(0).ty().dims().is_empty() => {
-                ("a reduction that keeps other dimensions", reduce.domain().dims())
-            }
-            _ => match op.result_types().into_iter().map(|ty| self.split(ty.dims())).find(|dims| dims.len() > 1) {
-                Some(dims) => ("a value with a second horizontal dimension", dims),
-                None => return Ok(()),
-            },
+            _ => return Ok(()),
         };
-        self.split(dims).first().map_or(Ok(()), |dim| {
-            Err(op.error(format!("on several ranks, {} is split, and {what} along it is not supported", dim.name())))
+        self.ranks.among(&dims).first().map_or(Ok(()), |part| {
+            Err(op
+                .error(format!("on several ranks, {} is split, and {what} along it is not supported", part.dim.name())))
         })
     }
 
-    fn statements(&mut self, block: Block) {
-        for op in block.ops().into_iter().rev() {
-            let wanted = op.results().into_iter().filter_map(|temp| self.halos.get(&temp).copied());
-            let wanted = wanted.max_by_key(|&(rings, _)| rings);
-            match op.view() {
-                View::Loop(_) => self.statements(op.body()),
-                View::Apply(_) | View::Scan(_) | View::Column(_) => self.body(op, wanted),
-                _ => op.operands().into_iter().for_each(|operand| self.need(operand, wanted)),
+    fn no_halo(&self, op: Op) -> Halo {
+        let depths = vec![0; self.reach.deepest.len()];
+        Halo { depths, read: op.loc(), steps: Vec::new(), rent: 0.0, is_read_afar: false }
+    }
+
+    /// The split positions that an op reads at, or looks up.
+    fn positions(&self, op: Op) -> Vec<Value> {
+        let all = match op.view() {
+            View::Access(access) => access.positions(),
+            View::Lookup(_) => op.results(),
+            View::Reduce(reduce) => vec![reduce.neighbor()],
+            _ => Vec::new(),
+        };
+        all.into_iter()
+            .filter(|one| one.ty().as_position().and_then(|dim| self.ranks.number_of(dim)).is_some())
+            .collect()
+    }
+
+    /// The depths that an op needs if its producer is computed to `depths`.
+    fn depths_at(&self, op: Op, depths: &[i64]) -> Vec<i64> {
+        let mut needed = vec![0; depths.len()];
+        for position in self.positions(op) {
+            let moves = std::iter::successors(last_move(position), |&(_, from)| last_move(from));
+            let by = moves.fold(0i64, |sum, (one, _)| sum.saturating_add(if let Move::By(by) = one { by } else { 1 }));
+            let number = position.ty().as_position().and_then(|dim| self.ranks.number_of(dim)).unwrap_or(0);
+            let sides =
+                if self.ranks.is_mesh() { vec![(0, by)] } else { vec![(2 * number, -by), (2 * number + 1, by)] };
+            sides.into_iter().for_each(|(side, by)| needed[side] = depths[side].saturating_add(by).clamp(0, LIMIT));
+        }
+        needed
+    }
+
+    fn steps_to(&mut self, position: Value, start: &[usize], read: Op) -> Vec<usize> {
+        let Some((Move::Through(table), from)) = last_move(position) else { return start.to_vec() };
+        let (after, steps) = (self.steps_to(from, start, read), &mut self.reach.steps);
+        vec![*self.known_steps.entry((table.number(), after.clone())).or_insert_with(|| {
+            let ring = 1 + after.iter().map(|&step| steps[step].ring).max().unwrap_or(0);
+            steps.push(Step { table: table.number(), after, ring, place: place(read.loc()) });
+            steps.len() - 1
+        })]
+    }
+
+    fn is_pointwise(&self, op: Op) -> bool {
+        self.positions(op).into_iter().all(|position| last_move(position).is_none())
+    }
+
+    fn producer(&mut self, producer: Op, buffers: &mut Buffers) -> Result<()> {
+        let halos = producer.results().into_iter().filter_map(|temp| self.reach.halos.get(&temp).cloned());
+        let mut wanted = halos.reduce(|all, one| all.join(&one)).unwrap_or_else(|| self.no_halo(producer));
+        let is_global =
+            ops::DomainReduce::of(producer).is_some_and(|op| !self.ranks.among(&op.domain().dims()).is_empty());
+        let reason = self.reason_to_exchange(producer, &mut wanted).filter(|_| !is_global);
+        if reason.is_some() || is_global {
+            let is_kept = |temp: &Value| temp.is_used() && !temp.ty().dims().is_empty();
+            let temps = Vec::from_iter(producer.results().into_iter().filter(is_kept));
+            for (load, temp) in buffers.cut(&temps).into_iter().zip(temps) {
+                let halo = self.reach.halos.remove(&temp);
+                self.reach.halos.extend(halo.map(|halo| (load, halo)));
             }
+            wanted = self.no_halo(producer);
         }
+        if let Some(reason) = reason.filter(|_| self.options.explain) {
+            producer.loc().remark(&format!("exchanged, not computed into the halo, {reason}"));
+        }
+        if let Some(reduce) = ops::DomainReduce::of(producer) {
+            self.need(reduce.temp(), Halo { is_read_afar: false, ..wanted });
+            return Ok(());
+        }
+        producer.descendants().into_iter().try_for_each(|op| self.read(op, &wanted))
     }
 
-    fn body(&mut self, producer: Op, wanted: Option<(i64, Op)>) {
-        let rings = wanted.map_or(0, |(rings, _)| rings);
-        for op in producer.descendants() {
-            let positions =
-                op.operands().into_iter().chain(op.results()).filter(|one| one.ty().as_position().is_some());
-            let farthest = positions.map(hops).max().unwrap_or(0) + i64::from(ops::Reduce::of(op).is_some());
-            self.deepest = self.deepest.max(rings + farthest);
-            let need = if farthest > 0 { Some((rings + farthest, op)) } else { wanted };
-            op.operands().into_iter().for_each(|operand| self.need(operand, need));
+    /// Otherwise adds to the rent.
+    fn reason_to_exchange(&self, producer: Op, wanted: &mut Halo) -> Option<String> {
+        let goes_beyond = |&most: &i64| {
+            let mut reads = producer.descendants().into_iter();
+            reads.any(|op| self.depths_at(op, &wanted.depths).into_iter().any(|depth| depth > most))
+        };
+        if let Some(most) = self.options.halo.filter(|_| wanted.depth() > 0).filter(goes_beyond) {
+            return Some(format!("which may be only {most} deep"));
         }
+        if !wanted.is_read_afar {
+            return None;
+        }
+        let (prices, depths) = (&self.prices, &wanted.depths);
+        let price = prices.of_exchanging(&producer.results(), depths);
+        wanted.rent += prices.of_computing(producer, depths, price, |read| self.is_pointwise(read));
+        let pays = wanted.rent > price && prices.of_computing(producer, depths, price, |_| true) > price;
+        pays.then(|| "as that would cost more".to_owned())
     }
 
-    fn need(&mut self, temp: Value, need: Option<(i64, Op)>) {
-        let is_split = temp.ty().is_temp() && !self.split(temp.ty().dims()).is_empty();
-        if let Some(need) = need.filter(|need| is_split && self.halos.get(&temp).is_none_or(|known| known.0 < need.0)) {
-            self.halos.insert(temp, need);
+    fn read(&mut self, op: Op, wanted: &Halo) -> Result<()> {
+        let (depths, is_read_afar) = (self.depths_at(op, &wanted.depths), !self.is_pointwise(op));
+        let steps = self.positions(op).first().map(|&position| self.steps_to(position, &wanted.steps, op));
+        let read = if is_read_afar { op.loc() } else { wanted.read };
+        let halo = Halo { depths, read, steps: steps.unwrap_or_default(), rent: wanted.rent, is_read_afar };
+        if let Some(most) = self.options.halo.filter(|&most| halo.depth() > most) {
+            return Err(op.error(format!("this read needs a halo of depth {}, but `halo={most}` is set", halo.depth())));
+        }
+        raise(&mut self.reach.deepest, &halo.depths);
+        ops::Access::of(op).into_iter().for_each(|access| self.need(access.temp(), halo.clone()));
+        Ok(())
+    }
+
+    fn need(&mut self, temp: Value, halo: Halo) {
+        if halo.depth() > 0 {
+            let joined = self.reach.halos.remove(&temp).map_or(halo.clone(), |known| known.join(&halo));
+            self.reach.halos.insert(temp, joined);
         }
     }
 }

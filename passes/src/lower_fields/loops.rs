@@ -25,17 +25,17 @@ impl Host<'_> {
             let builder = Builder::before(op);
             let address_in = |cell| builder.load_from(cell, op.ctx().pointer(0));
             match op.view() {
-                View::Kernel(_) | View::Exchange(_) => {
+                View::Kernel(_) | View::Share(_) => {
                     for &(field, cell) in &cells {
                         self.storages.entry(field).and_modify(|storage| storage.origin = address_in(cell));
                     }
-                    match ops::Exchange::of(op) {
-                        Some(exchange) => self.exchange(exchange, Builder::at_start(op.block(), op.loc())),
+                    match ops::Share::of(op) {
+                        Some(share) => self.share(share, Builder::at_start(op.block(), op.loc())),
                         None => self.kernel(ops::Kernel(op))?,
                     }
                 }
-                View::Wait(_) => {
-                    builder.call_runtime(self.module, "wait", &[self.launch], None);
+                View::Exchange(_) | View::Wait(_) => {
+                    builder.call_runtime(self.module, op.name().trim_start_matches("stencil."), &[self.launch], None);
                     op.erase();
                 }
                 View::LoopStart(start) => open.push(start),
@@ -57,26 +57,28 @@ impl Host<'_> {
         open.first().map_or(Ok(()), |start| Err(start.error("this loop has no end")))
     }
 
-    /// `outside` is in no loop, where the list would be allocated in every turn.
-    fn exchange(&self, exchange: ops::Exchange, outside: Builder) {
-        let (b, mut words) = (Builder::before(*exchange), Vec::new());
-        for (field, depth) in exchange.operands().into_iter().zip(exchange.depths()) {
-            let (storage, dims) = (&self.storages[&field], field.ty().dims());
-            let split = dims
-                .iter()
-                .enumerate()
-                .find_map(|(axis, dim)| Some([self.split.iter().position(|one| one == dim)?, axis]));
-            let facts = split.unwrap_or_default().map(|number| number as i64).into_iter();
-            words.extend(facts.chain([depth, storage.element.bytes(), dims.len() as i64]).map(|number| b.i64(number)));
-            words.push(b.cast("llvm.ptrtoint", storage.origin, b.ctx().int(64)));
-            for (range, stride) in storage.bounds.reordered(&dims).iter().zip(&storage.strides) {
-                words.extend([range.start, range.stop, stride.unwrap_or_else(|| b.index(1))].map(|one| b.widen(one)));
-            }
+    /// `outside` is in no loop, where the list would be allocated in every turn. `docs/runtime.md` has its words.
+    fn share(&self, share: ops::Share, outside: Builder) {
+        let (b, storage, depths) = (Builder::before(*share), &self.storages[&share.field()], share.depths());
+        let number = |dim: Dim| self.split.iter().position(|&one| one == dim);
+        let across = share.across().into_iter().filter_map(number).fold(0, |bits, number| bits | 1 << number);
+        let mut words = vec![b.cast("llvm.ptrtoint", storage.origin, b.ctx().int(64))];
+        words.extend([storage.element.bytes(), across].map(|word| b.i64(word)));
+        for (needed, stride) in share.domain().iter().zip(&storage.strides) {
+            let (own, split) = (storage.bounds.along(needed.dim).expect("it has the dimension"), number(needed.dim));
+            let period = share.period().filter(|period| period.dim == needed.dim);
+            let period = period.map_or([b.index(0); 2], |period| [period.start, period.stop]);
+            let ranges = [own.start, own.stop, stride.unwrap_or_else(|| b.index(1)), needed.start, needed.stop];
+            words.extend(ranges.into_iter().chain(period).map(|word| b.widen(word)));
+            // A mesh has one depth for all.
+            let depth =
+                |side| split.and_then(|dim| depths.get(2 * dim + side).or(depths.first())).copied().unwrap_or(0);
+            words.extend([split.map_or(-1, |dim| dim as i64), depth(0), depth(1)].map(|word| b.i64(word)));
         }
         let list = outside.alloca(b.ctx().int(64), outside.i64(words.len() as i64));
         words.iter().enumerate().for_each(|(number, &word)| _ = b.store_to(b.word(list, number), word));
-        b.call_runtime(self.module, "exchange", &[self.launch, list, b.i64(words.len() as i64)], None);
-        exchange.erase();
+        b.call_runtime(self.module, "share", &[self.launch, list, b.i64(words.len() as i64)], None);
+        share.erase();
     }
 
     /// `condition` holds the address of the byte that must not be zero.

@@ -29,7 +29,7 @@ use self::temporaries::Arena;
 use self::transpose::lower_transpose;
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{STREAMS, TRANSPOSE};
-use crate::distribute::split_dims;
+use crate::distribute::Ranks;
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
@@ -60,7 +60,7 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
         storages: FxHashMap::default(),
         range: builder.alloca(ctx.int(64), builder.i64(2)),
         messages: 0,
-        split: split_dims(program),
+        split: Ranks::of(program)?.map(|ranks| ranks.dims()).unwrap_or_default(),
     };
     let mut arguments = Arguments::new(builder, body.arg(0));
     for param in program.params() {

@@ -12,13 +12,15 @@
 
 mod binned;
 mod fold;
+mod ranks;
 
 use stencil_dialects::prelude::*;
 
 use self::fold::Fold;
+use self::ranks::Share;
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{FOLDS, PLACEMENT};
-use crate::distribute::{Part, Ranks};
+use crate::distribute::Ranks;
 use crate::llvm::LowLevel;
 use crate::options::Options;
 
@@ -44,12 +46,8 @@ pub fn expand_reductions(program: ops::Program, options: &Options) -> Result<()>
         }
         let (builder, domain) = (Builder::before(*op), op.domain());
         let kept = op.result(0).ty().dims();
-        let share = ranks.as_ref().and_then(|ranks| {
-            let part = ranks.among(&domain.dims())?;
-            part.check_covers(builder, domain.along(part.dim)?);
-            let dim = *rank_dim.get_or_insert_with(|| program.declare_fresh_dim("rank", DimKind::Data));
-            Some(Share { ranks, part, numbers: builder.load(part.numbers), dim })
-        });
+        let rank_dim = || *rank_dim.get_or_insert_with(|| program.declare_fresh_dim("rank", DimKind::Data));
+        let share = ranks.as_ref().and_then(|ranks| Share::of(op, ranks, rank_dim));
         let (fold, terms) = (Fold::of(op), count_terms(op));
         let reduction = Reduction { op, builder, machine: &machine, fold, terms, kept, share };
         let is_wide = machine.horizontal(&reduction.kept).is_empty() && !machine.horizontal(&domain.dims()).is_empty();
@@ -60,7 +58,10 @@ pub fn expand_reductions(program: ops::Program, options: &Options) -> Result<()>
         } else {
             reduction.at_once()
         };
-        op.replace(&results);
+        match &reduction.share {
+            Some(share) => share.replace(op, &reduction.across_ranks(share, &results)),
+            None => op.replace(&results),
+        }
     }
     Ok(())
 }
@@ -94,17 +95,8 @@ struct Reduction<'a> {
     fold: Fold,
     terms: Value,
     kept: Vec<Dim>,
-    share: Option<Share<'a>>,
-}
-
-/// What one of several ranks has of the terms.
-struct Share<'a> {
-    ranks: &'a Ranks,
-    part: Part,
-    /// A load of the part's.
-    numbers: Value,
-    /// It has a position for each rank.
-    dim: Dim,
+    /// With this, the results are the rank's own state.
+    share: Option<Share>,
 }
 
 impl Reduction<'_> {
@@ -117,11 +109,9 @@ impl Reduction<'_> {
             (Some(range.dim) == unit, is_horizontal(range.dim) == unit.is_some_and(is_horizontal))
         });
         let walk = |range: Range| {
-            if let Some(Share { part, .. }) = self.share.as_ref().filter(|share| share.part.dim == range.dim) {
-                let range = Range { start: b.index(0), stop: part.owned, ..range };
-                return Walk { range, first: range.start, steps: range.stop, lanes: None, runs: None };
-            }
-            let steps = b.minsi(b.length(range.start, range.stop), self.terms);
+            let range = self.share.as_ref().map_or(range, |share| share.own(range));
+            // Where another range is empty, this one may be too long to walk.
+            let steps = b.select(b.less(b.index(0), self.terms), b.length(range.start, range.stop), b.index(0));
             Walk { range, first: range.start, steps, lanes: None, runs: None }
         };
         ranges.into_iter().map(walk).collect()
@@ -129,7 +119,11 @@ impl Reduction<'_> {
 
     fn at_once(&self) -> Vec<Value> {
         let walks = self.walks();
-        self.apply(&self.kept, |body| self.fold.finish(body, &self.absorb(body, &walks)))
+        self.apply(&self.kept, |body| self.conclude(body, self.absorb(body, &walks)))
+    }
+
+    fn conclude(&self, body: Builder, state: Vec<Value>) -> Vec<Value> {
+        if self.share.is_some() { state } else { self.fold.finish(body, &state) }
     }
 
     fn in_parts(&self, [lane, run]: [Dim; 2]) -> Vec<Value> {
@@ -164,29 +158,16 @@ impl Reduction<'_> {
             parts.retain(|&other| other != dim);
             state = self.apply(&[parts.as_slice(), &self.kept].concat(), |body| {
                 let merged = self.merge(body, &state, dim, count, 1);
-                if parts.is_empty() && self.share.is_none() { self.fold.finish(body, &merged) } else { merged }
+                if parts.is_empty() { self.conclude(body, merged) } else { merged }
             });
         }
-        self.share.as_ref().map_or_else(|| state.clone(), |share| self.across_ranks(share, &state))
+        state
     }
 
     /// The results, from this rank's state.
-    fn across_ranks(&self, Share { ranks, dim, .. }: &Share, state: &[Value]) -> Vec<Value> {
-        let b = self.builder;
-        let [all, own] = [[b.index(0), ranks.count], [ranks.rank, b.addi(ranks.rank, b.index(1))]]
-            .map(|ends| Domain::new(&[*dim], &ends));
-        let first = ops::Alloc::among(b.block().ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0);
-        let post = |(buffer, &temp): (i64, &Value)| {
-            let (field, body) =
-                (b.alloc(temp.ty().element().field_over(&[*dim]), &all, buffer), b.new_point_block(&[*dim], &[]));
-            b.store(b.apply(body, &[body.access(temp, &[])]).result(0), field, &own);
-            (field, 0)
-        };
-        let fields = Vec::from_iter((first..).zip(state).map(post));
-        b.exchange(&fields);
-        b.wait();
-        let states = Vec::from_iter(fields.iter().map(|&(field, _)| b.load(field)));
-        self.apply(&[], |body| self.fold.finish(body, &self.merge(body, &states, *dim, ranks.count, 1)))
+    fn across_ranks(&self, share: &Share, state: &[Value]) -> Vec<Value> {
+        let (states, all) = share.gather(self.builder, state);
+        self.apply(&self.kept, |body| self.fold.finish(body, &self.merge(body, &states, all.dim, all.stop, 1)))
     }
 
     fn apply(&self, dims: &[Dim], values: impl FnOnce(Builder) -> Vec<Value>) -> Vec<Value> {
@@ -211,10 +192,9 @@ impl Reduction<'_> {
             let mut exists = Vec::new();
             let index = |(position, range): (Value, &Range)| {
                 exists.push(b.valid(position));
-                let Some(share) = self.share.as_ref().filter(|share| share.part.dim == range.dim) else {
+                let Some(number) = self.share.as_ref().and_then(|share| share.global_number(b, position)) else {
                     return b.index_of(position);
                 };
-                let number = Part::number(b, share.numbers, position);
                 exists.push(b.within(number, range.start, range.stop));
                 number
             };

@@ -26,11 +26,18 @@ pub struct Library {
     pub vectors: Vectors,
     /// What each variant assumes, and its code. A call runs the first that its arguments allow.
     pub variants: Vec<(Variant, Code)>,
+    /// If the code is that of one of several ranks.
+    pub sharing: Option<crate::ranks::Sharing>,
 }
 
 impl Library {
     /// Changes with these types, the C interface and the calling convention.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
+
+    /// The parameters that a caller passes.
+    pub fn public_signature(&self) -> &Signature {
+        self.sharing.as_ref().map_or(&self.signature, |sharing| &sharing.signature)
+    }
 }
 
 /// Whether code that assumes one variant is right for `args`, whose own variant is `found`.

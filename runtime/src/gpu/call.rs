@@ -72,6 +72,12 @@ impl<'a> GpuCall<'a> {
         self.device
     }
 
+    /// Queues what is still waiting, and gives the stream, for work that the host will wait for.
+    pub fn settle(&mut self) -> Result<Stream> {
+        self.capture.as_ref().map_or(Ok(()), |_| Err(Error::Captured("exchange halos")))?;
+        self.flush().map(|_| self.stream)
+    }
+
     /// The address of something that may be forgotten after this call, although a caller's graph still reads it.
     pub fn address_of(&self, buffer: Arc<DeviceBuffer>) -> u64 {
         self.capture.iter().for_each(|_| self.module.keep(Arc::clone(&buffer)));

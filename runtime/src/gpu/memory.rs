@@ -54,6 +54,10 @@ impl DeviceBuffer {
         self.len
     }
 
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
     /// Sets every byte, and waits.
     pub fn fill(&self, byte: u8) -> Result<()> {
         // SAFETY: the range is the allocation.

@@ -9,6 +9,7 @@ mod graph;
 mod launches;
 mod memory;
 mod module;
+mod pack;
 mod staging;
 mod stream;
 mod workspace;
@@ -20,6 +21,7 @@ pub(crate) use event::Stopwatch;
 pub use memory::DeviceField;
 pub(crate) use memory::{DeviceBuffer, read_foreign};
 pub(crate) use module::Ptx;
+pub(crate) use pack::DeviceMessages;
 pub use stream::Stream;
 pub(crate) use workspace::DeviceCopy;
 

@@ -53,13 +53,13 @@ impl List {
         Ok(Self { numbers: Field::zeros(dtype, std::slice::from_ref(&positions), &[0])?, copies: PerDevice::default() })
     }
 
-    fn of<T: Element>(first: i64, numbers: &[T]) -> Result<Self> {
+    pub fn of<T: Element>(first: i64, numbers: &[T]) -> Result<Self> {
         let mut list = Self::zeros(T::DTYPE, first..first + numbers.len() as i64)?;
         list.as_slice_mut().copy_from_slice(numbers);
         Ok(list)
     }
 
-    fn as_slice<T: Element>(&self) -> &[T] {
+    pub fn as_slice<T: Element>(&self) -> &[T] {
         self.numbers.as_slice().unwrap_or_default()
     }
 

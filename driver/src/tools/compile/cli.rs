@@ -65,6 +65,9 @@ pub struct LibraryArgs {
     /// What the functions, the header and the module are named after [default: NAME in libNAME.a]
     #[arg(long)]
     pub name: Option<String>,
+    /// Compile for MPI ranks that call it together, each on its part of the grid
+    #[arg(long)]
+    pub ranks: bool,
     /// libstencil_capi.a, for another architecture than this one
     #[arg(long, value_name = "FILE")]
     pub runtime: Option<PathBuf>,
@@ -138,7 +141,7 @@ impl Cli {
             return Err("a bundle's fields are horizontal-contiguous, so it takes no --order".into());
         }
         if !matches!(product, Product::Library { .. }) && self.library != LibraryArgs::default() {
-            return Err("--target, --name and --runtime need an output that ends in .a or .so".into());
+            return Err("--target, --name, --ranks and --runtime need an output that ends in .a or .so".into());
         }
         if self.offset_provider.is_some() && !self.sources.iter().any(|source| super::source::is_in_python(source)) {
             return Err("--offset-provider needs a GT4Py program, named as MODULE:NAME".into());

@@ -23,6 +23,7 @@ pub fn make(cli: &Cli, is_shared: bool) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let recipe = Recipe {
         name,
         is_shared,
+        is_for_ranks: cli.library.ranks,
         options: &Options { target, pass_options: cli.pass_options.clone(), ..Options::default() },
         order: cli.order.unwrap_or(Order::Fortran),
         host,

@@ -32,6 +32,7 @@ pub fn render(report: &Report) -> Value {
             "exchanges": spread.traffic.exchanges,
             "messages": spread.traffic.messages,
             "bytes": spread.traffic.bytes,
+            "resident_bytes": spread.resident_bytes,
             "seconds": spread.seconds,
         })),
         "tune": report.tuned.as_ref().map(|tuned| json!({"schedule": tuned.schedule, "speedup": tuned.speedup, "trials": tuned.trials})),

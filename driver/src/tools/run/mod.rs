@@ -15,7 +15,6 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Failure, Result, explain};
-use crate::ranks::World;
 
 /// Runs `stencil-run`.
 pub fn main(args: Vec<OsString>) -> u8 {
@@ -23,11 +22,11 @@ pub fn main(args: Vec<OsString>) -> u8 {
         Ok(cli) => cli,
         Err(status) => return status,
     };
-    let world = match World::join() {
-        Ok(world) => world.map(|world| &*Box::leak(Box::new(world))),
-        Err(problem) => return refuse(&problem.into()),
+    let mut all = match ranks::join() {
+        Ok(all) => all,
+        Err(problem) => return refuse(&problem),
     };
-    let printed = steps::run(&cli, world).and_then(|report| {
+    let printed = steps::run(&cli, all.as_mut()).and_then(|report| {
         let Some(report) = report else { return Ok(true) };
         let text = if cli.json { format!("{:#}\n", json::render(&report)) } else { report.to_string() };
         match io::stdout().write_all(text.as_bytes()) {
@@ -35,17 +34,14 @@ pub fn main(args: Vec<OsString>) -> u8 {
             _ => Ok(report.passed()),
         }
     });
-    match (printed, world) {
-        (Ok(passed), _) => {
-            world.iter().for_each(|world| world.finish());
-            u8::from(!passed)
-        }
+    match (printed, all) {
+        (Ok(passed), _) => u8::from(!passed),
         (Err(failure), None) => refuse(&failure),
-        (Err(failure), Some(world)) => {
+        (Err(failure), Some(all)) => {
             // Most errors are those of all ranks, and the first one's message is enough.
-            thread::sleep(Duration::from_secs(2 * u64::from(world.rank > 0)));
-            eprint!("rank {}: ", world.rank);
-            world.abort(refuse(&failure));
+            thread::sleep(Duration::from_secs(2 * u64::from(all.rank() > 0)));
+            eprint!("rank {}: ", all.rank());
+            all.communicator().abort(refuse(&failure));
             2
         }
     }

@@ -1,27 +1,49 @@
 //! A run under `mpirun`. The first rank gets the outputs, and goes on as a single process would.
 
 use std::time::Instant;
+use std::{env, fs};
 
-use crate::harness::Arguments;
-use crate::ranks::{Share, Traffic, World};
-use crate::runtime::RunOptions;
+use crate::Compiled;
+use crate::harness::{Arguments, DeviceArguments, Share};
+use crate::ranks::suggests_blocks;
 use crate::runtime::mesh::Mesh;
-use crate::{Options, Program};
+use crate::runtime::{Decomposition, Device, RunOptions};
+use stencil_runtime::ranks::Traffic;
 
 use super::Result;
 use super::cli::{Cli, Runner};
 
 pub struct Spread {
     pub ranks: usize,
-    pub depth: usize,
+    pub depth: i64,
+    /// Of one call, on all ranks.
     pub traffic: Traffic,
+    /// The most that a rank held after that call.
+    pub resident_bytes: i64,
     /// The best time of a call, until the last rank has finished it.
     pub seconds: Option<f64>,
 }
 
+fn from_launcher(names: &[&str]) -> Option<usize> {
+    names.iter().find_map(|name| env::var(name).ok()?.parse().ok())
+}
+
+/// None unless a launcher has started this process as one of several ranks.
+pub fn join() -> Result<Option<Decomposition>> {
+    let Some(size @ 2..) = from_launcher(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"]) else { return Ok(None) };
+    let all = Decomposition::of_all_ranks()?;
+    if all.ranks() == size { Ok(Some(all)) } else { Err("libstencil_mpi.so was built for another MPI".into()) }
+}
+
+/// The ranks of a node take its GPUs in turn.
+pub fn device(all: &Decomposition) -> Result<usize> {
+    let on_node = from_launcher(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]);
+    Ok(on_node.unwrap_or(all.rank()) % Device::count()?.max(1))
+}
+
 pub fn check_request(cli: &Cli) -> Result<()> {
     let flags = [
-        (cli.target != Runner::Cpu, "a --target other than cpu"),
+        (cli.target == Runner::Interpreter, "--target interpreter"),
         (cli.check.is_some(), "--check"),
         (cli.tune, "--tune"),
         (cli.emit_ptx.is_some(), "--emit-ptx"),
@@ -32,32 +54,60 @@ pub fn check_request(cli: &Cli) -> Result<()> {
 /// Replaces the outputs among `arguments` on the first rank, and leaves all other fields empty.
 pub fn run(
     cli: &Cli,
-    world: &'static World,
-    program: &Program,
-    options: &Options,
+    all: &mut Decomposition,
+    compiled: &Compiled,
     mesh: Mesh,
     arguments: &mut Arguments,
 ) -> Result<Spread> {
-    let mut share = Share::new(world, program, options, &mesh, &arguments.args())?;
+    // Each rank has only its part of the grid to check the program against.
+    compiled.prepare(&arguments.args())?.check_extents(&arguments.args())?;
+    let of_a_rank = compiled.of_a_rank(suggests_blocks(compiled.program()))?;
+    let mut share = Share::new(all, of_a_rank, &mesh, arguments)?;
     drop(mesh);
     arguments.release()?;
-    if cli.explain && world.rank == 0 {
-        share.explain()?.iter().for_each(|remark| eprintln!("{remark}"));
+    if cli.explain && all.rank() == 0 {
+        compiled.explain_on(all, &share.arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
     }
     let options = RunOptions::from(cli);
-    share.call(&options)?;
-    let mut spread = Spread { ranks: world.count, depth: share.depth, traffic: share.traffic(), seconds: None };
-    for number in
-        (0..program.signature().params.len()).filter(|&number| program.signature().params[number].is_written())
+    compiled.call_on(all, &share.arguments.args(), &options)?;
+
+    let (own, of_ranks) = (all.traffic(), |number| all.communicator().all_gather(number).into_iter());
+    let [messages, bytes] = [own.messages, own.bytes].map(|count| of_ranks(count as i64).sum::<i64>() as u64);
+    let mut spread = Spread {
+        ranks: all.ranks(),
+        depth: of_a_rank.depths.iter().copied().max().unwrap_or(0),
+        traffic: Traffic { messages, bytes, ..own },
+        resident_bytes: of_ranks(resident_bytes().unwrap_or(0)).max().unwrap_or(0),
+        seconds: None,
+    };
+    for (number, _) in compiled.program().signature().params.iter().enumerate().filter(|(_, param)| param.is_written())
     {
-        share.gather(number)?.into_iter().for_each(|field| arguments.replace(number, field));
+        share.gather(all, number)?.into_iter().for_each(|field| arguments.replace(number, field));
     }
-    // The first of these calls only waits for the rank that has gathered.
-    for run in (0..=cli.repeat.get()).filter(|_| cli.time) {
-        let start = Instant::now();
-        share.call(&options)?;
-        let seconds = start.elapsed().as_secs_f64();
-        spread.seconds = Some(spread.seconds.map_or(seconds, |best| best.min(seconds))).filter(|_| run > 0);
+    if cli.time {
+        spread.seconds = Some(time(cli, all, compiled, &mut share.arguments, &options)?);
     }
     Ok(spread)
+}
+
+fn time(cli: &Cli, all: &Decomposition, compiled: &Compiled, own: &mut Arguments, options: &RunOptions) -> Result<f64> {
+    let mut on_device = (cli.target == Runner::Gpu).then(|| DeviceArguments::upload(own)).transpose()?;
+    let (device, mut best) = (on_device.as_ref().map(|_| Device::current()).transpose()?, f64::INFINITY);
+    let args = on_device.as_mut().map_or_else(|| own.args(), DeviceArguments::args);
+    let wait_for_all = || drop(all.communicator().all_gather(0));
+    for _ in 0..cli.repeat.get() {
+        wait_for_all();
+        let start = Instant::now();
+        compiled.call_on(all, &args, options)?;
+        device.map(Device::synchronize).transpose()?;
+        wait_for_all();
+        best = best.min(start.elapsed().as_secs_f64());
+    }
+    Ok(best)
+}
+
+fn resident_bytes() -> Option<i64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.split_whitespace().next()?;
+    Some(kilobytes.parse::<i64>().ok()? << 10)
 }

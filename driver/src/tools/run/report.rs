@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use crate::files::NamedField;
 use crate::harness::{Comparison, Deviation, Layout};
-use crate::ranks::Traffic;
 use crate::runtime::{Axis, DType};
 
 use super::cli::Runner;
@@ -94,12 +93,13 @@ impl Display for Report {
             Some((runner, device)) => writeln!(f, "target   {}, {device}", runner.name())?,
             None => {}
         }
-        if let Some(Spread { ranks, depth, traffic, seconds }) = &self.spread {
-            let Traffic { exchanges, messages, bytes } = traffic;
+        if let Some(Spread { ranks, depth, traffic, resident_bytes, seconds }) = &self.spread {
+            let stencil_runtime::ranks::Traffic { exchanges, messages, bytes } = traffic;
             writeln!(
                 f,
                 "ranks    {ranks}, halos of depth {depth}; exchanges: {exchanges}, messages: {messages}, bytes: {bytes}"
             )?;
+            writeln!(f, "memory   {} MB on the largest rank", resident_bytes / 1_000_000)?;
             seconds.iter().try_for_each(|seconds| writeln!(f, "run      {:.3} ms at best", seconds * 1e3))?;
         }
         if let Some(seeded) = self.seeded.as_ref().filter(|seeded| !seeded.is_empty()) {

@@ -6,8 +6,7 @@ use std::time::Instant;
 use crate::files::{self, NamedField};
 use crate::harness::{Arguments, BindError, Tolerance, compare};
 use crate::interpreter::dump::Dump;
-use crate::ranks::World;
-use crate::runtime::{Device, Field, RunOptions, default_threads};
+use crate::runtime::{Decomposition, Device, Field, RunOptions, default_threads};
 use crate::{Compiled, Error, Program, Target};
 
 use super::cli::{Cli, Runner};
@@ -17,14 +16,14 @@ use super::report::{Check, FieldCheck, Output, Report};
 use super::{Result, load, ranks, timing};
 
 /// Of several ranks, only the first has a report.
-pub fn run(cli: &Cli, world: Option<&'static World>) -> Result<Option<Report>> {
+pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Report>> {
     check_request(cli)?;
-    world.map(|_| ranks::check_request(cli)).transpose()?;
-    let is_first = world.is_none_or(|world| world.rank == 0);
+    world.as_ref().map(|_| ranks::check_request(cli)).transpose()?;
+    let is_first = world.as_ref().is_none_or(|world| world.rank() == 0);
     let parsing = Instant::now();
     let (program, capture) = load::program(cli)?;
     let parse_time = parsing.elapsed();
-    let device = describe_device(cli)?;
+    let device = describe_device(cli, world.as_deref())?;
 
     let progress = Progress::new();
     let Subject { mut arguments, grid, mesh, sizes, levels } =
@@ -91,11 +90,11 @@ pub fn run(cli: &Cli, world: Option<&'static World>) -> Result<Option<Report>> {
     if cli.runs() {
         let reference = (cli.verify && is_first).then(|| arguments.clone());
         progress.start("running");
-        match (cli.target, world) {
+        match (cli.target, &mut world) {
             (Runner::Interpreter, _) => program.interpret(&arguments.args())?,
             (_, Some(world)) => {
                 let mesh = mesh.ok_or("a capture has no mesh to share out, so it needs a single rank")?;
-                report.spread = Some(ranks::run(cli, world, &program, &compile_options, mesh, &mut arguments)?);
+                report.spread = Some(ranks::run(cli, world, &compiled, mesh, &mut arguments)?);
             }
             (_, None) => drop(compiled.call(&arguments.args(), &options)?),
         }
@@ -160,9 +159,12 @@ fn check_request(cli: &Cli) -> Result<()> {
 }
 
 /// Also selects the GPU, and so finds out early that there is none.
-fn describe_device(cli: &Cli) -> Result<String> {
+fn describe_device(cli: &Cli, world: Option<&Decomposition>) -> Result<String> {
     Ok(match cli.target {
-        Runner::Gpu if cli.runs() => Device::select(cli.device.unwrap_or(0))?.name().to_owned(),
+        Runner::Gpu if cli.runs() => {
+            let ordinal = cli.device.map_or_else(|| world.map_or(Ok(0), ranks::device), Ok)?;
+            Device::select(ordinal)?.name().to_owned()
+        }
         Runner::Cpu => match cli.threads.map_or_else(default_threads, NonZeroUsize::get) {
             1 => "1 thread".to_owned(),
             threads => format!("{threads} threads"),

@@ -1,0 +1,52 @@
+//! Temps that are given memory, so that their halos can be exchanged.
+
+use rustc_hash::FxHashMap;
+use stencil_dialects::prelude::*;
+
+pub struct Buffers {
+    next: i64,
+    /// Those whose domains follow from their readers, each with its period if it has one.
+    open: FxHashMap<Value, Option<Range>>,
+}
+
+impl Buffers {
+    pub fn of(top: Block) -> Self {
+        let next = ops::Alloc::among(top.ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0);
+        Self { next, open: FxHashMap::default() }
+    }
+
+    pub fn alloc(&mut self, b: Builder, element: Type, domain: &Domain) -> Value {
+        self.next += 1;
+        b.alloc(element.field_over(&domain.dims()), domain, self.next - 1)
+    }
+
+    /// Stores a temp as soon as it is defined, over a domain that is still to be inferred.
+    pub fn store(&mut self, temp: Value, period: Option<Range>) -> ops::Store {
+        let (b, dims) = (Builder::after(temp.def().expect("a flat program's temps are results")), temp.ty().dims());
+        let domain = Domain::new(&dims, &vec![b.index(0); 2 * dims.len()]);
+        let field = self.alloc(b, temp.ty().element(), &domain);
+        self.open.insert(field, period);
+        b.store(temp, field, &domain)
+    }
+
+    /// Has the users of some temps read them from buffers, and returns those loads.
+    pub fn cut(&mut self, temps: &[Value]) -> Vec<Value> {
+        let uses = Vec::from_iter(temps.iter().map(|temp| temp.uses()));
+        // Each store goes ahead of the earlier ones.
+        let stores = Vec::from_iter(temps.iter().map(|&temp| self.store(temp, None)));
+        let reload = |(store, uses): (&ops::Store, Vec<(Op, usize)>)| {
+            let load = Builder::after(*stores[0]).load(store.field());
+            uses.into_iter().for_each(|(user, operand)| user.set_operand(operand, load));
+            load
+        };
+        stores.iter().zip(uses).map(reload).collect()
+    }
+
+    pub fn is_open(&self, field: Value) -> bool {
+        self.open.contains_key(&field)
+    }
+
+    pub fn period(&self, field: Value) -> Option<Range> {
+        *self.open.get(&field)?
+    }
+}

@@ -1,0 +1,151 @@
+//! One call on all ranks. They agree that each can make it before any starts.
+
+use std::fmt::{self, Display};
+use std::ops::Deref;
+use std::sync::{MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::agreement::{all_succeed, compare, hash};
+use super::exchange::Mailbox;
+use super::routes::Halo;
+use super::{Decomposition, Exchanger, Sharing, Traffic};
+use crate::{Arg, Device, Error, Executable, ParamKind, Result, RunOptions, RunReport, Variant};
+
+/// Models have hundreds of programs, but one that keeps making tables must not fill the memory.
+const MOST_PLANS: usize = 1024;
+
+#[derive(Default)]
+pub struct State {
+    /// By program and tables, with the number that it has on all ranks.
+    plans: FxHashMap<Vec<u64>, (u64, Vec<Halo>)>,
+    planned: u64,
+    mailbox: Mailbox,
+}
+
+impl Decomposition {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Of all calls so far.
+    #[doc(hidden)]
+    pub fn traffic(&self) -> Traffic {
+        self.state().mailbox.traffic
+    }
+
+    /// Runs the program that `code` gives for a rank's arguments. A failure once it has started ends all ranks.
+    #[doc(hidden)]
+    pub fn call<X: Deref<Target = Executable>, E: Display + From<Error>>(
+        &self,
+        (sharing, is_gpu): (&Sharing, bool),
+        args: &[Arg],
+        options: &RunOptions,
+        code: impl FnOnce(&[Arg]) -> Result<X, E>,
+    ) -> Result<RunReport, E> {
+        let (all, state) = (&self.communicator, &mut *self.state());
+        let tables = args.iter().filter_map(|arg| if let Arg::Table(table) = arg { Some(table.id()) } else { None });
+        let key = Vec::from_iter(tables.chain([sharing.id]));
+        let (number, known) = state.plans.get(&key).map_or((0, None), |(number, halos)| (*number, Some(&halos[..])));
+        let prepare = || {
+            let device = is_gpu.then(|| options.device.map_or_else(Device::current, Ok)).transpose()?;
+            let own = self.arguments(sharing, args, known.unwrap_or_default(), device)?;
+            let executable = code(&own)?;
+            executable.check(&own)?;
+            executable.device_for(&own, options)?;
+            known.map(|_| executable.check_extents(&own)).transpose()?;
+            Ok::<_, E>((executable, own, device))
+        };
+        let ((executable, mut own, device), [is_same_call, is_same_plan]) =
+            compare(all, prepare(), [fingerprint(sharing, args), number])?;
+        if !is_same_call {
+            let problem = "the ranks differ in their program, in a scalar, or in a field's range along a dimension that is not split";
+            return Err(Error::Check(problem.to_owned()).into());
+        }
+        if known.is_none() || !is_same_plan {
+            let meshes = Vec::from_iter(sharing.dims.iter().filter_map(|dim| self.points(dim)));
+            let halos = Halo::plan(all, sharing, &meshes, args)?;
+            let planned = self.arguments(sharing, args, &halos, device);
+            own = all_succeed(all, planned.and_then(|own| executable.check_extents(&own).map(|()| own)))?;
+            if state.plans.len() >= MOST_PLANS {
+                state.plans.clear();
+            }
+            state.planned += 1;
+            state.plans.insert(key.clone(), (state.planned, halos));
+        }
+
+        let exchanger = Box::new(Exchanger::new(self, sharing, &state.plans[&key].1, &mut state.mailbox));
+        // SAFETY: the executable has checked these arguments, of which only an integer may have changed since.
+        let outcome = unsafe { executable.run_among(&own, options, Some(exchanger)) };
+        if let Some(error) = outcome.as_ref().err().filter(|_| all.count > 1) {
+            eprintln!("rank {}: error: {error}", all.rank);
+            all.abort(2);
+        }
+        Ok(outcome?)
+    }
+
+    /// `args`, and those that `passes/src/distribute/parts.rs` adds. Without `halos` there is no interior.
+    fn arguments<'a>(
+        &'a self,
+        sharing: &Sharing,
+        args: &[Arg<'a>],
+        halos: &[Halo],
+        device: Option<Device>,
+    ) -> Result<Vec<Arg<'a>>> {
+        let storages = Variant::of(&sharing.signature, args)?.params.into_iter().map(|param| param.storage);
+        if let Some((one, other)) = storages.enumerate().find(|(number, storage)| number != storage) {
+            let [one, other] = [one, other].map(|number| &sharing.signature.params[number].name);
+            return Err(Error::Check(format!("on several ranks, `{other}` and `{one}` may not share memory")));
+        }
+        let (mut args, all) = (args.to_vec(), &self.communicator);
+        for (number, dim) in sharing.dims.iter().enumerate() {
+            let lacks = |what| {
+                Error::Check(format!("`{}` needs {what} along {dim} in its decomposition", sharing.signature.name))
+            };
+            if sharing.is_mesh {
+                let points = self.points(dim).ok_or_else(|| lacks("points"))?;
+                let interior = halos.get(number).map_or(0, |halo| halo.interior);
+                let counts =
+                    [0, points.size as usize, 0, points.owned, all.rank, all.count, interior, points.numbers().len()];
+                args.extend(counts.map(|count| Arg::from(count as i64)));
+                args.push(points.view(device)?.into());
+            } else {
+                let (blocks, dim) = (&self.blocks, self.blocks.number_of(dim).ok_or_else(|| lacks("a block"))?);
+                let (whole, block) = (blocks.whole(dim), blocks.place(all.rank)[dim]);
+                let own = blocks.check().map(|()| blocks.owned(dim, block))?;
+                args.extend(
+                    [whole.start, whole.end, own.start, own.end, block as i64, blocks.count(dim) as i64].map(Arg::from),
+                );
+            }
+        }
+        Ok(args)
+    }
+
+    /// The variant that a call would have.
+    #[doc(hidden)]
+    pub fn variant(&self, sharing: &Sharing, of_a_rank: &crate::Signature, args: &[Arg]) -> Result<Variant> {
+        Variant::of(of_a_rank, &self.arguments(sharing, args, &[], None)?)
+    }
+}
+
+/// What must be the same on all ranks, for each to know what the others will send.
+fn fingerprint(sharing: &Sharing, args: &[Arg]) -> u64 {
+    let mut words = vec![sharing.id];
+    for (param, arg) in sharing.signature.params.iter().zip(args) {
+        match (&param.kind, arg) {
+            (_, Arg::Scalar(value)) => words.push(value.to_bits()),
+            (ParamKind::Field { dims, .. }, Arg::Field(view)) => {
+                let unsplit = dims.iter().zip(view.axes()).filter(|(dim, _)| !sharing.dims.contains(dim));
+                words.extend(unsplit.flat_map(|(_, axis)| [axis.start as u64, axis.end as u64]));
+            }
+            _ => {}
+        }
+    }
+    hash(words)
+}
+
+impl fmt::Debug for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("State").field("traffic", &self.mailbox.traffic).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,104 @@
+//! Calls that several processes make together, each on its own part of a grid. See `docs/mpi.md`.
+
+mod agreement;
+mod blocks;
+mod call;
+mod communicator;
+mod exchange;
+mod pieces;
+mod points;
+mod rings;
+mod routes;
+mod sharing;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+pub use communicator::Communicator;
+pub(crate) use exchange::Exchanger;
+pub use exchange::Traffic;
+pub(crate) use pieces::{Piece, Run, Shared};
+pub use rings::Neighborhood;
+pub use sharing::{Sharing, Step};
+
+use crate::{Error, Result};
+use blocks::Blocks;
+use points::Points;
+
+/// How the ranks of an MPI communicator share out a grid.
+///
+/// All ranks must call its methods together, and in the same order. If one is refused, so are all.
+#[derive(Debug)]
+pub struct Decomposition {
+    communicator: Communicator,
+    meshes: Vec<(String, Points)>,
+    blocks: Blocks,
+    state: Mutex<call::State>,
+}
+
+impl Decomposition {
+    /// Among the ranks of a communicator, which is given as its Fortran handle (`MPI_Comm_c2f`) and is duplicated.
+    pub fn new(communicator: i32) -> Result<Self> {
+        Communicator::open(Some(communicator)).map(Self::among)
+    }
+
+    /// Among all ranks. If MPI is not running, this starts it, and a successful exit of the process ends it.
+    pub fn of_all_ranks() -> Result<Self> {
+        Communicator::open(None).map(Self::among)
+    }
+
+    fn among(communicator: Communicator) -> Self {
+        Self { blocks: Blocks::new(communicator.count), communicator, meshes: Vec::new(), state: Mutex::default() }
+    }
+
+    /// The number of this rank.
+    pub fn rank(&self) -> usize {
+        self.communicator.rank
+    }
+
+    /// How many ranks there are.
+    pub fn ranks(&self) -> usize {
+        self.communicator.count
+    }
+
+    /// Says which cells, edges or vertices this rank has: the global number of each, from 0, of which the first `owned`
+    /// are its own and the others its halo. Each point has one owner.
+    pub fn add_points(&mut self, dim: &str, numbers: &[i64], owned: usize) -> Result<()> {
+        self.begin_dim("points", dim)?;
+        self.meshes.push((dim.to_owned(), Points::find(&self.communicator, dim, numbers, owned)?));
+        Ok(())
+    }
+
+    /// Says which positions along an axis of a structured grid are this rank's own. Blocks must line up in rows and columns.
+    pub fn add_block(&mut self, dim: &str, own: Range<i64>) -> Result<()> {
+        self.begin_dim("block", dim)?;
+        self.blocks.add(&self.communicator, dim, own)
+    }
+
+    fn begin_dim(&self, kind: &str, dim: &str) -> Result<()> {
+        let is_new = self.points(dim).is_none() && !self.has_block(dim);
+        let outcome = if is_new { Ok(()) } else { Err(Error::Layout(format!("the decomposition already has {dim}"))) };
+        let [is_same, _] = agreement::compare(&self.communicator, outcome, [agreement::hash((kind, dim)), 0])?.1;
+        is_same.then_some(()).ok_or_else(|| Error::Layout(format!("not all ranks add the same {kind} along {dim}")))
+    }
+
+    fn points(&self, dim: &str) -> Option<&Points> {
+        self.meshes.iter().find(|mesh| mesh.0 == dim).map(|mesh| &mesh.1)
+    }
+
+    #[doc(hidden)]
+    pub fn has_block(&self, dim: &str) -> bool {
+        self.blocks.number_of(dim).is_some()
+    }
+
+    /// Stands in for a step that this rank cannot take, so that the others fail instead of waiting.
+    #[doc(hidden)]
+    pub fn refuse(&self, problem: &str) {
+        _ = agreement::all_succeed::<(), _>(&self.communicator, Err(Error::Check(problem.to_owned())));
+    }
+
+    #[doc(hidden)]
+    pub fn communicator(&self) -> &Communicator {
+        &self.communicator
+    }
+}
