@@ -28,7 +28,7 @@ usage: ./x COMMAND [ARGUMENTS]
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
-  mpi       Build libstencil_mpi.so beside the tools, with which stencil-run works under mpirun.
+  mpi       Build libstencil_mpi.so beside the tools, which several ranks need.
   partitions  Count the messages and halo bytes of a grid in up to 1,024 parts. See `./x partitions --help`.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
   wheel     Build the wheel, which needs no LLVM, into target/wheels.

@@ -48,16 +48,28 @@ driver:
 
 
 def simulate(
-    backend: Any, grid_file: pathlib.Path, steps: int, levels: int = LEVELS
+    backend: Any, grid_file: pathlib.Path, steps: int, levels: int = LEVELS, with_mpi: bool = False
 ) -> tuple[Any, dict[str, np.ndarray]]:
-    """The grid, and the prognostic fields after the last step."""
-    process = decomposition.get_process_properties(decomposition.get_runtype(with_mpi=False))
+    """The grid, and the prognostic fields after the last step. Of several ranks, only the first gets fields."""
+    process = decomposition.get_process_properties(decomposition.get_runtype(with_mpi=with_mpi))
     with tempfile.TemporaryDirectory() as scratch:  # The driver makes an output folder even with output off.
         text = EXPERIMENT.format(levels=levels, dtime=SECONDS_PER_STEP, steps=steps, output=f"{scratch}/output")
         experiment = config_io.read_yaml_str(text, config.ExperimentConfig)
         grid = driver_utils.create_grid_manager(grid_file, experiment.vertical_grid, backend, process)
         states, _ = driver.run_driver(config=experiment, grid_manager=grid, process_props=process, backend=backend)
-    return grid, {name: getattr(states.prognostics.current, name).asnumpy() for name in GTFN_TO_DACE}
+    fields = {name: getattr(states.prognostics.current, name) for name in GTFN_TO_DACE}
+    if not with_mpi:
+        return grid, {name: field.asnumpy() for name, field in fields.items()}
+    wholes = {name: gather(field, grid.decomposition_info, process.comm) for name, field in fields.items()}
+    return grid, wholes if process.rank == 0 else {}
+
+
+def gather(field: Any, parts: Any, communicator: Any) -> np.ndarray:
+    dim = field.domain.dims[0]
+    is_owned = parts.owner_mask(dim)
+    pieces = communicator.allgather((parts.global_index(dim)[is_owned], field.asnumpy()[is_owned]))
+    numbers, values = (np.concatenate(lists) for lists in zip(*pieces))
+    return values[np.argsort(numbers)]
 
 
 def agrees_with_gtfn(fields: dict[str, np.ndarray]) -> bool:
@@ -90,11 +102,17 @@ def main() -> None:
     parser.add_argument("--backend", choices=["cpu", "gpu", "gpu_staged"], default="cpu")
     parser.add_argument("--grid", type=pathlib.Path, default=GRID, help="a global ICON grid file")
     parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--plot", type=pathlib.Path, help="where to write a picture of the result")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--plot", type=pathlib.Path, help="where to write a picture of the result")
+    either.add_argument("--mpi", action="store_true", help="run under mpirun; it needs ghex, mpi4py and pymetis")
     options = parser.parse_args()
 
     start = time.perf_counter()
-    grid, fields = simulate(getattr(stencil_mlir.gt4py, options.backend), options.grid, options.steps)
+    grid, fields = simulate(
+        getattr(stencil_mlir.gt4py, options.backend), options.grid, options.steps, with_mpi=options.mpi
+    )
+    if not fields:
+        return
     print(f"{options.steps} steps in {time.perf_counter() - start:.1f} s, with set-up and compilation")
     if options.plot:
         plot(grid, fields, options.steps * SECONDS_PER_STEP / 60, options.plot)

@@ -9,8 +9,8 @@ import numpy as np
 
 from . import grid as grids
 
-#: For each program: the table that it reads through, how many times over, and the fields that it reads so.
-_READS = {"vn": ("E2C2V", 1, 2), "w": ("C2E2CO", 2, 1)}
+#: For each program: the table that it reads through, and for each depth the columns and single values that it reads there.
+_READS = {"vn": ("E2C2V", {1: (2, 0)}), "w": ("C2E2CO", {1: (0, 4), 2: (1, 0)})}
 
 
 def owners(grid: grids.Grid, parts: int) -> dict[str, np.ndarray]:
@@ -47,9 +47,10 @@ def main() -> None:
     print("parts  cells each  program  messages, mean  most  kB, mean  most")
     for parts in options.parts:
         owner = owners(grid, parts)
-        for name, (table, depth, fields) in _READS.items():
-            messages, points = halos(grid.tables[table], depth, owner)
-            kilobytes = points * fields * options.levels * 8e-3
+        for name, (table, reads) in _READS.items():
+            rings = {depth: halos(grid.tables[table], depth, owner) for depth in reads}
+            values = {depth: columns * options.levels + singles for depth, (columns, singles) in reads.items()}
+            messages, kilobytes = rings[max(reads)][0], np.sum([rings[one][1] * values[one] for one in reads], 0) * 8e-3
             print(
                 f"{parts:5} {grid.sizes['Cell'] // parts:11}  {name:7} {messages.mean():15.1f} {messages.max():5}"
                 f" {kilobytes.mean():9.0f} {kilobytes.max():5.0f}"

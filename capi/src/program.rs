@@ -62,7 +62,10 @@ impl Program {
         let description = unsafe { slice::from_raw_parts(self.description, self.description_len) };
         let Library { signature, source, vectors, variants, sharing } =
             postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))?;
-        vectors.check(&signature.name)?;
+        vectors.check(&signature.name).inspect_err(|error| {
+            // The other ranks' CPUs may have them.
+            sharing.iter().flat_map(|_| ranks::current()).for_each(|all| all.borrow().refuse(&error.to_string()));
+        })?;
         let is_gpu = variants.iter().any(|(_, code)| code.ptx.is_some());
         let variants = variants.into_iter().enumerate().map(|(number, (assumed, Code { kernels, ptx, .. }))| {
             // SAFETY: the compiler made an entry for each variant, and `choose` checks what it assumes.

@@ -1,4 +1,5 @@
-// RUN: stencil-opt %s --stencil-add-ranks --stencil-flatten --stencil-place-exchanges | FileCheck %s --implicit-check-not=stencil.exchange
+// RUN: stencil-opt %s --stencil-flatten --stencil-place-exchanges | FileCheck %s \
+// RUN:   --implicit-check-not=stencil.exchange --implicit-check-not=stencil.share
 
 stencil.dim @Cell horizontal
 stencil.dim @C2C local
@@ -14,11 +15,14 @@ stencil.program @pointwise(%a: !field, %b: !field, %lo: index, %hi: index) {
 
 // One exchange serves both statements, as deep as each field is read. The first starts on its interior meanwhile.
 // CHECK-LABEL: @merged
-// CHECK: stencil.exchange %a, %b depths [1, 2]
-// CHECK: stencil.store {{.*}} into %c {{.*}} to %rank.Cell.interior]
+// CHECK: stencil.share %a {{.*}} depths [1]
+// CHECK-NEXT: stencil.share %b {{.*}} depths [2]
+// CHECK-NEXT: stencil.exchange
+// CHECK: %[[INTERIOR:.*]] = arith.select {{.*}} %rank.Cell.interior, %rank.Cell.start
+// CHECK: stencil.store {{.*}} into %c [@Cell = %rank.Cell.start to %[[INTERIOR]]]
 // CHECK: stencil.wait
-// CHECK: stencil.store {{.*}} into %c {{.*}}%rank.Cell.interior to %rank.Cell.owned]
-// CHECK: stencil.store {{.*}} into %d {{.*}} to %rank.Cell.owned]
+// CHECK: stencil.store {{.*}} into %c [@Cell = %rank.Cell.interior to
+// CHECK: stencil.store {{.*}} into %d [@Cell = %rank.Cell.start to
 stencil.program @merged(%C2C: !table, %a: !field, %b: !field, %c: !field, %d: !field, %lo: index, %hi: index) {
   %x = stencil.load %a : !field
   %near = stencil.apply (%p: @Cell) -> f64 {
@@ -41,10 +45,12 @@ stencil.program @merged(%C2C: !table, %a: !field, %b: !field, %c: !field, %d: !f
 
 // What the loop leaves alone goes before it, and is still fresh after it. An update in place cannot start early.
 // CHECK-LABEL: @looped
-// CHECK: stencil.exchange %a depths [1]
+// CHECK: stencil.share %a {{.*}} depths [1]
+// CHECK-NEXT: stencil.exchange
 // CHECK-NEXT: stencil.wait
 // CHECK: stencil.loop_start
-// CHECK-NEXT: stencil.exchange %b depths [1]
+// CHECK-NEXT: stencil.share %b {{.*}} depths [1]
+// CHECK-NEXT: stencil.exchange
 // CHECK-NEXT: stencil.wait
 // CHECK: stencil.loop_end
 stencil.program @looped(%C2C: !table, %a: !field, %b: !field, %lo: index, %hi: index) {

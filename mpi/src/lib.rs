@@ -51,7 +51,8 @@ extern "C" fn stencil_mpi_open(handle: Option<&i32>, place: &mut [i32; 2]) -> Op
     let all = unsafe {
         let given = handle.map_or(ffi::RSMPI_COMM_WORLD, |&handle| ffi::RSMPI_Comm_f2c(handle));
         let (mut own, mut is_between_groups) = (ffi::RSMPI_COMM_NULL, 0);
-        (given != own && given != mem::zeroed() && ffi::MPI_Comm_test_inter(given, &mut is_between_groups) == 0).then_some(())?;
+        (given != own && given != mem::zeroed() && ffi::MPI_Comm_test_inter(given, &mut is_between_groups) == 0)
+            .then_some(())?;
         (is_between_groups == 0 && ffi::MPI_Comm_dup(given, &mut own) == 0).then_some(())?;
         SimpleCommunicator::from_raw(own)
     };
@@ -99,7 +100,10 @@ extern "C" fn stencil_mpi_wait() {
 unsafe extern "C" fn stencil_mpi_all_gather(all: &SimpleCommunicator, own: *const u8, len: usize, gathered: *mut u8) {
     // SAFETY: the caller vouches for both lengths.
     unsafe {
-        all.all_gather_into(slice::from_raw_parts(own, len), slice::from_raw_parts_mut(gathered, len * all.size() as usize))
+        all.all_gather_into(
+            slice::from_raw_parts(own, len),
+            slice::from_raw_parts_mut(gathered, len * all.size() as usize),
+        )
     }
 }
 
@@ -141,5 +145,7 @@ unsafe extern "C" fn stencil_mpi_partition(
         let starts = slice::from_raw_parts(starts, count + 1);
         (starts, slice::from_raw_parts(neighbors, starts[count] as usize), slice::from_raw_parts_mut(owners, count))
     };
-    metis::Graph::new(1, parts, starts, neighbors).is_ok_and(|graph| graph.part_kway(owners).is_ok())
+    // All ranks wait for the largest part, which by default may be 3% over the mean.
+    let graph = metis::Graph::new(1, parts, starts, neighbors).map(|graph| graph.set_option(metis::option::UFactor(3)));
+    graph.is_ok_and(|graph| graph.part_kway(owners).is_ok())
 }

@@ -8,7 +8,16 @@ from ._compile import Compiled, Table, compile, starting_at
 from ._native import VERSION, ArgumentError, CompileError, FaultError
 from ._ranks import Decomposition
 
-__all__ = ["ArgumentError", "CompileError", "Compiled", "Decomposition", "FaultError", "Table", "compile", "starting_at"]
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "Compiled",
+    "Decomposition",
+    "FaultError",
+    "Table",
+    "compile",
+    "starting_at",
+]
 __version__ = VERSION
 
 

@@ -45,7 +45,9 @@ class Table:
 class Compiled:
     """A program, which is called with its parameters in order or by name. `compile` makes one."""
 
-    def __init__(self, program: _native.Program, target: _options.Target, device: int | None, ranks: Decomposition | None) -> None:
+    def __init__(
+        self, program: _native.Program, target: _options.Target, device: int | None, ranks: Decomposition | None
+    ) -> None:
         self._program, self._is_on_device, self._device = program, target == "gpu", device
         self._ranks = ranks
         self.__name__, self._params = program.signature()
@@ -153,5 +155,8 @@ def compile(
         content, file = Path(source).read_bytes(), os.fspath(source)
     options, folder = (_options.with_environment(pass_options), check), _options.cache_folder(cache)
     return Compiled(
-        _native.Program.parse((content, file, name), target, options, threads, device, folder), target, device, decomposition
+        _native.Program.parse((content, file, name), target, options, threads, device, folder),
+        target,
+        device,
+        decomposition,
     )

@@ -1,59 +1,174 @@
-//! `stencil-run` under a real `mpirun`.
+//! `stencil-run`, and libraries for C and Fortran, under a real `mpirun`.
 
+#[path = "../../examples/rust/models/programs/mod.rs"]
+mod models;
+
+use std::fs;
 use std::process::Command;
 
 use crate::command::{Folder, Outcome, TOOLS};
 use crate::emulator;
 
+const LIBRARY: &str = "libstencil_mpi.so";
+
 fn folder() -> Option<Folder> {
-    if !TOOLS.join("libstencil_mpi.so").exists() {
+    if !TOOLS.join(LIBRARY).exists() {
         emulator::skip("there is no libstencil_mpi.so, which `./x mpi` builds");
         return None;
     }
     let folder = Folder::new();
     folder.copy("examples/conjugate_gradients.mlir", "cg.mlir");
-    folder.copy("examples/horizontal_diffusion.mlir", "box.mlir");
+    folder.copy("examples/horizontal_diffusion.mlir", "hdiff.mlir");
     folder.copy("test/data/ranks.mlir", "smooth.mlir");
+    folder.copy("test/data/blocks.mlir", "drift.mlir");
     folder.copy("test/data/grids/regional_R2B4.nc", "regional.nc");
+    for program in models::all().unwrap() {
+        folder.write(&format!("{}.mlir", program.signature().name), program.to_mlir(true).unwrap());
+    }
+    // Each step of `w` starts from the last, and each of `vn` from winds that the last has changed.
+    let copy = "%fed = stencil.load %w : <@Cell x @K, f64>
+        stencil.store %fed into %w_old
+            [@Cell = %horizontal_start to %horizontal_end, @K = %vertical_start to %vertical_end] : <@Cell x @K, f64>";
+    in_a_time_loop(&folder, "w", "", copy);
+    let table = "!neighbor.table<@Vertex x @V2E -> @Edge, 6, skip>";
+    let interpolate = format!(
+        "%now = stencil.load %vn : <@Edge x @K, f64>
+        %first, %vertices = stencil.bounds %u_vert[@Vertex] : !stencil.field<@Vertex x @K, f64>
+        %fed = stencil.apply (%p: @Vertex, %k: @K) -> f64 {{
+          %total = neighbor.reduce (%s, %n) in %V2E[%p] : {table} init(%part = %two) -> f64 {{
+            %speed = stencil.access %now[%n, %k] : <@Edge x @K, f64>
+            %more = arith.addf %part, %speed : f64
+            neighbor.yield %more : f64
+          }}
+          stencil.yield %total : f64
+        }}
+        stencil.store %fed into %u_vert
+            [@Vertex = %first to %vertices, @K = %vertical_start to %vertical_end] : <@Vertex x @K, f64>"
+    );
+    in_a_time_loop(&folder, "vn", &format!("%V2E: {table}, "), &interpolate);
     Some(folder)
+}
+
+/// Writes `NAME_steps.mlir`, which repeats a diffusion example and what feeds its next step.
+fn in_a_time_loop(folder: &Folder, name: &str, params: &str, feed: &str) {
+    let text = fs::read_to_string(folder.file(&format!("{name}.mlir"))).unwrap();
+    let (head, body) = text.trim_end().strip_suffix('}').unwrap().split_once(") {\n").unwrap();
+    let looped = format!(
+        "stencil.dim @V2E local\n{head}, {params}%steps: index {{default = 3}}) {{
+           %end = stencil.loop %steps times on [] init(%unused = %steps) -> (index) {{
+             {body} {feed} stencil.yield %unused : index }} }}"
+    );
+    folder.write(&format!("{name}_steps.mlir"), looped);
 }
 
 fn mpirun(ranks: usize) -> Command {
     let mut launcher = Command::new("mpirun");
     launcher
         .envs(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMP_NUM_THREADS"].map(|name| (name, "1")));
-    // Shared memory alone, on however few cores.
+    // Shared memory alone, on however few cores, which waiting ranks give up.
     launcher.envs([
         ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
         ("OMPI_MCA_btl", "self,vader"),
         ("OMPI_MCA_pml", "ob1"),
+        ("OMPI_MCA_mpi_yield_when_idle", "1"),
     ]);
-    launcher.args(["-n", &ranks.to_string()]);
+    launcher.env("STENCIL_MPI_LIBRARY", TOOLS.join(LIBRARY)).args(["--timeout", "600", "-n", &ranks.to_string()]);
     launcher
+}
+
+fn emulated(ranks: usize) -> Option<Command> {
+    let mut launcher = mpirun(ranks);
+    launcher.arg(emulator::launcher()?.get_program());
+    Some(launcher)
 }
 
 fn run(folder: &Folder, ranks: usize, arguments: &str) -> Outcome {
     folder.run_under(mpirun(ranks), arguments)
 }
 
-#[test]
-fn any_number_of_ranks_gives_the_interpreters_bits() {
+fn assert_verified(folder: &Folder, launcher: Command, ranks: usize, arguments: &str) {
+    let report = folder.run_under(launcher, &format!("{arguments} --levels 7 --verify --json")).json();
+    let count = report["ranks"]["count"].as_u64().unwrap_or(1);
+    assert_eq!((&report["passed"], count), (&true.into(), ranks as u64), "{arguments} on {ranks}");
+}
+
+fn assert_all_verified(cases: &[(&str, &[usize])]) {
     let Some(folder) = folder() else { return };
-    let cases = [
-        ("smooth.mlir --grid regional.nc", &[2, 3, 7][..]),
+    for (arguments, counts) in cases {
+        counts.iter().for_each(|&ranks| assert_verified(&folder, mpirun(ranks), ranks, arguments));
+    }
+}
+
+/// Each program meets every number of ranks, and every kind of grid.
+#[test]
+fn meshes_give_the_interpreters_bits() {
+    assert_all_verified(&[
+        ("vn_steps.mlir --grid R2B2", &[1, 4]),
+        ("vn_steps.mlir --grid regional.nc", &[3, 7]),
+        ("vn_steps.mlir --grid torus9x8", &[2]),
+        ("w_steps.mlir --grid R2B2", &[2, 7]),
+        ("w_steps.mlir --grid regional.nc --pass-options halo=1", &[4]),
+        ("w_steps.mlir --grid torus9x8", &[1, 3]),
+        ("cg.mlir --grid R2B2", &[2, 7]),
+        ("cg.mlir --grid regional.nc", &[1, 3]),
+        ("cg.mlir --grid torus9x8", &[4]),
+        ("smooth.mlir --grid regional.nc", &[3]),
         ("smooth.mlir --grid R2B1 --layout horizontal --static", &[4]),
         ("smooth.mlir --grid torus4x3", &[7]),
-        ("cg.mlir --grid R2B2", &[2, 7]),
-        ("cg.mlir --grid regional.nc", &[3]),
-        ("cg.mlir --grid torus9x8", &[4]),
-        ("vn.mlir --grid regional.nc", &[3]),
-        ("w.mlir --grid regional.nc", &[4]),
-        ("w.mlir --grid R2B2", &[2]),
+    ]);
+}
+
+#[test]
+fn blocks_give_the_interpreters_bits() {
+    assert_all_verified(&[
+        // On 7 ranks a block is narrower than its halo.
+        ("advection_diffusion.mlir --size I=15 --size J=11", &[1, 2, 3, 4, 7]),
+        ("advection_diffusion.mlir --layout horizontal --static", &[4]),
+        ("hdiff.mlir --layout horizontal", &[4]),
+        ("drift.mlir --size I=9 --size J=8", &[2, 6]),
+        ("statistics.mlir --size I=9 --size J=8", &[4]),
+    ]);
+}
+
+#[test]
+fn ranks_on_emulated_gpus() {
+    let Some(folder) = folder() else { return };
+    let cases = [
+        "vn_steps.mlir --grid regional.nc",
+        "w_steps.mlir --grid R2B1 --layout k",
+        "cg.mlir --grid torus9x8 --set most=5",
+        "advection_diffusion.mlir --size I=9 --size J=8 --set steps=2",
+        "drift.mlir --size I=8 --size J=9 --time --repeat 1",
     ];
-    for (arguments, counts) in cases {
-        for &ranks in counts {
-            let report = run(&folder, ranks, &format!("{arguments} --levels 7 --verify --json")).json();
-            assert_eq!((&report["passed"], &report["ranks"]["count"]), (&true.into(), &ranks.into()), "{arguments}");
+    for arguments in cases {
+        let Some(launcher) = emulated(2) else { return };
+        assert_verified(&folder, launcher, 2, &format!("{arguments} --target gpu"));
+    }
+}
+
+/// Only a development build can leave one out.
+#[cfg(debug_assertions)]
+#[test]
+fn every_halo_that_is_exchanged_is_needed() {
+    let Some(folder) = folder() else { return };
+    let cases = [
+        ("smooth.mlir --grid R2B1", 2, 3),
+        ("w_steps.mlir --grid R2B1", 2, 2),
+        ("vn_steps.mlir --grid R2B1", 2, 3),
+        ("cg.mlir --grid R2B1 --set most=3", 2, 1),
+        ("drift.mlir --size I=8 --size J=9", 2, 3),
+        ("advection_diffusion.mlir --size I=9 --size J=8 --set steps=1", 2, 6),
+    ];
+    for (arguments, ranks, halos) in cases {
+        let line = format!("{arguments} --levels 2 --verify");
+        let outcome = run(&folder, ranks, &format!("{line} --explain"));
+        assert_eq!(outcome.stderr.matches("brings the halo of").count(), halos, "{}", outcome.stderr);
+        outcome.passed();
+        for number in 1..=halos {
+            let outcome = run(&folder, ranks, &format!("{line} --pass-options unshared={number} --json"));
+            // A reduction's result that is not exchanged does not even exist in the halo.
+            let is_refused = outcome.stderr.contains("is read outside its range");
+            assert!(is_refused || outcome.json()["passed"] == false, "{arguments} without halo {number}");
         }
     }
 }
@@ -61,28 +176,74 @@ fn any_number_of_ranks_gives_the_interpreters_bits() {
 #[test]
 fn ranks_write_the_file_of_one_process_and_explain_their_exchanges() {
     let Some(folder) = folder() else { return };
-    let line = "smooth.mlir --grid R2B1 --levels 3 --json --output";
-    folder.run(&format!("{line} one.npz")).passed();
-    let outcome = run(&folder, 2, &format!("{line} two.npz --explain"));
-    assert_eq!(std::fs::read(folder.file("one.npz")).unwrap(), std::fs::read(folder.file("two.npz")).unwrap());
+    let outcomes = ["smooth.mlir --grid R2B1", "drift.mlir"].map(|arguments| {
+        let line = format!("{arguments} --levels 3 --json --output");
+        folder.run(&format!("{line} one.npz")).passed();
+        let outcome = run(&folder, 2, &format!("{line} two.npz --explain"));
+        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+        assert_eq!(fs::read(folder.file("one.npz")).unwrap(), fs::read(folder.file("two.npz")).unwrap());
+        outcome
+    });
     // The weights once, the carried temp in each of three turns, and the result.
-    let ranks = &outcome.json()["ranks"];
+    let ranks = &outcomes[0].json()["ranks"];
     assert_eq!([&ranks["depth"], &ranks["exchanges"], &ranks["messages"]], [2, 5, 10]);
-    assert!(
-        outcome.stderr.contains("smooth.mlir:35:14: remark: exchange 0 brings the halo of `weight`"),
-        "{}",
-        outcome.stderr
-    );
+    let remarks = [
+        "smooth.mlir:35:14: remark: exchange 0 brings the halo of `weight`",
+        "halo of `q` for this read, 2 before and 0 after along I, 0 before and 1 after along J",
+    ];
+    outcomes
+        .iter()
+        .zip(remarks)
+        .for_each(|(outcome, remark)| assert!(outcome.stderr.contains(remark), "{}", outcome.stderr));
 }
 
 #[test]
 fn an_error_ends_all_ranks() {
     let Some(folder) = folder() else { return };
-    run(&folder, 2, "box.mlir").refused("box.mlir:17:10: error: on several ranks, I is split");
+    run(&folder, 2, "transport.mlir").refused("is split, and an absolute position along it is not supported");
     run(&folder, 2, "w.mlir --grid R2B0 --set horizontal_end=81").refused("is too small along Cell");
+    run(&folder, 3, "hdiff.mlir --size I=2 --size J=2").refused("a grid of [2, 2] points cannot be cut into 3 blocks");
     // Each rank runs its own command, and only the second one's is wrong.
-    let tool = TOOLS.join("stencil-run");
-    let mut launcher = mpirun(1);
-    launcher.arg(&tool).args(["w.mlir", "--grid", "R2B0", ":", "-n", "1"]);
-    folder.run_under(launcher, "absent.mlir").refused("rank 1: error: absent.mlir");
+    for (second, reason) in
+        [("absent.mlir", "rank 1: error: absent.mlir"), ("w.mlir --grid R2B0 --set nrdmax=4", "the ranks differ")]
+    {
+        let mut launcher = mpirun(1);
+        launcher.arg(TOOLS.join("stencil-run")).args(["w.mlir", "--grid", "R2B0", ":", "-n", "1"]);
+        folder.run_under(launcher, second).refused(reason);
+    }
+}
+
+#[test]
+fn generated_programs_on_decompositions_from_rust() {
+    let Some(folder) = folder() else { return };
+    let runs = [
+        (Some(mpirun(2)), "ranks --seeds 0..30"),
+        (Some(mpirun(4)), "ranks --seeds 30..38"),
+        (emulated(2), "gpu-ranks --seeds 38..48"),
+    ];
+    for (launcher, arguments) in runs.into_iter().filter_map(|(launcher, arguments)| Some((launcher?, arguments))) {
+        let report = folder.tool_under(launcher, "stencil-fuzz", arguments).passed();
+        assert!(report.contains(" 0 faults"), "{report}");
+    }
+}
+
+#[test]
+fn decompositions_from_c_and_fortran() {
+    let Some(folder) = folder() else { return };
+    folder.compile("cg.mlir --output libcg.a --ranks").passed();
+    folder.compile("cg.mlir --output libwhole_cg.a").passed();
+    folder.compile("hdiff.mlir --output libhdiff.a --ranks").passed();
+    folder.compile("hdiff.mlir --output libwhole_hdiff.a").passed();
+    let libraries = "libcg.a libwhole_cg.a libhdiff.a libwhole_hdiff.a -lm -ldl -lpthread";
+    let modules = "stencil_mlir.f90 cg.f90 whole_cg.f90 hdiff.f90 whole_hdiff.f90";
+    for (source, compiler) in [
+        ("ranks.c", "mpicc -std=c99 -Wall -Werror".to_owned()),
+        ("ranks.f90", format!("mpifort -fcheck=all {modules}")),
+    ] {
+        folder.copy(&format!("test/data/libraries/{source}"), source);
+        folder
+            .execute(Command::new("env").args(format!("{compiler} {source} -o model {libraries}").split(' ')))
+            .passed();
+        assert_eq!(folder.execute(mpirun(3).arg("./model")).passed().matches("passed").count(), 3);
+    }
 }

@@ -82,7 +82,7 @@ fn local_table(parts: &Parts, kind: &ParamKind, table: &Table) -> Table {
 pub fn trial(subject: Subject, seed: u64) -> Verdict {
     let ((case, core), mut random) = (generate::split(seed), Random(seed.rotate_left(32)));
     let mut setting = Setting::random(if subject.needs_gpu() { Target::Gpu } else { Target::Cpu }, seed);
-    setting.options.pass_options += random.pick(&["", "", " halo=1", " halo=2", " halo=3"]);
+    setting.options.pass_options += random.pick(&["", "", "", " halo=1", " halo=2", " halo=3"]);
     let mut attempt = || {
         let (program, mut all) = (program_of(&case, &setting)?, Decomposition::of_all_ranks()?);
         let is_mesh = program.dims().contains_key("Cell") || program.dims().contains_key("Edge");

@@ -13,7 +13,7 @@ impl Generator {
 
     /// Now and then, a temp from a reduction or a loop.
     pub fn solved(&mut self, shape: Shape, ty: Ty) -> Option<Shaped> {
-        if self.wants_a_solver(15) {
+        if self.wants_a_solver(if self.is_split { 45 } else { 15 }) {
             let is_wider = |wider: &Shape| wider.iter().filter(|dim| shape.contains(dim)).eq(shape);
             let from = self.random.pick_from(self.shapes.iter().copied().filter(is_wider))?;
             return Some(Shaped { name: self.reduce(from, Some(shape), ty), shape, ty });

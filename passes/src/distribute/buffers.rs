@@ -5,8 +5,8 @@ use stencil_dialects::prelude::*;
 
 pub struct Buffers {
     next: i64,
-    /// Those whose domains follow from their readers, each with its period if it has one.
-    open: FxHashMap<Value, Option<Range>>,
+    /// Those whose domains follow from their readers, each with the dimension along which it repeats, if any.
+    open: FxHashMap<Value, Option<Dim>>,
 }
 
 impl Buffers {
@@ -20,13 +20,17 @@ impl Buffers {
         b.alloc(element.field_over(&domain.dims()), domain, self.next - 1)
     }
 
-    /// Stores a temp as soon as it is defined, over a domain that is still to be inferred.
+    /// Stores a temp as soon as it is defined, over a domain that is still to be inferred, apart from its period.
     pub fn store(&mut self, temp: Value, period: Option<Range>) -> ops::Store {
         let (b, dims) = (Builder::after(temp.def().expect("a flat program's temps are results")), temp.ty().dims());
-        let domain = Domain::new(&dims, &vec![b.index(0); 2 * dims.len()]);
-        let field = self.alloc(b, temp.ty().element(), &domain);
-        self.open.insert(field, period);
-        b.store(temp, field, &domain)
+        let none = Domain::new(&dims, &vec![b.index(0); 2 * dims.len()]);
+        let field = self.alloc(b, temp.ty().element(), &none);
+        self.open.insert(field, period.map(|period| period.dim));
+        b.store(
+            temp,
+            field,
+            &none.iter().map(|&range| period.filter(|one| one.dim == range.dim).unwrap_or(range)).collect(),
+        )
     }
 
     /// Has the users of some temps read them from buffers, and returns those loads.
@@ -46,7 +50,7 @@ impl Buffers {
         self.open.contains_key(&field)
     }
 
-    pub fn period(&self, field: Value) -> Option<Range> {
+    pub fn repeats_along(&self, field: Value) -> Option<Dim> {
         *self.open.get(&field)?
     }
 }

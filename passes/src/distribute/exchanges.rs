@@ -15,6 +15,7 @@ use super::parts::place;
 use super::reach::{Halo, Reach};
 use super::{Buffers, Ranks};
 use crate::analysis::region::Region;
+use crate::analysis::symbolic::Symbolic;
 use crate::options::Options;
 
 struct Statements {
@@ -93,17 +94,13 @@ impl Placer<'_> {
         let (exchanges, mut segments, mut count) = (self.group(&statements, &needs), Segments::default(), 0);
         for (number, (place, fields)) in exchanges.iter().enumerate() {
             let (b, statement) = (Builder::before(statements.ops[*place]), statements.statement(*place));
-            for shared @ Shared { field, halo, period, regions } in fields {
-                let region = Region::hull(regions.clone(), &mut needs.symbolic).expect("it serves a load");
-                let domain = region.to_domain(&mut needs.symbolic);
+            let domains = Vec::from_iter(fields.iter().map(|shared| self.domain(shared, &mut needs.symbolic)));
+            for (Shared { field, halo, period, .. }, domain) in fields.iter().zip(domains) {
                 count += 1;
                 if self.options.unshared != Some(count) {
                     b.with_loc(halo.read).share_halo(*field, &domain, &halo.depths, *period);
                 }
-                if field.def().is_none() {
-                    self.check_holds(needs.symbolic.builder.with_loc(halo.read), shared, &domain);
-                    params.push(field.number());
-                }
+                params.extend(field.def().is_none().then(|| field.number()));
                 if self.options.explain {
                     let (name, depth) = (self.name(*field), self.describe(&halo.depths));
                     halo.read.remark(&format!("exchange {number} brings the halo of {name} for this read, {depth}"));
@@ -123,7 +120,7 @@ impl Placer<'_> {
             let (halo, regions) = (self.reach.halos.get(&load)?.clone(), vec![needs.loads.get(&load)?.clone()]);
             Some((
                 statements.interval(place, field),
-                Shared { field, halo, period: self.buffers.period(field), regions },
+                Shared { field, halo, period: needs.periods.get(&field).copied(), regions },
             ))
         };
         let mut loads = Vec::from_iter(statements.ops.iter().enumerate().filter_map(need));
@@ -149,6 +146,14 @@ impl Placer<'_> {
         exchanges
     }
 
+    fn domain(&self, shared: &Shared, symbolic: &mut Symbolic) -> Domain {
+        let domain = Region::hull(shared.regions.clone(), symbolic).expect("it serves a load").to_domain(symbolic);
+        if shared.field.def().is_none() {
+            self.check_holds(symbolic.builder.with_loc(shared.halo.read), shared, &domain);
+        }
+        domain
+    }
+
     /// Refuses a call in which a field has no room for its halo.
     fn check_holds(&self, b: Builder, Shared { field, halo, .. }: &Shared, domain: &Domain) {
         let wanted = self.ranks.near(b, domain, &halo.depths);
@@ -169,7 +174,7 @@ impl Placer<'_> {
     fn name(&self, field: Value) -> String {
         match field.def() {
             None => format!("`{}`", self.program.param_name(field.number())),
-            Some(_) if self.buffers.period(field).is_some() => "a periodic temp".to_owned(),
+            Some(_) if self.buffers.repeats_along(field).is_some() => "a periodic temp".to_owned(),
             Some(_) if self.buffers.is_open(field) => "a temp".to_owned(),
             Some(_) => "a loop's temp".to_owned(),
         }

@@ -79,6 +79,8 @@ pub fn place_exchanges(program: ops::Program, options: &Options) -> Result<Distr
         let placer = exchanges::Placer { program, ranks: &ranks, reach: &reach, buffers: &buffers, options };
         let segments = placer.place(first, needs, &mut shared);
         localize::localize(program, &ranks, &reach.deepest, &segments);
+        // A reduction takes its results' domain from a later store.
+        move_scalars_first(program);
     }
     let dims = ranks.parts.iter().map(|part| part.dim.name().to_owned()).collect();
     Ok(Distribution { dims, is_mesh: ranks.is_mesh(), steps: reach.steps, depths: reach.deepest, shared, measured })

@@ -15,17 +15,22 @@ pub struct Needs {
     /// It builds ahead of the first statement.
     pub symbolic: Symbolic,
     pub loads: FxHashMap<Value, Region>,
+    /// Of the buffers that have one.
+    pub periods: FxHashMap<Value, Range>,
 }
 
 /// Also gives the open buffers, and their stores, their domains. `first` follows the program's scalars.
 pub fn infer(program: ops::Program, first: Op, ranks: &Ranks, buffers: &Buffers) -> Result<Needs> {
     let meshes = ranks.parts.iter().filter(|part| part.mesh.is_some()).map(|part| part.whole);
     let (mut inference, mut loads) = (Inference::before(first, meshes.collect()), FxHashMap::default());
+    let mut periods = FxHashMap::default();
     for op in program.body().ops().into_iter().rev() {
         inference.symbolic.builder = Builder::before(first).with_loc(op.loc());
         match op.view() {
             View::Store(store) if buffers.is_open(store.field()) => {
-                size(store, buffers.period(store.field()), &mut inference)?
+                let period = buffers.repeats_along(store.field()).and_then(|dim| store.domain().along(dim));
+                periods.extend(period.map(|period| (store.field(), period)));
+                size(store, period, &mut inference)?
             }
             View::Store(store) => inference.store(store)?,
             View::Alloc(carried) => inference.check_carried(carried)?,
@@ -49,7 +54,7 @@ pub fn infer(program: ops::Program, first: Op, ranks: &Ranks, buffers: &Buffers)
             _ => _ = Producer::of(op).map(|producer| inference.producer(producer)).transpose()?,
         }
     }
-    Ok(Needs { symbolic: inference.symbolic, loads })
+    Ok(Needs { symbolic: inference.symbolic, loads, periods })
 }
 
 fn size(store: ops::Store, period: Option<Range>, inference: &mut Inference) -> Result<()> {

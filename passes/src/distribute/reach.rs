@@ -99,7 +99,7 @@ impl Reach {
                     walk.producer(op, buffers)?
                 }
                 // Beyond its period even a rank's own points come from elsewhere.
-                View::Load(load) if buffers.period(load.field()).is_some() => {
+                View::Load(load) if buffers.repeats_along(load.field()).is_some() => {
                     let none = walk.no_halo(op);
                     walk.reach.halos.entry(load.temp()).or_insert(none);
                 }

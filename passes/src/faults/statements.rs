@@ -1,11 +1,29 @@
 //! Gives the ops of a program's top level their faults, in place, and has each store report.
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::ops::Reducer;
 use stencil_dialects::prelude::*;
 
 use super::body::Body;
 use super::rules::{first, is_not_finite, is_raised, or_none};
 use super::{Cause, Tracer, Watch, pointwise};
+
+/// Whether a temp is made from nothing as large as itself, and so is cheaper to compute again than to read back.
+fn is_a_fill(temp: Value) -> bool {
+    let (rank, mut pending, mut seen) = (temp.ty().dims().len(), vec![temp], FxHashSet::default());
+    while let Some(op) = pending.pop().and_then(Value::def) {
+        match op.view() {
+            View::Load(_) if op.result(0).ty().dims().len() < rank => {}
+            View::Apply(_) | View::Piecewise(_) | View::Select(_) => {
+                let operands = op.descendants().into_iter().chain([op]).flat_map(Op::operands);
+                pending.extend(operands.filter(|operand| operand.ty().is_temp() && seen.insert(*operand)));
+            }
+            _ => return false,
+        }
+    }
+    // A loop's temp has no op.
+    seen.iter().chain([&temp]).all(|temp| temp.def().is_some())
+}
 
 impl Tracer {
     /// The values, then a fault for each.
@@ -145,7 +163,8 @@ impl Tracer {
         let faults = match watch {
             // Only the second run needs the point, and to keep track of that takes most of the time.
             Watch::ReadsAndStores if is_float => {
-                [(fault, Reducer::ArgMax), (Some(not_finite(b.load(field), None)), Reducer::Max)]
+                let stored = if is_a_fill(temp) { temp } else { b.load(field) };
+                [(fault, Reducer::ArgMax), (Some(not_finite(stored, None)), Reducer::Max)]
             }
             Watch::Origins => [is_float.then(|| not_finite(temp, fault)), None].map(|one| (one, Reducer::ArgMax)),
             Watch::Extents => {

@@ -1,0 +1,67 @@
+! A model that has its own decomposition: a ring of cells, and rows of a box.
+program ranks
+  use, intrinsic :: iso_c_binding
+  use mpi_f08
+  use stencil_mlir
+  use mo_cg
+  use mo_whole_cg
+  use mo_hdiff
+  use mo_whole_hdiff
+  implicit none
+  integer, parameter :: each = 5, cells = 3 * each, columns = 4
+  type(stencil_decomposition) :: all_ranks
+  integer :: rank, first, last
+
+  call mpi_init()
+  call mpi_comm_rank(mpi_comm_world, rank)
+  first = rank * each + 1
+  last = first + each - 1
+  call stencil_decompose(all_ranks, mpi_comm_world%mpi_val)
+  call stencil_set_decomposition(all_ranks)
+  call on_a_ring()
+  call in_a_box()
+  call stencil_release(all_ranks)
+  call mpi_finalize()
+  print *, "passed"
+
+contains
+
+  subroutine on_a_ring()
+    type(stencil_table) :: whole, own
+    integer :: ring(cells, 3), arc(each + 2, 3), c, turns, own_turns
+    real(c_double) :: b(cells), x(cells), own_x(each)
+    ring = 0
+    ring(:, 1) = cshift([(c, c = 1, cells)], -1)
+    ring(:, 2) = cshift([(c, c = 1, cells)], 1)
+    arc = 0
+    arc(:each, 1) = [each + 1, (c, c = 1, each - 1)]
+    arc(:each, 2) = [(c, c = 2, each), each + 2]
+    b = [(1d0 / c**2, c = 1, cells)]
+    call stencil_bind(whole, ring)
+    call stencil_bind(own, arc)
+    call whole_cg_run(whole, b, x, turns, 10d0, 1d-10, 100)
+
+    call stencil_add_points(all_ranks, "Cell", [(c, c = first, last), ring(first, 1), ring(last, 2)], each)
+    call cg_run(own, b(first:last), own_x, own_turns, 10d0, 1d-10, 100)
+    if (turns < 4 .or. turns /= own_turns .or. any(own_x /= x(first:last))) error stop "the ring differs"
+  end subroutine
+
+  subroutine in_a_box()
+    real(c_double) :: u(-1:columns + 2, -1:cells + 2, 1), kappa(columns, cells, 1), whole(columns, cells, 1)
+    real(c_double) :: own_u(-1:columns + 2, first - 2:last + 2, 1), own(columns, first:last, 1)
+    integer :: n, status
+    u = reshape([(mod(n * n, 17), n = 1, size(u))], shape(u))
+    kappa = 0.025d0
+    call whole_hdiff_run(u, kappa, whole, columns, cells, 1, u_lbound=lbound(u))
+    own_u = u(:, first - 2:last + 2, :)
+    if (first > 1) own_u(:, :first - 1, :) = 0
+    if (last < cells) own_u(:, last + 1:, :) = 0
+
+    call stencil_add_block(all_ranks, "I", 1, columns)
+    call stencil_add_block(all_ranks, "J", first, last + 1, status)
+    if (status /= stencil_refused .or. index(stencil_message(), "overlap") == 0) error stop "blocks may overlap"
+    call stencil_add_block(all_ranks, "J", first, last)
+    call hdiff_run(own_u, kappa, own, columns, cells, 1, u_lbound=lbound(own_u), result_lbound=lbound(own))
+    if (any(own /= whole(:, first:last, :))) error stop "the box differs"
+  end subroutine
+end program
