@@ -1,4 +1,5 @@
 // RUN: stencil-opt %s --stencil-hoist | FileCheck %s
+// RUN: stencil-opt %s --stencil-hoist=target=gpu | FileCheck %s --check-prefix=GPU
 
 stencil.dim @Cell horizontal
 stencil.dim @K vertical
@@ -73,6 +74,33 @@ stencil.program @a_read_of_written_memory_stays(%a: !field, %b: !field {storage 
     scf.for %k = %lo to %hi step %c1 {
       %v = stencil.read %a[%c, %c1] : !field
       stencil.write %v into %b[%c, %k] : !field
+    } {along = @K}
+  }
+}
+
+// CHECK-LABEL: @an_entry_that_data_guards_is_read_if_the_table_has_it
+// CHECK: stencil.bounds %table[@Cell]
+// CHECK: %[[ENTRY:.*]] = scf.if
+// CHECK-NEXT: stencil.read %table
+// CHECK-NOT: stencil.read %table
+// CHECK: scf.for
+// CHECK-NOT: stencil.read %table
+// GPU-LABEL: @an_entry_that_data_guards_is_read_if_the_table_has_it
+// GPU-NOT: stencil.read %table
+// GPU: scf.for
+stencil.program @an_entry_that_data_guards_is_read_if_the_table_has_it(
+    %mask: !stencil.field<@K, i1>, %table: !table, %a: !field, %b: !field, %lo: index, %hi: index) {
+  %c1 = arith.constant 1 : index
+  stencil.kernel [@Cell = %lo to %hi] tile [1] {
+  ^tile(%c: index, %end: index):
+    scf.for %k = %lo to %hi step %c1 {
+      %wanted = stencil.read %mask[%k] : !stencil.field<@K, i1>
+      scf.if %wanted {
+        %entry = stencil.read %table[%c, %c1] : !table
+        %n = arith.index_cast %entry : i32 to index
+        %v = stencil.read %a[%n, %k] : !field
+        stencil.write %v into %b[%c, %k] : !field
+      }
     } {along = @K}
   }
 }

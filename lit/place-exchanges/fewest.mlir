@@ -15,10 +15,10 @@ stencil.program @pointwise(%a: !field, %b: !field, %lo: index, %hi: index) {
 
 // One exchange serves both statements, as deep as each field is read. The first starts on its interior meanwhile.
 // CHECK-LABEL: @merged
+// CHECK: %[[INTERIOR:.*]] = arith.select {{.*}} %rank.Cell.interior, %rank.Cell.start
 // CHECK: stencil.share %a {{.*}} depths [1]
 // CHECK-NEXT: stencil.share %b {{.*}} depths [2]
 // CHECK-NEXT: stencil.exchange
-// CHECK: %[[INTERIOR:.*]] = arith.select {{.*}} %rank.Cell.interior, %rank.Cell.start
 // CHECK: stencil.store {{.*}} into %c [@Cell = %rank.Cell.start to %[[INTERIOR]]]
 // CHECK: stencil.wait
 // CHECK: stencil.store {{.*}} into %c [@Cell = %rank.Cell.interior to

@@ -9,8 +9,10 @@
 //! ```
 //!
 //! Most arithmetic is total, so it may leave any branch. A read or a division may fail where its branch is not taken,
-//! so it leaves only with a test of whether some iteration takes that branch.
+//! so it leaves only with a test of whether some iteration takes that branch. Where data decides that, a CPU still
+//! reads a table's entries ahead, if the table has them: the rows that they lead to can then be prefetched.
 
+use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use crate::analysis::loops::{Reach, inside_out, written_by};
@@ -29,17 +31,21 @@ pub fn hoist(program: ops::Program, options: &Options) {
     for op in inside_out(program) {
         let symbolic = Symbolic::new(Builder::before(*op));
         let always = Reach::of_body(op);
-        Hoister { machine: &machine, op, written: written_by(*op), symbolic }.block(op.body(), Some(&always));
+        let (written, entries) = (written_by(*op), FxHashMap::default());
+        Hoister { program, machine: &machine, op, written, symbolic, entries }.block(op.body(), Some(&always));
     }
     simplify(program);
 }
 
 struct Hoister<'a> {
+    program: ops::Program,
     machine: &'a Machine<'a>,
     op: ops::For,
     written: Vec<Value>,
     /// Ahead of the loop.
     symbolic: Symbolic,
+    /// What was read from tables on the chance of its being needed, by the table and its indices.
+    entries: FxHashMap<Vec<Value>, Value>,
 }
 
 impl Hoister<'_> {
@@ -67,10 +73,26 @@ impl Hoister<'_> {
                 op.move_before(*self.op);
             } else if reach.is_some() && (op.is_effect_free() || ops::Read::of(op).is_some_and(is_stable)) {
                 waiting.adopt(op);
+            } else if let Some(read) = ops::Read::of(op).filter(|_| !self.machine.is_gpu()) {
+                self.speculate(read);
             }
         }
         self.release(&mut waiting, reach);
         waiting.block().discard();
+    }
+
+    fn speculate(&mut self, read: ops::Read) {
+        let table = read.memory();
+        if table.ty().as_table().is_none() || table.def().is_some() {
+            return;
+        }
+        let (top, ahead) = (Builder::at_start(self.program.body(), read.loc()), Builder::before(*self.op));
+        let entry = *self.entries.entry(read.operands()).or_insert_with(|| {
+            let ranges = table.ty().dims().into_iter().map(|dim| top.bounds(table, dim));
+            let tests = ranges.zip(read.indices()).map(|(range, index)| ahead.within(index, range.start, range.stop));
+            ahead.if_or_zero(ahead.all(tests), |inner| inner.copy(*read, &mut Mapping::default()).results())[0]
+        });
+        read.replace(&[entry]);
     }
 
     /// Puts the waiting ops ahead of the loop.

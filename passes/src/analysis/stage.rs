@@ -7,6 +7,9 @@ use stencil_dialects::prelude::*;
 
 use super::columns::home_of;
 
+/// A stage with no more levels than this is thin: it covers little but the surface or the top.
+pub const THIN_LEVELS: i64 = 2;
+
 /// The number of the kernel that a stage, or a temporary that no other kernel uses, belongs to.
 pub const KERNEL: &str = "kernel";
 /// A stage's loops, from the outermost to the innermost.

@@ -9,11 +9,13 @@
 //!
 //! `docs/runtime.md` has the calling convention. A tile's temporaries become one `llvm.alloca` in its kernel.
 
+mod future;
 mod loops;
 mod pairs;
 mod plans;
 mod prefetch;
 mod prefetch_columns;
+mod prefetch_thin;
 mod storage;
 mod stream;
 mod temporaries;
@@ -24,6 +26,7 @@ use stencil_dialects::prelude::*;
 
 use self::prefetch::prefetch_rows;
 use self::prefetch_columns::prefetch_columns;
+use self::prefetch_thin::prefetch_thin;
 use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
 use self::transpose::lower_transpose;
@@ -129,6 +132,7 @@ impl Host<'_> {
             lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
         }
         prefetch_rows(kernel, &self.storages, &self.machine, options.prefetch);
+        prefetch_thin(kernel, &self.storages, &self.machine, options.prefetch);
         let written: Vec<_> = ops::Write::among(kernel.descendants()).map(ops::Write::field).collect();
         let is_constant = |memory| !written.iter().any(|&one| self.machine.may_share_memory(one, memory));
         self.widen_pairs(kernel, is_constant);

@@ -11,14 +11,18 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
+use super::future::Future;
 use super::storage::Storage;
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{ALONG, STREAMS, TILES, VECTOR};
 use crate::analysis::symbolic::Sum;
+use crate::analysis::weights::op_weight;
 use crate::llvm::LowLevel;
 
 const COLUMNS_AHEAD: i64 = 2;
 const STREAMS_FOLLOWED: usize = 8;
+/// In additions. With more work between its reads, a core does not run far enough ahead to keep memory busy.
+const WORK_PER_STREAM: f64 = 8.0;
 
 pub fn prefetch_rows(
     kernel: ops::Kernel,
@@ -46,12 +50,15 @@ pub fn prefetch_rows(
     }
 }
 
-/// Whether a kernel only walks through a few fields from end to end, which the hardware follows better unaided.
+/// Whether a kernel only walks through a few fields from end to end with little to do, which the hardware follows better unaided.
 fn is_foreseeable(kernel: ops::Kernel, machine: &Machine) -> bool {
     let ops = kernel.descendants();
     let read = ops::Read::among(ops.iter().copied()).map(ops::Read::memory);
     let memories: FxHashSet<_> = read.chain(ops::Write::among(ops.iter().copied()).map(ops::Write::field)).collect();
+    let work: f64 =
+        ops.iter().filter(|op| op.result_types().iter().any(|ty| ty.is_float())).map(|&op| op_weight(op)).sum();
     machine.has_contiguous_columns()
+        && work <= WORK_PER_STREAM * memories.len() as f64
         && kernel.domain().iter().count() == 1
         && memories.len() <= STREAMS_FOLLOWED
         && memories.iter().all(|memory| memory.ty().is_field() && memory.def().is_none())
@@ -75,78 +82,6 @@ fn prefetch_coefficients(future: &mut Future, storages: &FxHashMap<Value, Storag
             builder.prefetch(storages[&read.memory()].address(builder, &later));
         }
     }
-}
-
-/// The values that a loop's body will have in a later iteration.
-struct Future {
-    op: ops::For,
-    values: Mapping,
-}
-
-impl Future {
-    fn new(op: ops::For, kernel: ops::Kernel, distance: i64) -> Self {
-        let (ahead, builder) = (Builder::before(*op), Builder::at_start(op.body(), op.loc()));
-        let last = |stop: Value| builder.subi(stop, builder.index(1));
-        let wanted = builder.addi(op.counter(), builder.index(distance));
-        let tiles = ops::For::among(op.ancestors().skip(1)).find(|outer| outer.attr(TILES).is_some());
-        let next_tile = tiles.filter(|tiles| follows(op.stop(), tiles.counter())).and_then(|tiles| {
-            let mut next = Future::new(tiles, kernel, 1);
-            next.of(op.start()).zip(next.of(op.stop()))
-        });
-        let later = match next_tile {
-            Some((start, stop)) => {
-                let beyond = builder.minsi(builder.addi(start, builder.subi(wanted, op.stop())), last(stop));
-                let beyond = builder.select(builder.less(start, stop), beyond, op.counter());
-                builder.select(builder.less(wanted, op.stop()), wanted, beyond)
-            }
-            None => {
-                // Tables may be read anywhere in the stage's domain, in this tile or not.
-                let mut whole = Mapping::of(&kernel.tile().bounds(), &kernel.domain().bounds());
-                builder.minsi(wanted, last(recompute(ahead, op.stop(), kernel, &mut whole, op.attr(TILES).is_some())))
-            }
-        };
-        Self { op, values: Mapping::of(&[op.counter()], &[later]) }
-    }
-
-    /// None if the value depends on a field, or on an inner loop.
-    fn of(&mut self, value: Value) -> Option<Value> {
-        if !value.is_defined_inside(*self.op) {
-            return Some(value);
-        }
-        if let Some(known) = self.values.find(value) {
-            return Some(known);
-        }
-        let op = value.def().filter(|op| op.block() == self.op.body() && ops::For::of(*op).is_none())?;
-        let inside: Vec<_> = op.descendants().into_iter().chain([op]).collect();
-        let is_harmless = |read: ops::Read| match read.memory().def() {
-            Some(source) => ops::Alloc::of(source).is_none(),
-            None => *read != op || read.memory().ty().as_table().is_some(),
-        };
-        (ops::Read::among(inside.iter().copied()).all(is_harmless)
-            && ops::Write::among(inside.iter().copied()).count() == 0)
-            .then_some(())?;
-        for operand in inside.iter().flat_map(|one| one.operands()).filter(|operand| !operand.is_defined_inside(op)) {
-            self.of(operand)?;
-        }
-        Builder::after(op).copy(op, &mut self.values);
-        self.values.find(value)
-    }
-}
-
-/// Whether a value is computed from another.
-fn follows(value: Value, source: Value) -> bool {
-    let inputs = value.def().filter(|op| op.block() == source.block()).map(Op::operands).unwrap_or_default();
-    value == source || inputs.into_iter().any(|input| follows(input, source))
-}
-
-/// A bound of a loop, for other bounds of the kernel's tile. Unless it is a tile's number, it must be clipped to
-/// the stage's domain, or stays as it is.
-fn recompute(builder: Builder, value: Value, kernel: ops::Kernel, mapping: &mut Mapping, is_safe: bool) -> Value {
-    let is_safe = is_safe || value.def().is_some_and(|op| op.name() == "arith.minsi");
-    let op = value.def().filter(|op| is_safe && op.name().starts_with("arith.") && op.block() == kernel.body());
-    let Some(op) = op.filter(|_| mapping.find(value).is_none()) else { return mapping.get(value) };
-    op.operands().into_iter().for_each(|operand| _ = recompute(builder, operand, kernel, mapping, true));
-    builder.copy(op, mapping).result(value.number())
 }
 
 struct Prefetcher<'a> {

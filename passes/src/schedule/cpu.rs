@@ -5,7 +5,7 @@ use stencil_dialects::prelude::*;
 use super::{Kernel, parallel_dims, set_loops, set_per_loop};
 use crate::analysis::columns::{contiguous_within_column, is_better_scalar, walked_by};
 use crate::analysis::halo::leading_table;
-use crate::analysis::stage::{PATCH, Producer, REORDER, VECTOR};
+use crate::analysis::stage::{PATCH, Producer, REORDER, THIN_LEVELS, VECTOR};
 use crate::analysis::symbolic::extent;
 
 /// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
@@ -89,7 +89,7 @@ fn schedule_stage(stage: Producer, kernel: &Kernel) {
 /// Whether a stage covers only a level or two, such as the surface.
 fn is_thin(stage: Producer, kernel: &Kernel) -> bool {
     let levels = stage.domain().iter().copied().find(|range| kernel.machine.kind(range.dim) == DimKind::Vertical);
-    levels.and_then(extent).is_some_and(|levels| levels <= 2)
+    levels.and_then(extent).is_some_and(|levels| levels <= THIN_LEVELS)
 }
 
 /// Of one point.
