@@ -6,7 +6,7 @@ import re
 import gt4py.next as gtx
 import numpy as np
 import pytest
-from gt4py.next import log, neighbor_sum, where
+from gt4py.next import broadcast, log, neighbor_sum, where
 from gt4py.next.experimental import as_offset
 
 import stencil_mlir
@@ -158,6 +158,19 @@ def test_the_first_nan_of_an_update_in_place(backend, checked):
         "excess",
         "error: `theta` at Cell = 1, K = 2 is a NaN or an infinity",
     )
+
+
+@gtx.field_operator
+def fill(value: float) -> CellKField:
+    return broadcast(1.0 / value, (Cell, K))  # reciprocal
+
+
+def test_an_infinity_in_a_fill(backend, checked):
+    def call(value):
+        fill.with_backend(checked("finite"))(value, out=unset(backend, [Cell, K], 4, 3), offset_provider={})
+
+    call(2.0)
+    assert fault_of(lambda: call(0.0))[0] == ("reciprocal", "error: `arith.divf` gives the first NaN or infinity")
 
 
 def test_an_infinity_in_a_scan(backend, checked):
