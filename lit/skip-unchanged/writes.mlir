@@ -37,3 +37,33 @@ stencil.program @an_earlier_write_is_undone(%a: !field, %new: f64, %k: index) {
     stencil.write %old into %a[%k] : !field
   }
 }
+
+// CHECK-LABEL: @nested_branches_give_one_conjunction
+// CHECK: %[[TOP:.*]] = arith.cmpi slt, %{{.*}}, %first
+// CHECK: %[[BELOW:.*]] = arith.xori %[[TOP]], %true
+// CHECK: %[[BOTH:.*]] = arith.andi %wanted, %[[BELOW]]
+// CHECK-NOT: stencil.read %a
+// CHECK: scf.if %[[BOTH]]
+// CHECK-NEXT: stencil.write
+stencil.program @nested_branches_give_one_conjunction(%a: !field, %b: !field, %wanted: i1, %first: index, %n: index) {
+  %c1 = arith.constant 1 : index
+  stencil.kernel [] tile [] {
+    scf.for %k = %c1 to %n step %c1 {
+      %v = scf.if %wanted -> f64 {
+        %is_top = arith.cmpi slt, %k, %first : index
+        %inner = scf.if %is_top -> f64 {
+          %old = stencil.read %a[%k] : !field
+          scf.yield %old : f64
+        } else {
+          %new = stencil.read %b[%k] : !field
+          scf.yield %new : f64
+        }
+        scf.yield %inner : f64
+      } else {
+        %old = stencil.read %a[%k] : !field
+        scf.yield %old : f64
+      }
+      stencil.write %v into %a[%k] : !field
+    } {along = @K}
+  }
+}

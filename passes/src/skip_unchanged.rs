@@ -65,12 +65,18 @@ impl Target<'_> {
                 if let Some(unchanged) = [then, otherwise].iter().position(|one| one.constant_int() == Some(0)) {
                     user.set_operand(number, select.branch(unchanged == 1));
                 }
-                Some(builder.select(select.condition(), then, otherwise))
+                Some(either(builder, select.condition(), [then, otherwise]))
             }
             View::If(branch) if !self.widened.contains(&branch) => {
                 let ends = [true, false]
                     .map(|taken| branch.branch(taken).and_then(Block::terminator).expect("it has results"));
                 let sides = or_always(ends.map(|end| (self.changes(end, value.number()), Builder::before(end))))?;
+                // Ahead of the branch, later passes can tell at which levels the write runs, and so stream it.
+                let mut tests = Vec::new();
+                if sides.iter().all(|&side| is_a_plain_test(side, *branch, &mut tests)) {
+                    tests.into_iter().for_each(|test| test.move_before(*branch));
+                    return Some(either(Builder::before(*branch), branch.condition(), sides));
+                }
                 let wider = branch.with_result(sides);
                 self.widened.push(wider);
                 wider.results().pop()
@@ -91,4 +97,25 @@ fn or_always(sides: [(Option<Value>, Builder); 2]) -> Option<[Value; 2]> {
         .iter()
         .any(|side| side.0.is_some())
         .then(|| sides.map(|(changes, builder)| changes.unwrap_or_else(|| builder.bool(true))))
+}
+
+/// A choice between two conditions, as a conjunction where it is one.
+fn either(builder: Builder, choice: Value, [then, otherwise]: [Value; 2]) -> Value {
+    match (then.constant_int(), otherwise.constant_int()) {
+        (_, Some(0)) => builder.andi(choice, then),
+        (Some(0), _) => builder.andi(builder.not(choice), otherwise),
+        _ => builder.select(choice, then, otherwise),
+    }
+}
+
+/// Whether a value needs nothing of a branch but comparisons of integers and logic. Lists those ops, operands first.
+fn is_a_plain_test(value: Value, branch: Op, tests: &mut Vec<Op>) -> bool {
+    const PLAIN: [&str; 6] = ["arith.constant", "arith.cmpi", "arith.andi", "arith.ori", "arith.xori", "arith.select"];
+    if !value.is_defined_inside(branch) || value.def().is_some_and(|op| tests.contains(&op)) {
+        return true;
+    }
+    let Some(op) = value.def().filter(|op| PLAIN.contains(&op.name())) else { return false };
+    let is_plain = op.operands().into_iter().all(|operand| is_a_plain_test(operand, branch, tests));
+    tests.push(op);
+    is_plain
 }
