@@ -145,7 +145,10 @@ unsafe extern "C" fn stencil_mpi_partition(
         let starts = slice::from_raw_parts(starts, count + 1);
         (starts, slice::from_raw_parts(neighbors, starts[count] as usize), slice::from_raw_parts_mut(owners, count))
     };
-    // All ranks wait for the largest part, which by default may be 3% over the mean.
-    let graph = metis::Graph::new(1, parts, starts, neighbors).map(|graph| graph.set_option(metis::option::UFactor(3)));
+    // All ranks wait for the largest part, so its excess is held to 0.3%. Small parts get more, up to METIS's usual 3%:
+    // with less than ten cells to spare, its cuts are long.
+    let thousandths = (10_000 * parts as usize / count.max(1)).clamp(3, 30) as i32;
+    let graph = metis::Graph::new(1, parts, starts, neighbors);
+    let graph = graph.map(|graph| graph.set_option(metis::option::UFactor(thousandths)));
     graph.is_ok_and(|graph| graph.part_kway(owners).is_ok())
 }
