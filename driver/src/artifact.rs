@@ -1,5 +1,6 @@
 //! One variant of a program as machine code: how it is made, and how it is loaded.
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::ops;
 use stencil_passes::{Lowered, ParamFacts};
 use stencil_runtime::{Executable, KernelInfo, Signature, Variant};
@@ -58,7 +59,10 @@ pub(crate) fn explain(program: &Program, options: &Options, variant: &Variant) -
     program.with_ir(|context, module, op| {
         annotate(op, variant)?;
         module.run_passes(&passes, false).map_err(|diagnostics| program.source().error(diagnostics))?;
-        Ok(program.source().quote(context.take_diagnostics()))
+        // Passes copy ops, and then make the same choice for each copy.
+        let (mut remarks, mut seen) = (program.source().quote(context.take_diagnostics()), FxHashSet::default());
+        remarks.retain(|remark| seen.insert(remark.to_string()));
+        Ok(remarks)
     })
 }
 

@@ -163,6 +163,8 @@ fn every_halo_that_is_exchanged_is_needed() {
         let line = format!("{arguments} --levels 2 --verify");
         let outcome = run(&folder, ranks, &format!("{line} --explain"));
         assert_eq!(outcome.stderr.matches("brings the halo of").count(), halos, "{}", outcome.stderr);
+        let choices = Vec::from_iter(outcome.stderr.lines().filter(|line| line.contains("remark: materialized")));
+        assert_eq!(std::collections::HashSet::<&&str>::from_iter(&choices).len(), choices.len(), "{choices:?}");
         outcome.passed();
         for number in 1..=halos {
             let outcome = run(&folder, ranks, &format!("{line} --pass-options unshared={number} --json"));
