@@ -67,7 +67,8 @@ fn with_another_word(random: &mut Random, line: &str, known: &[&str]) -> String 
     let is_alike =
         |other: &&str| wants_mark == is_mark(other) && (wants_mark || other.chars().next() == word.chars().next());
     words[place] = match random.below(40) {
-        0 => word.repeat(random.pick(&[2, 300, 50_000])),
+        // A word that was repeated before would outgrow the memory that a trial has.
+        0 if word.len() < 1000 => word.repeat(random.pick(&[2, 300, 50_000])),
         1 => random.pick(&["", "\0", "é", "\"", "\u{feff}"]).to_owned(),
         2..5 => random.pick(known).to_owned(),
         _ if word.parse::<i64>().is_ok() => extreme(random).to_string(),
