@@ -132,6 +132,6 @@ def _lower(name: str, grid: Grid) -> tuple[Any, float]:
 
     allocator = gtx.custom_layout_allocators.StandardCPUFieldBufferAllocator()
     recorder = gtx.backend.Backend("recorder", record, allocator, gtx.backend.DEFAULT_TRANSFORMS)
-    tables, start = grid.on_host, time.perf_counter()
+    tables, start = grid.on_host, time.process_time()  # the clock would count the builds that run beside this
     program.with_backend(recorder).compile(**static, offset_provider=tables)
-    return recorded[0], time.perf_counter() - start
+    return recorded[0], time.process_time() - start

@@ -21,6 +21,11 @@ def processor() -> str:
     return model[1] if model else platform.machine()
 
 
+def peak_bytes() -> int:
+    """Of this process alone. `getrusage` would count the peak of the one that started it."""
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
 def describe(grid: Grid, with_gpu: bool) -> dict[str, str]:
     precision = os.environ.get("FLOAT_PRECISION", "double")
     versions = {"stencil-mlir": stencil_mlir.__version__, **store.versions()}

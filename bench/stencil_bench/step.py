@@ -7,7 +7,6 @@ That cuts its build from hours to minutes.
 import dataclasses
 import functools
 import pickle
-import resource
 import runpy
 import sys
 import time
@@ -94,7 +93,7 @@ def _run(kind: str, grid: str, levels: int, steps: int) -> model.Run:
         _time(name)
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/jablonowski_williamson.py"))
     _, fields = example["simulate"](_backend(kind, grid), file, _WARM_UP_STEPS + steps, levels)
-    peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = machine.peak_bytes()
     timed = {name: seconds[len(seconds) - steps :] for name, seconds in _seconds.items()}
     return model.Run(timed, fields, {name: 10 * share for name, share in example["GTFN_TO_DACE"].items()}, peak)
 

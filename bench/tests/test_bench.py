@@ -3,11 +3,13 @@
 import csv
 import dataclasses
 import pathlib
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
-from stencil_bench import backends, captures, frontend, grid, model, plausible, programs, report
+from stencil_bench import backends, captures, cartesian, frontend, grid, model, plausible, programs, report
 from stencil_bench.__main__ import main
 from stencil_bench.fields import Layout, Layouts
 from stencil_bench.results import Results, Row
@@ -177,3 +179,14 @@ def test_comparison_leaves_out_noise():
     )
     changes = [line.split() for line in report.comparison(before, after).splitlines()[1:-1]]
     assert [(change[0], change[-1]) for change in changes] == [("b", "2.00x"), ("c", "-")]
+
+
+def test_the_peak_memory_of_a_step_is_its_own():
+    held = np.ones(2**27)
+    code = "from stencil_bench import machine; print(machine.peak_bytes())"
+    assert 2**20 < int(subprocess.check_output([sys.executable, "-c", code])) < held.nbytes
+
+
+def test_a_peer_that_was_only_loaded_shows_the_time_of_its_build():
+    times = [cartesian._as_first_built(backends.Contender(print, seconds), "p", "peer") for seconds in (9.0, 0.1)]
+    assert [contender.compile_seconds for contender in times] == [9.0, 9.0]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import stencil_mlir
 
-from .. import backends, machine
+from .. import backends, machine, store
 from ..backends import Backend, Contender, Entry, NotWritten, Unavailable
 from ..fields import Layout
 from .cases import CASES, Fields, Size, aligned, on_device
@@ -22,6 +22,14 @@ def _timed(build: Callable[[], tuple[Callable[[], object], str]]) -> Contender:
     start = time.perf_counter()
     call, note = build()
     return Contender(call, time.perf_counter() - start, note)
+
+
+def _as_first_built(contender: Contender, name: str, peer: str) -> Contender:
+    """GT4Py keeps its builds, so a later run only loads them."""
+    kept = store.entry("cartesian", f"{name}.seconds", peer)
+    if not kept.exists():
+        store.write(kept, str(contender.compile_seconds).encode())
+    return dataclasses.replace(contender, compile_seconds=max(contender.compile_seconds, float(kept.read_text())))
 
 
 class Program:
@@ -38,7 +46,8 @@ class Program:
             if self.name in gtscript.DEFINITIONS:
                 name = _GT4PY[backend.kind]
                 fields = Fields(case, size, gtscript.allocator(name))
-                return fields, lambda: _timed(lambda: (gtscript.build(self.name, name, case, size, fields), name))
+                build = functools.partial(gtscript.build, self.name, name, case, size, fields)
+                return fields, lambda: _as_first_built(_timed(lambda: (build(), name)), self.name, name)
         if backend.kind == "halide" and self.name == "hdiff":
             if not importlib.util.find_spec("halide"):
                 raise Unavailable("pip install halide")
