@@ -12,6 +12,15 @@
 // AHEAD: llvm.intr.prefetch
 // NOT-AHEAD-NOT: llvm.intr.prefetch
 
+// Only the ends of a row use a gather instruction. Elsewhere the lanes that sit out read a zero.
+// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=512 masks=true' | FileCheck %s --check-prefix=SKIPS
+// SKIPS-LABEL: @stencil2_skips_0(
+// SKIPS-NOT: gather
+// SKIPS: llvm.mlir.addressof @stencil.zero
+// SKIPS-COUNT-8: llvm.extractelement {{.*}} : vector<8x!llvm.ptr>
+// SKIPS: llvm.intr.masked.gather
+// SKIPS-NOT: llvm.intr.masked.gather
+
 stencil.dim @Cell horizontal
 stencil.dim @K vertical
 stencil.dim @N local
@@ -50,6 +59,18 @@ stencil.program @columns(%table: !table, %a: !field {unit = @Cell}, %b: !field {
     %v = stencil.access %in[%n, %k] : <@Cell x @K, f64>
     %r = arith.mulf %v, %v : f64
     stencil.yield %r : f64
+  }
+  stencil.store %t into %b [@Cell = %lo to %hi, @K = %lo to %hi] : !field
+}
+
+!gaps = !neighbor.table<@Cell x @N -> @Cell, 2, skip>
+stencil.program @skips(%table: !gaps, %a: !field {unit = @Cell}, %b: !field {unit = @Cell}, %lo: index, %hi: index) {
+  %in = stencil.load %a : !field
+  %t = stencil.apply (%c: @Cell, %k: @K) -> f64 {
+    %slot = stencil.at 0 : <@N>
+    %n = neighbor.lookup %table[%c, %slot] : !gaps
+    %v = stencil.access %in[%n, %k] : <@Cell x @K, f64>
+    stencil.yield %v : f64
   }
   stencil.store %t into %b [@Cell = %lo to %hi, @K = %lo to %hi] : !field
 }

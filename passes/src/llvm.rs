@@ -85,6 +85,18 @@ pub trait LowLevel: Copy {
         self.builder().value("llvm.mlir.addressof", &[], ctx.pointer(0), &[("global_name", ctx.symbol_attr(symbol))])
     }
 
+    fn private_constant(self, symbol: &str, ty: Type, value: Attr) {
+        let ctx = self.builder().ctx();
+        let attrs = [
+            ("sym_name", ctx.string_attr(symbol)),
+            ("global_type", ty.attr()),
+            ("value", value),
+            ("constant", ctx.unit_attr()),
+            ("linkage", ctx.parse_attr("#llvm.linkage<private>")),
+        ];
+        self.builder().op_with_regions("llvm.mlir.global", &[], &[], &attrs, &[None]);
+    }
+
     /// An `llvm.func` that returns `result` or nothing. Without a body it is a declaration.
     fn function(self, symbol: &str, inputs: &[Type], result: Option<Type>, body: Option<Block>) -> Op {
         let ctx = self.builder().ctx();
@@ -125,6 +137,10 @@ pub trait LowLevel: Copy {
         let insert =
             |vector, (number, &lane)| builder.value("llvm.insertelement", &[vector, lane, self.i64(number)], ty, &[]);
         (0..).zip(lanes).fold(builder.zero(ty), insert)
+    }
+
+    fn lane(self, vector: Value, number: usize) -> Value {
+        self.builder().value("llvm.extractelement", &[vector, self.i64(number as i64)], vector.ty().element(), &[])
     }
 
     /// The vector 0, 1, 2, ...

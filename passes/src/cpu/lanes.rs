@@ -11,10 +11,21 @@ use crate::llvm::{LINE_BYTES, LowLevel};
 
 /// What a branch must cost, in additions, for a jump around it to pay when no lane takes it.
 const WORTH_A_JUMP: f64 = 6.0;
+/// The ops that leave lanes in a row, as long as the offsets or bounds that they apply are the same in each.
+const KEEP_ORDER: &[&str] = &[
+    "arith.addi",
+    "arith.subi",
+    "arith.minsi",
+    "arith.maxsi",
+    "arith.index_cast",
+    "arith.extsi",
+    "arith.trunci",
+    "llvm.getelementptr",
+];
 
 /// What the lanes hold.
 #[derive(Clone, Copy)]
-enum Shape {
+pub(super) enum Shape {
     /// The same number or address.
     Uniform(Value),
     /// Lane 0 has this index or address, and each further lane the next index or element.
@@ -35,21 +46,27 @@ pub struct Lanes {
     shapes: FxHashMap<Value, Shape>,
     /// The conditions on which all lanes agree, with their value if that is known too.
     agreed: FxHashMap<Value, Option<bool>>,
-    /// For vectors of table entries: the same, read one by one. Plain loads at those beat a gather instruction.
-    apart: FxHashMap<Value, Vec<Value>>,
+    /// For vectors of table entries: the same, read one by one, which is cheaper than taking the vector apart.
+    pub(super) apart: FxHashMap<Value, Vec<Value>>,
+    /// The counter plus offsets from data, and addresses at such indices. Their lanes mostly follow one another.
+    pub(super) displaced: FxHashSet<Value>,
+    /// Whether the copy runs only at the ends of the loop, and so is better short than fast.
+    pub(super) is_rare: bool,
     /// Counts the loops, scalar reads and divisions, which no mask guards: they are safe only if some lane is active.
     scalar_reads: usize,
 }
 
 impl Lanes {
     /// The lanes of `counter` start at `first`.
-    pub fn new(count: usize, counter: Value, first: Value, agreed: &[(Value, Option<bool>)]) -> Self {
+    pub fn new(count: usize, counter: Value, first: Value, agreed: &[(Value, Option<bool>)], is_rare: bool) -> Self {
         Self {
             count,
             varying: varying_with(counter),
             shapes: [(counter, Shape::Linear(first))].into_iter().collect(),
             agreed: agreed.iter().copied().collect(),
             apart: FxHashMap::default(),
+            displaced: FxHashSet::default(),
+            is_rare,
             scalar_reads: 0,
         }
     }
@@ -59,7 +76,7 @@ impl Lanes {
         builder.less(builder.lane_numbers(limit.ty(), count), builder.broadcast(limit, count))
     }
 
-    fn shape(&self, value: Value) -> Shape {
+    pub(super) fn shape(&self, value: Value) -> Shape {
         self.shapes.get(&value).copied().unwrap_or(Shape::Uniform(value))
     }
 
@@ -134,10 +151,7 @@ impl Lanes {
                 return;
             }
             ("llvm.intr.prefetch", &[address]) => return self.prefetch(builder, op, address),
-            ("llvm.load", &[address]) => {
-                let element = op.result(0).ty();
-                Shape::Vector(self.load(builder, address, element, mask))
-            }
+            ("llvm.load", _) => Shape::Vector(self.load(builder, op, mask)),
             ("llvm.getelementptr", &[base, offset]) => match (base, offset) {
                 (Shape::Uniform(a), Shape::Linear(b)) | (Shape::Linear(a), Shape::Uniform(b)) => {
                     Shape::Linear(scalar(&[a, b]))
@@ -166,6 +180,10 @@ impl Lanes {
                 Shape::Vector(vector)
             }
         };
+        let counts = |(operand, shape)| matches!(shape, Shape::Linear(_)) || self.displaced.contains(operand);
+        if KEEP_ORDER.contains(&op.name()) && operands.iter().zip(shapes).any(counts) {
+            self.displaced.insert(op.result(0));
+        }
         self.shapes.insert(op.result(0), shape);
     }
 
@@ -173,55 +191,13 @@ impl Lanes {
     fn prefetch(&self, builder: Builder, op: Op, address: Shape) {
         let Some(element) = op.operand(0).def().and_then(|step| step.attr("elem_type")?.as_type()) else { return };
         for lane in (0..self.count).step_by((LINE_BYTES / element.bytes()) as usize) {
-            let number = builder.i64(lane as i64);
             let (base, offset) = match address {
-                Shape::Linear(first) => (first, number),
-                Shape::Scattered { base, offsets } => {
-                    let extract =
-                        || builder.value("llvm.extractelement", &[offsets, number], offsets.ty().element(), &[]);
-                    (base, self.apart.get(&offsets).map_or_else(extract, |lanes| lanes[lane]))
-                }
+                Shape::Linear(first) => (first, builder.i64(lane as i64)),
+                Shape::Scattered { base, offsets } => (base, self.lane(builder, offsets, lane)),
                 Shape::Uniform(_) | Shape::Vector(_) => return,
             };
             builder.copy_shell(op, &[builder.gep(base, element, offset)]);
         }
-    }
-
-    fn load(&mut self, builder: Builder, address: Shape, element: Type, mask: Option<Value>) -> Value {
-        let each = |base: Value, offsets: &[Value]| -> Vec<Value> {
-            offsets.iter().map(|&offset| builder.load_from(builder.gep(base, element, offset), element)).collect()
-        };
-        let (ty, may_be_index) = (element.vector_of(self.count), element.is_int() && mask.is_none());
-        let (vector, lanes) = match address {
-            Shape::Scattered { base, offsets }
-                if mask.is_none()
-                    && let Some(offsets) = self.apart.get(&offsets) =>
-            {
-                let lanes = each(base, offsets);
-                (builder.vector_of(&lanes), lanes)
-            }
-            // Levels that data has chosen mostly follow one another.
-            Shape::Scattered { base, offsets } if is_displaced_counter(offsets) => {
-                let first =
-                    builder.value("llvm.extractelement", &[offsets, builder.i64(0)], offsets.ty().element(), &[]);
-                let in_a_row =
-                    builder.addi(builder.broadcast(first, self.count), builder.lane_numbers(first.ty(), self.count));
-                let strays = builder.all(mask.into_iter().chain([builder.cmpi(IntPredicate::Ne, offsets, in_a_row)]));
-                let load = |side: Builder, jumps| {
-                    vec![side.load_lanes(side.gep(base, element, if jumps { offsets } else { first }), ty, mask)]
-                };
-                return builder.if_else(builder.any_lane(strays.expect("there is a condition")), load)[0];
-            }
-            Shape::Linear(first) if may_be_index => {
-                let offsets: Vec<_> = (0..self.count as i64).map(|lane| builder.i64(lane)).collect();
-                (builder.load_from(first, ty), each(first, &offsets))
-            }
-            _ => return builder.load_lanes(addresses(builder, address, element), ty, mask),
-        };
-        if may_be_index {
-            self.apart.insert(vector, lanes);
-        }
-        vector
     }
 
     fn scatter(&self, builder: Builder, base: Shape, more: Value) -> Shape {
@@ -283,19 +259,10 @@ impl Lanes {
 }
 
 /// The address of lane 0 if the others follow it, and otherwise one per lane.
-fn addresses(builder: Builder, shape: Shape, element: Type) -> Value {
+pub(super) fn addresses(builder: Builder, shape: Shape, element: Type) -> Value {
     match shape {
         Shape::Linear(first) => first,
         Shape::Scattered { base, offsets } => builder.gep(base, element, offsets),
         Shape::Uniform(_) | Shape::Vector(_) => unreachable!("each lane writes an element of its own"),
-    }
-}
-
-/// Whether a vector of indices is a sum, as an index plus an offset from data is. Strided indices are products, and
-/// table entries are loads.
-fn is_displaced_counter(indices: Value) -> bool {
-    match indices.def().map(|op| (op, op.name())) {
-        Some((op, "arith.index_cast" | "arith.extsi")) => is_displaced_counter(op.operand(0)),
-        other => other.is_some_and(|(_, name)| name == "arith.addi"),
     }
 }

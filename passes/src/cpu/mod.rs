@@ -3,6 +3,7 @@
 mod edges;
 mod inner_loops;
 mod lanes;
+mod loads;
 mod outline;
 mod transpose;
 mod vectorize;

@@ -17,6 +17,7 @@ use stencil_dialects::prelude::*;
 
 use super::edges::Edges;
 use super::lanes::Lanes;
+use super::loads::declare_zero;
 use crate::analysis::loops::{Cut, full_range};
 use crate::analysis::stage::{ALONG, VECTOR};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
@@ -40,6 +41,7 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
         Loop { op, lanes: lanes as i64, is_structured }.emit(Builder::before(*op), masks_are_free);
         op.erase();
     }
+    declare_zero(module);
     Ok(())
 }
 
@@ -85,7 +87,7 @@ fn is_across_columns(module: Op, op: ops::For) -> bool {
     op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| is_horizontal(module, dim))
 }
 
-/// Whether the lanes read table entries. Under a mask their neighbours need a gather instruction, which is slow.
+/// Whether the lanes read table entries. Their neighbours cost twice as much under a mask.
 fn gathers_columns(module: Op, op: ops::For) -> bool {
     let is_entry = |inner: &Op| inner.name() == "llvm.load" && inner.result(0).ty() == op.ctx().int(32);
     is_across_columns(module, op) && op.descendants().iter().any(is_entry)
@@ -126,7 +128,8 @@ impl Loop {
             let body = |builder: Builder, is_plain: bool| {
                 let (agreed, mask) =
                     if is_plain { (plain.agreed.as_slice(), None) } else { (&[][..], self.mask(builder, counter)) };
-                Lanes::new(self.lanes as usize, op.counter(), first, agreed).block(builder, op.body(), mask);
+                let is_rare = !is_plain && !masks_are_free;
+                Lanes::new(self.lanes as usize, op.counter(), first, agreed, is_rare).block(builder, op.body(), mask);
                 Vec::new()
             };
             if is_always_plain || masks_are_free {

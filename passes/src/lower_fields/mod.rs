@@ -209,20 +209,8 @@ impl Host<'_> {
     fn string(&mut self, builder: Builder, text: &str) -> Value {
         let (ctx, symbol) = (builder.ctx(), format!("{}.message{}", self.symbol, self.messages));
         self.messages += 1;
-        let attrs = [
-            ("sym_name", ctx.string_attr(&symbol)),
-            ("global_type", ctx.int(8).llvm_array_of(text.len() + 1).attr()),
-            ("value", ctx.string_attr(&format!("{text}\0"))),
-            ("constant", ctx.unit_attr()),
-            ("linkage", ctx.parse_attr("#llvm.linkage<private>")),
-        ];
-        Builder::at_start(self.module.body(), builder.loc()).op_with_regions(
-            "llvm.mlir.global",
-            &[],
-            &[],
-            &attrs,
-            &[None],
-        );
+        let (ty, value) = (ctx.int(8).llvm_array_of(text.len() + 1), ctx.string_attr(&format!("{text}\0")));
+        Builder::at_start(self.module.body(), builder.loc()).private_constant(&symbol, ty, value);
         builder.address_of(&symbol)
     }
 }

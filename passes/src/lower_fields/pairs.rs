@@ -44,7 +44,7 @@ impl Host<'_> {
         if is_constant(memory) {
             load.set_attr("invariant", ty.ctx().unit_attr());
         }
-        let lane = |lane| builder.value("llvm.extractelement", &[both, builder.i64(lane)], both.ty().element(), &[]);
+        let lane = |lane| builder.lane(both, lane);
         let values = [0, 1].map(|number| builder.decode(lane(number), ty));
         reads.iter().zip(values).for_each(|(read, value)| read.replace(&[value]));
         memory
