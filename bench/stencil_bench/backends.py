@@ -57,6 +57,10 @@ class Backend:
         return self.kind not in ("interpreter", "gpu_staged")
 
     @property
+    def is_tuned(self) -> bool:
+        return "tune" in self.options
+
+    @property
     def obstacle(self) -> str | None:
         """Why it cannot run on this machine."""
         return _missing_gpu() if self.layout is Layout.DEVICE else None
@@ -132,6 +136,8 @@ def _settings(backend: Backend) -> dict[str, Any]:
                 settings["threads"] = int(threads)
             case ["check", check]:
                 settings["check"] = check
+            case ["tune"]:
+                pass
             case _:
                 settings["pass_options"] += f" {option}"
     return settings
@@ -149,13 +155,29 @@ def _bound(backend: Backend, program: Any, args: Any, tables: Any, start: float)
     return Contender(call, seconds, "", compulsory_bytes, functools.partial(program.profile, args, tables))
 
 
+def _compile(backend: Backend, arrays: Arrays, load: Callable[[dict[str, Any]], tuple[Any, Any, Any]]) -> Contender:
+    """`load` takes settings, and gives the native program, its arguments and its tables."""
+    start, settings = time.perf_counter(), _settings(backend)
+    if not backend.is_tuned:
+        return _bound(backend, *load(settings), start)
+    program, args, tables = load(settings)
+    schedule, _, _ = program.tune(args, tables, 0, arrays.keep_in_range)
+    tuned = load(settings | {"pass_options": f"{settings['pass_options']} {schedule}"})
+    return dataclasses.replace(_bound(backend, *tuned, start), note=schedule or "nothing was faster")
+
+
 def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contender:
-    compiler: Any = stencil_mlir.gt4py.make_backend(**_settings(backend)).executor
-    tables, start = case.grid.on_host, time.perf_counter()  # binding copies a table to wherever it is needed
-    return _bound(backend, compiler.import_program(case.compilable), arguments.args, tables, start)
+    def load(settings: dict[str, Any]) -> tuple[Any, Any, Any]:
+        compiler: Any = stencil_mlir.gt4py.make_backend(**settings).executor
+        # Binding copies a table to wherever it is needed.
+        return compiler.import_program(case.compilable), arguments.args, case.grid.on_host
+
+    return _compile(backend, arguments, load)
 
 
-def compile_mlir(backend: Backend, file: Path, arguments: dict[str, Any]) -> Contender:
-    start = time.perf_counter()
-    program = stencil_mlir.compile(file, **_settings(backend))
-    return _bound(backend, program._program, *program._describe((), arguments), start)
+def compile_mlir(backend: Backend, file: Path, arguments: dict[str, Any], arrays: Arrays) -> Contender:
+    def load(settings: dict[str, Any]) -> tuple[Any, Any, Any]:
+        program = stencil_mlir.compile(file, **settings)
+        return program._program, *program._describe((), arguments)
+
+    return _compile(backend, arrays, load)

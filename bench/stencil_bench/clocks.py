@@ -29,8 +29,7 @@ class HostClock:
         self._call, self._arguments = call, arguments
 
     def sample(self) -> float:
-        if self._arguments.has_drifted():
-            self._arguments.restore()
+        self._arguments.keep_in_range()
         time.sleep(_SETTLE_SECONDS)
         start = time.perf_counter()
         self._call()

@@ -39,7 +39,8 @@ class Program:
         fields = {name: to_device(x) if backend.on_device else x for name, x in fields.items()}
         arguments, arrays = self._arguments | fields, Arrays(fields, self._outputs)
         if backend.family == "ours":
-            return arrays, functools.partial(backends.compile_mlir, backend, _EXAMPLES / f"{self.name}.mlir", arguments)
+            file = _EXAMPLES / f"{self.name}.mlir"
+            return arrays, functools.partial(backends.compile_mlir, backend, file, arguments, arrays)
         flags = ("-fopenmp", "-DLEVELS_FIRST") if has_columns else ("-fopenmp",)
         built, seconds = fortran.library((_ROOT / "bench/fortran/columns.F90",), flags)
         words = [*arguments.values(), *([len(fields["table"])] if "table" in fields else [])]

@@ -72,6 +72,15 @@ class Arrays:
         for name, array in self.outputs.items():
             array[...] = self._initial[name]
 
+    def keep_in_range(self) -> None:
+        if self.has_drifted():
+            self.restore()
+
+    def resident_bytes(self) -> int:
+        """With their padding."""
+        spans = {id(array): max(np.multiply(array.shape, array.strides), default=0) for array in self.arrays.values()}
+        return int(sum(spans.values()))
+
     def has_drifted(self) -> bool:
         """Whether updates in place are nearing infinities or denormals. It samples, to leave the caches alone."""
         for array in self.outputs.values():

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 import stencil_mlir
@@ -24,6 +25,18 @@ def processor() -> str:
 def peak_bytes() -> int:
     """Of this process alone. `getrusage` would count the peak of the one that started it."""
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def bytes_taken_by(call: Callable[[], object]) -> int | None:
+    """Runs it, and gives the most by which the resident memory grew. None if the system cannot tell."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # lowers the peak to what is resident now
+    except OSError:
+        call()
+        return None
+    before = peak_bytes()
+    call()
+    return max(peak_bytes() - before, 0)
 
 
 def describe(grid: Grid, with_gpu: bool) -> dict[str, str]:

@@ -78,6 +78,6 @@ def race(backends: list[Backend], grid: str, levels: int, steps: int) -> list[Ro
                 reference, seconds = reference or run, run.seconds
                 difference = run.differs_from(reference)
                 row.verdict = "wrong" if difference else "reference" if run is reference else "verified"
-                row.note = difference or f"on {grid}, in {run.peak_bytes / 1e9:.1f} GB"
+                row.note, row.peak_bytes = difference or f"on {grid}", run.peak_bytes
         rows += [dataclasses.replace(row, program=name, seconds=seconds.get(name, [])) for name in ROWS]
     return sorted(rows, key=lambda row: ROWS.index(row.program))

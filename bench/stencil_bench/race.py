@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from stencil_mlir import _native
 
+from . import machine
 from .backends import Backend, Contender, NotWritten, Subject, Unavailable
 from .check import Reference
 from .clocks import DeviceClock, HostClock
@@ -20,6 +21,7 @@ class _Entrant:
     build: Callable[[], Contender]
     contender: Contender
     clock: HostClock | DeviceClock
+    taken_bytes: int | None
 
     def __init__(self, subject: Subject, backend: Backend) -> None:
         self.backend, self.is_running, self.has_row = backend, True, True
@@ -57,8 +59,10 @@ def _compile(subject: Subject, entrants: list[_Entrant], jobs: int) -> None:
     for entrant in entrants:
         with entrant.retiring_on_error():
             entrant.arguments, entrant.build = subject.enter(entrant.backend)
+    # Tuning needs the machine to itself.
+    together = [one for one in _running(entrants) if one.backend.family == "ours" and not one.backend.is_tuned]
     with ThreadPoolExecutor(jobs) as pool:
-        ours = {one: pool.submit(one.build) for one in _running(entrants) if one.backend.family == "ours"}
+        ours = {one: pool.submit(one.build) for one in together}
     for entrant in _running(entrants):
         with entrant.retiring_on_error():
             entrant.contender = ours[entrant].result() if entrant in ours else entrant.build()
@@ -70,7 +74,7 @@ def _check(entrants: list[_Entrant]) -> None:
     for entrant in _running(entrants):
         with entrant.retiring_on_error():
             entrant.arguments.restore()
-            entrant.contender.call()
+            entrant.taken_bytes = machine.bytes_taken_by(entrant.contender.call)
             entrant.arguments.fetch()
             if reference is None:
                 reference, entrant.row.verdict = Reference(entrant.backend.label, entrant.arguments), "reference"
@@ -105,3 +109,6 @@ def _time(entrants: list[_Entrant], rounds: int) -> None:
         if entrant.contender.profile:
             with entrant.retiring_on_error():
                 row.kernels, row.temporary_bytes = entrant.contender.profile()
+        if entrant.taken_bytes is not None and not row.on_device:
+            # Our temporaries may lie in a workspace that an earlier program has left resident.
+            row.peak_bytes = entrant.arguments.resident_bytes() + max(entrant.taken_bytes, row.temporary_bytes or 0)

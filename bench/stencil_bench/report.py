@@ -25,6 +25,7 @@ _COLUMNS: list[_Column] = [
     ("compile s", 2, lambda _, row: row.compile_seconds),
     ("kernels", 0, lambda _, row: None if row.kernels is None else len(row.kernels)),
     ("temp MB", 1, lambda _, row: _scaled(row.temporary_bytes, 1e-6)),
+    ("peak MB", 0, lambda _, row: _scaled(row.peak_bytes, 1e-6)),
 ]
 _TITLES = ["program", "backend", "result", *(title for title, _, _ in _COLUMNS), "note"]
 _NOTE_LENGTH = 200

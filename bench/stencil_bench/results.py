@@ -28,6 +28,8 @@ class Row:
     #: In bytes per second, measured between this program's rounds.
     triad: float | None = None
     temporary_bytes: int | None = None
+    #: The fields, and what a call takes beside them.
+    peak_bytes: int | None = None
     #: The description and the seconds of each.
     kernels: list[tuple[str, float | None]] | None = None
     #: Means are taken over the programs of a group.

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from stencil_bench import backends, captures, cartesian, frontend, grid, model, plausible, programs, report
+from stencil_bench import backends, captures, cartesian, frontend, grid, machine, model, plausible, programs, report
 from stencil_bench.__main__ import main
 from stencil_bench.fields import Layout, Layouts
 from stencil_bench.results import Results, Row
@@ -89,6 +89,23 @@ def test_compulsory_bytes(tmp_path):
     _, [row] = run(tmp_path, "--programs", "vn", "--backends", "cpu")
     doubles = LEVELS * (2 * VERTICES + 4 * EDGES + 1) + (2 * 4 + 3) * EDGES
     assert row.compulsory_bytes == 8 * doubles + 4 * 4 * EDGES
+
+
+def test_peak_memory_has_the_fields_and_the_temporaries(tmp_path):
+    _, [fused, apart] = run(tmp_path, "--programs", "w", "--backends", "cpu,cpu[fusion=materialize]")
+    assert fused.peak_bytes >= fused.compulsory_bytes / 2
+    assert apart.peak_bytes >= fused.compulsory_bytes / 2 + apart.temporary_bytes > fused.compulsory_bytes / 2
+
+
+def test_memory_that_a_call_frees_again_counts():
+    assert 2**26 < machine.bytes_taken_by(lambda: np.ones(2**24)) < 2**28
+    assert machine.bytes_taken_by(lambda: None) < 2**24
+
+
+def test_a_tuned_backend_is_checked_and_names_its_schedule(tmp_path):
+    status, [_, tuned] = run(tmp_path, "--programs", "mass_flux", "--backends", "cpu,cpu[tune]")
+    assert (status, tuned.verdict) == (0, "verified")
+    assert "=" in tuned.note or tuned.note == "nothing was faster"
 
 
 @pytest.mark.parametrize("factor", [1 + 1e-6, np.nan, None])

@@ -69,4 +69,4 @@ class Program:
         }
         options = tuple(case.opposite if option == "opposite" else option for option in backend.options)
         scheduled = dataclasses.replace(backend, options=options)
-        return fields, functools.partial(backends.compile_mlir, scheduled, case.file, arguments)
+        return fields, functools.partial(backends.compile_mlir, scheduled, case.file, arguments, fields)
