@@ -10,6 +10,7 @@ const FOR_A_CPU: &[&[&str]] = &[
     &["fusion=inline", "fusion=tile", "fusion=materialize"],
     &["stream=never", "stream=always"],
     &["reorder=false"],
+    &["slide=false"],
     &["prefetch=0", "prefetch=1", "prefetch=4"],
     &["tile=8", "tile=32", "tile=128", "tile=512", "tile=2048"],
     &["patch=8", "patch=128"],

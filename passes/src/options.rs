@@ -8,11 +8,12 @@ use stencil_dialects::prelude as ir;
 pub const SCHEDULE: &str = "schedule";
 
 /// The options that may differ from kernel to kernel, and those that may differ only between programs.
-const OF_A_KERNEL: [&str; 13] = [
+const OF_A_KERNEL: [&str; 14] = [
     "order",
     "tile",
     "patch",
     "reorder",
+    "slide",
     "stream",
     "prefetch",
     "levels",
@@ -103,6 +104,8 @@ pub struct Options {
     pub stream: Stream,
     /// Whether tiles that share neighbours on a mesh are visited together.
     pub reorder: bool,
+    /// Whether the stages of a CPU's kernel go through the levels together, where columns are contiguous.
+    pub slide: bool,
     /// Whether a GPU reads a point only once where a chain of tables leads back to it.
     pub compose: bool,
     /// Whether a GPU uses 32-bit offsets where they fit.
@@ -143,6 +146,7 @@ impl Default for Options {
             patch: None,
             stream: Stream::Auto,
             reorder: true,
+            slide: true,
             compose: true,
             narrow: true,
             order: Vec::new(),
@@ -236,6 +240,7 @@ impl Options {
             "vector-bits" => self.vector_bits = choose(value, &[("0", 0), ("128", 128), ("256", 256), ("512", 512)])?,
             "masks" => self.masks = switch(value)?,
             "reorder" => self.reorder = switch(value)?,
+            "slide" => self.slide = switch(value)?,
             "pairs" => self.pairs = Some(switch(value)?),
             "compose" => self.compose = switch(value)?,
             "narrow" => self.narrow = switch(value)?,

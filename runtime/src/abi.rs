@@ -34,6 +34,7 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_order,
         stencil_rt_halo,
         stencil_rt_outgrows_cache,
+        stencil_rt_threads,
         stencil_rt_multiprocessors,
         stencil_rt_begin,
         stencil_rt_next_turn,
@@ -152,6 +153,16 @@ pub unsafe extern "C" fn stencil_rt_halo(
 pub unsafe extern "C" fn stencil_rt_outgrows_cache(launch: *mut Launch, bytes: i64) -> i64 {
     // SAFETY: the caller vouches for `launch`.
     stream::outgrows_cache(bytes, unsafe { call(launch) }.threads()).into()
+}
+
+/// The most threads that the call's CPU kernels run on.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_threads(launch: *mut Launch) -> i64 {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.threads() as i64
 }
 
 /// The number of multiprocessors of the call's GPU.

@@ -27,3 +27,4 @@ mod solvers;
 mod specialization;
 mod stencil_run;
 mod support;
+mod waves;

@@ -11,4 +11,5 @@ pub mod registers;
 pub mod stage;
 pub mod symbolic;
 pub mod varying;
+pub mod waves;
 pub mod weights;

@@ -22,7 +22,7 @@ pub const PATCH: &str = "patch";
 pub const REORDER: &str = "reorder";
 /// On a stage: it computes, into buffers, whatever the later stages of its kernel read for a tile.
 pub const HALO: &str = "halo";
-/// On a GPU stage or kernel: tiles along its last dimension may shrink, to multiples of this, to fill the device.
+/// On a stage or kernel: tiles along its last dimension may shrink, to multiples of this, to give all threads work.
 pub const SHRINK: &str = "shrink";
 /// On a loop: it runs over the numbers of a patch's tiles.
 pub const TILES: &str = "tiles";

@@ -8,12 +8,14 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::stage::{ALONG, TILES};
+use crate::analysis::stage::{ALONG, SHRINK, TILES};
 use crate::llvm::LowLevel;
 use crate::outline::{Pieces, Site, digits, sites};
 
 /// A guess at the length of a loop that no tile cuts. It only decides whether threads are worth waking.
 const USUAL_DEPTH: i64 = 32;
+/// With fewer, threads would finish far apart.
+const TILES_PER_THREAD: i64 = 8;
 
 pub fn outline(module: Op) -> Result<()> {
     sites(module)?.iter().for_each(|site| outline_kernel(module, site));
@@ -22,14 +24,29 @@ pub fn outline(module: Op) -> Result<()> {
 
 fn outline_kernel(module: Op, site: &Site) {
     let (kernel, ctx) = (site.kernel, module.ctx());
-    let (host, domain, sizes) = (Builder::before(*kernel), kernel.domain(), kernel.tile_sizes());
-    let grid: Vec<_> =
-        domain.iter().zip(&sizes).map(|(&range, &size)| Pieces::of(host, range, host.index(size), size)).collect();
+    let (host, domain, most) = (Builder::before(*kernel), kernel.domain(), kernel.tile_sizes());
+    let mut sizes: Vec<_> = most.iter().map(|&size| host.index(size)).collect();
+    let mut grid: Vec<_> =
+        domain.iter().zip(&most).map(|(&range, &size)| Pieces::of(host, range, host.index(size), size)).collect();
+    if let Some((least @ 1.., last)) = kernel.attr(SHRINK).and_then(Attr::as_int).zip(most.len().checked_sub(1)) {
+        let threads = host.call_runtime(module, "threads", &[site.launch()], Some(ctx.int(64))).result(0);
+        let wanted =
+            host.muli(host.subi(host.resize(threads, ctx.index()), host.index(1)), host.index(TILES_PER_THREAD));
+        let halves = |size: &i64| (size % 2 == 0 && size / 2 % least == 0).then_some(size / 2);
+        for size in std::iter::successors(halves(&most[last]), halves) {
+            let (lacks_tiles, finer) =
+                (host.less(Pieces::total(host, &grid), wanted), Pieces::of(host, domain[last], host.index(size), size));
+            let choose = |finer, coarser| host.select(lacks_tiles, finer, coarser);
+            sizes[last] = choose(host.index(size), sizes[last]);
+            grid[last] =
+                Pieces { first: choose(finer.first, grid[last].first), count: choose(finer.count, grid[last].count) };
+        }
+    }
     let tiles = Pieces::total(host, &grid);
     let is_untiled = |op: &Op| op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| domain.along(dim).is_none());
     let is_own_loop = |op: &Op| op.is_loop() && op.attr(ALONG).or(op.attr(TILES)).is_none();
     let depth = if kernel.descendants().iter().any(|op| is_untiled(op) || is_own_loop(op)) { USUAL_DEPTH } else { 1 };
-    let points = host.muli(tiles, host.index(sizes.iter().fold(depth, |points, &size| points.saturating_mul(size))));
+    let points = sizes.iter().fold(host.muli(tiles, host.index(depth)), |points, &size| host.muli(points, size));
 
     let inputs = [ctx.pointer(0), ctx.int(64), ctx.int(64), ctx.pointer(0)];
     let function = host.new_block(&inputs);
@@ -44,7 +61,7 @@ fn outline_kernel(module: Op, site: &Site) {
     function.for_each(first, end, |builder, tile| {
         let numbers = digits(builder, tile, &grid.iter().map(|pieces| pieces.count).collect::<Vec<_>>());
         let bounds = (0..grid.len()).flat_map(|axis| {
-            let size = builder.index(sizes[axis]);
+            let size = sizes[axis];
             let start = builder.addi(grid[axis].first, builder.muli(numbers[axis], size));
             [builder.maxsi(start, domain[axis].start), builder.minsi(builder.addi(start, size), domain[axis].stop)]
         });

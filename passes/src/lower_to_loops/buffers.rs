@@ -1,11 +1,14 @@
 //! The temporaries that a kernel keeps to itself, shrunk to a tile, and where a position lies in each.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use super::tiles::Tile;
 use crate::analysis::halo::Halo;
 use crate::analysis::stage::{EXTENTS, Producer};
+use crate::analysis::waves::Wave;
 use crate::layout::row_extent;
 
 /// The bytes per level that a halo on a mesh may keep for later tiles of its patch: 200 kB with 80 levels.
@@ -23,30 +26,43 @@ enum Fold {
 pub struct Buffers<'a> {
     tile: &'a Tile,
     halos: &'a [Halo],
-    numbers: &'a mut std::ops::RangeFrom<i64>,
+    next_number: &'a Cell<i64>,
     folds: FxHashMap<Value, Vec<(Dim, Fold)>>,
     plans: FxHashMap<Producer, ops::Halo>,
 }
 
 impl<'a> Buffers<'a> {
-    /// Replaces `allocs` by buffers at `body`. `numbers` are those of buffers that nothing uses yet.
+    /// Replaces `allocs` by buffers at `body`. No buffer has `next_number`, or a greater one, yet.
     pub fn new(
         tile: &'a Tile,
         halos: &'a [Halo],
+        waves: &[Wave],
         allocs: impl Iterator<Item = ops::Alloc>,
         body: Builder,
-        numbers: &'a mut std::ops::RangeFrom<i64>,
+        next_number: &'a Cell<i64>,
     ) -> Result<Self> {
-        let mut buffers = Self { tile, halos, numbers, folds: FxHashMap::default(), plans: FxHashMap::default() };
+        let mut buffers = Self { tile, halos, next_number, folds: FxHashMap::default(), plans: FxHashMap::default() };
         halos.iter().try_for_each(|halo| buffers.plan(halo))?;
+        let (mut taken, mut replacements) = (Vec::new(), Vec::new());
         for alloc in allocs {
             let field = alloc.result(0);
+            // Buffers are shared between stages that run one after the other, which those of a wave do not.
+            let life: Vec<_> = (0..waves.len()).filter(|&wave| waves[wave].touches(field)).collect();
+            let life = life.first().zip(life.last()).map_or(0..0, |(&first, &last)| first..last + 1);
+            let is_taken = life.clone().any(|wave| taken.contains(&(alloc.buffer(), wave)));
+            let number = if is_taken { buffers.new_number() } else { alloc.buffer() };
+            taken.extend(life.map(|wave| (number, wave)));
+
             let new = match halos.iter().find(|halo| halo.stage.stores().iter().any(|store| store.field() == field)) {
                 Some(halo) => buffers.of_halo(body, alloc, halo)?,
-                None => buffers.of_tile(body, field.ty(), &alloc.domain(), alloc.buffer()),
+                None => match waves.iter().find_map(|wave| wave.window(field)) {
+                    Some(window) => buffers.of_wave(body, alloc, window, number),
+                    None => buffers.of_tile(body, field.ty(), &alloc.domain(), number),
+                },
             };
-            field.replace_uses(new);
+            replacements.push((field, new));
         }
+        replacements.into_iter().for_each(|(field, new)| field.replace_uses(new));
         let mut stores = halos.iter().flat_map(|halo| halo.stage.stores());
         match stores.find(|store| !buffers.folds.contains_key(&store.field())) {
             Some(store) => Err(store.error("a halo needs a temporary of its own kernel; run --stencil-layout first")),
@@ -72,9 +88,22 @@ impl<'a> Buffers<'a> {
     }
 
     /// A buffer that no other shares.
-    pub fn add(&mut self, body: Builder, ty: Type, domain: &Domain) -> Value {
-        let number = self.numbers.next().expect("there is no last number");
-        self.of_tile(body, ty, domain, number)
+    pub fn add(&self, body: Builder, ty: Type, domain: &Domain) -> Value {
+        self.of_tile(body, ty, domain, self.new_number())
+    }
+
+    fn new_number(&self) -> i64 {
+        self.next_number.replace(self.next_number.get() + 1)
+    }
+
+    fn of_wave(&mut self, body: Builder, old: ops::Alloc, (level, alive): (Dim, i64), number: i64) -> Value {
+        let (window, mut domain) = ((alive as u64).next_power_of_two() as i64, old.domain());
+        for range in domain.0.iter_mut().filter(|range| range.dim == level) {
+            (range.start, range.stop) = (self.tile.host.index(0), self.tile.host.index(window));
+        }
+        let new = self.of_tile(body, old.result(0).ty(), &domain, number);
+        self.folds.insert(new, vec![(level, Fold::Window(window))]);
+        new
     }
 
     fn of_tile(&self, body: Builder, ty: Type, domain: &Domain, number: i64) -> Value {

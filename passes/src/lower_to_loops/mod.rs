@@ -11,21 +11,26 @@ mod buffers;
 mod nest;
 mod positions;
 mod tiles;
+mod wave;
+
+use std::cell::Cell;
 
 use stencil_dialects::prelude::*;
 
 use self::buffers::Buffers;
 use self::nest::Nest;
 use self::tiles::Tiling;
+use self::wave::emit_wave;
 use crate::analysis::halo::Halo;
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::Paths;
 use crate::analysis::registers;
 use crate::analysis::stage::{self, Producer, kernels};
+use crate::analysis::waves::Wave;
 use crate::analysis::weights::bytes_per_point;
 use crate::lower_reductions::lower_reductions;
 use crate::options::Options;
-use crate::schedule::{asked_for, check_tiles_are_independent};
+use crate::schedule::{asked_for, check_tiles_are_independent, loops_of};
 use crate::simplify::erase_dead;
 
 pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
@@ -33,7 +38,7 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
     lower_reductions(program);
     let kernels = kernels(program)?;
     let allocs: Vec<_> = ops::Alloc::among(program.body().ops()).collect();
-    let mut numbers = allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0)..;
+    let next_number = Cell::new(allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0));
     let mut marks = program.body().ops().into_iter().filter(|op| op.is_mark()).peekable();
     let end = Builder::at_end(program.body(), program.loc());
     for stages in kernels {
@@ -43,16 +48,24 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
         let halos = Halo::all_in(&stages, &machine)?;
         if let Some(tiling) = Tiling::of(program, &stages, &halos, &machine)? {
             check_tiles_are_independent(&stages, &tiling.dims(), &machine)?;
+            let schedule = asked_for(&stages)?;
+            let slides = options.with(&schedule).map_err(|problem| stages[0].error(problem))?.slide;
+            let outermost =
+                |stage| loops_of(stage).ok()?.first().filter(|first| slides && first.1 == 0).map(|first| first.0);
+            let waves = Wave::all_in(&stages, &machine, outermost);
             if options.explain {
-                explain(program, &stages, &machine);
+                explain(program, &stages, &waves, &machine);
             }
-            let (tile, body) = tiling.open(&describe(program, &stages), &asked_for(&stages)?);
+            let (tile, body) = tiling.open(&describe(program, &stages), &schedule);
             let own = allocs.iter().copied().filter(|alloc| alloc.attr(stage::KERNEL) == stages[0].attr(stage::KERNEL));
-            let mut buffers = Buffers::new(&tile, &halos, own, body, &mut numbers)?;
-            for (number, &stage) in stages.iter().enumerate() {
-                let halo = halos.iter().find(|halo| halo.stage == stage);
-                if halo.is_some() || !stage.is_halo() {
-                    Nest::new(stage, halo, &tile, &mut buffers)?.emit(body.with_loc(stage.loc()));
+            let buffers = Buffers::new(&tile, &halos, &waves, own, body, &next_number)?;
+            for (number, wave) in waves.iter().enumerate() {
+                let stage = wave.members[0].stage;
+                let (halo, body) = (halos.iter().find(|halo| halo.stage == stage), body.with_loc(stage.loc()));
+                if let Some(level) = wave.level.filter(|_| wave.members.len() > 1) {
+                    emit_wave(wave, level, &tile, &buffers, body)?;
+                } else if halo.is_some() || !stage.is_halo() {
+                    Nest::new(stage, halo, &tile, &buffers)?.emit(body);
                 }
                 let is_read_next = |next: &Producer| !next.is_halo() || halos.iter().any(|halo| halo.is_read_by(*next));
                 if machine.is_gpu() && stage.is_halo() && stages.get(number + 1).is_some_and(is_read_next) {
@@ -72,7 +85,7 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn explain(program: ops::Program, stages: &[Producer], machine: &Machine) {
+fn explain(program: ops::Program, stages: &[Producer], waves: &[Wave], machine: &Machine) {
     let stores = stages.iter().flat_map(|stage| stage.stores());
     let (local, global): (Vec<_>, Vec<_>) =
         stores.filter_map(|store| store.field().def()).partition(|alloc| alloc.attr(stage::KERNEL).is_some());
@@ -85,6 +98,13 @@ fn explain(program: ops::Program, stages: &[Producer], machine: &Machine) {
         global.len(),
         bytes_per_point(stages, machine),
     );
+    let windows = local.iter().filter(|alloc| waves.iter().any(|wave| wave.window(alloc.result(0)).is_some())).count();
+    if waves.len() < stages.len() {
+        text += &format!(", loop nests: {}", waves.len());
+    }
+    if windows > 0 {
+        text += &format!(", sliding windows: {windows}");
+    }
     if machine.is_gpu() {
         let estimate = |stage: &Producer| {
             registers::estimate(stage.body(), machine.innermost_dim(&stage.dims()), &mut Paths::default())

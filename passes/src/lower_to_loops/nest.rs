@@ -29,7 +29,7 @@ pub struct Nest<'a, 'b> {
     stage: Producer,
     halo: Option<&'a Halo>,
     tile: &'a Tile,
-    buffers: &'a mut Buffers<'b>,
+    buffers: &'a Buffers<'b>,
     order: Vec<Dim>,
     spans: Vec<Span>,
     /// The positions of the loops that are open.
@@ -41,7 +41,7 @@ pub struct Nest<'a, 'b> {
 }
 
 impl<'a, 'b> Nest<'a, 'b> {
-    pub fn new(stage: Producer, halo: Option<&'a Halo>, tile: &'a Tile, buffers: &'a mut Buffers<'b>) -> Result<Self> {
+    pub fn new(stage: Producer, halo: Option<&'a Halo>, tile: &'a Tile, buffers: &'a Buffers<'b>) -> Result<Self> {
         let order = loops_of(stage)?.into_iter().map(|(dim, _)| dim).collect();
         Ok(Self {
             stage,
@@ -57,6 +57,18 @@ impl<'a, 'b> Nest<'a, 'b> {
     }
 
     pub fn emit(mut self, builder: Builder) {
+        let has_points = self.prepare(builder);
+        builder.when(has_points, |inner| _ = self.open_loop(inner, 0, &[]));
+    }
+
+    /// One turn of the outermost loop, in a loop that others share. [`Nest::prepare`] must have run.
+    pub fn emit_row(&mut self, builder: Builder, index: Value) {
+        self.indices.insert(self.order[0], index);
+        self.open_loop(builder, 1, &[]);
+    }
+
+    /// Emits what lies ahead of the loops. Gives whether the stage has points in the tile; none if it always has.
+    pub fn prepare(&mut self, builder: Builder) -> Option<Value> {
         let mut symbolic = Symbolic::new(builder);
         let mut conditions = if self.halo.is_some() { Vec::new() } else { self.tile.exists.clone() };
         for &dim in &self.order {
@@ -71,8 +83,7 @@ impl<'a, 'b> Nest<'a, 'b> {
             self.spans.push(span);
         }
         self.allocate_rows(builder);
-        let has_points = Some(symbolic.all(conditions)).filter(|condition| condition.constant_int() != Some(1));
-        builder.when(has_points, |inner| _ = self.open_loop(inner, 0, &[]));
+        Some(symbolic.all(conditions)).filter(|condition| condition.constant_int() != Some(1))
     }
 
     fn span_in_halo(&self, builder: Builder, own: Range, halo: &Halo) -> Span {

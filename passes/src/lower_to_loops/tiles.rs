@@ -174,7 +174,7 @@ impl Tiling {
             kernel
                 .set_attr(stage::THREADS, ctx.i64s_attr(&self.cuts.iter().map(|cut| cut.threads).collect::<Vec<_>>()));
         }
-        let may_shrink = !self.has_halos && self.cuts.last().is_some_and(|cut| !self.has_teams(cut));
+        let may_shrink = !self.has_halos && self.cuts.last().is_some_and(|cut| cut.patch == 1 && !self.is_planned(cut));
         for name in [stage::WARP, stage::REGISTERS].into_iter().chain(may_shrink.then_some(stage::SHRINK)) {
             first.attr(name).into_iter().for_each(|attr| kernel.set_attr(name, attr));
         }

@@ -1,0 +1,97 @@
+//! The stages of a kernel that can go through the levels together, each a few levels behind those that it depends on.
+//!
+//! What such stages pass on then needs only a window of rows, and what they share is read once.
+
+use stencil_dialects::prelude::*;
+
+use super::machine::Machine;
+use super::paths::Paths;
+use super::stage::Producer;
+
+/// Stages that share their loop over levels. A stage that cannot is a wave by itself.
+pub struct Wave {
+    pub level: Option<Dim>,
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub stage: Producer,
+    /// How many levels behind the loop's counter it works.
+    pub lag: i64,
+    touches: Vec<Touch>,
+}
+
+struct Touch {
+    field: Value,
+    writes: bool,
+    /// From the stage's own level, if that is a small constant.
+    offset: Option<i64>,
+}
+
+impl Wave {
+    /// In an order in which they may run. `outermost` gives a stage's first loop, if no tile cuts that.
+    pub fn all_in(stages: &[Producer], machine: &Machine, outermost: impl Fn(Producer) -> Option<Dim>) -> Vec<Wave> {
+        let applies = !machine.is_gpu() && !machine.has_contiguous_columns() && !stages.iter().any(|one| one.is_halo());
+        let (mut waves, mut paths) = (Vec::<Wave>::new(), Paths::default());
+        for &stage in stages {
+            let is_level = |&dim: &Dim| machine.kind(dim) == DimKind::Vertical && stage.dims().len() > 1;
+            let ascends = stage.column().is_none() && stage.scan().is_none_or(ops::Scan::is_forward);
+            let level = outermost(stage).filter(is_level).filter(|_| applies && ascends);
+            let mut member = Member { stage, lag: 0, touches: touches(stage, level, &mut paths) };
+            let mut place = waves.len();
+            if let Some(open) = waves.last_mut().filter(|open| open.level.is_some()) {
+                let lags: Vec<_> =
+                    open.members.iter().flat_map(|earlier| member.lags_behind(earlier, machine)).collect();
+                if level == open.level && lags.iter().all(Option::is_some) {
+                    member.lag = lags.into_iter().flatten().fold(0, i64::max);
+                    open.members.push(member);
+                    continue;
+                }
+                // Coefficients are computed just ahead of their readers, where they would break the wave.
+                place -= usize::from(lags.is_empty());
+            }
+            waves.insert(place, Wave { level, members: vec![member] });
+        }
+        waves
+    }
+
+    pub fn touches(&self, field: Value) -> bool {
+        self.members.iter().flat_map(|member| &member.touches).any(|touch| touch.field == field)
+    }
+
+    /// For a temporary that lives and dies in it: how many of its levels are alive at a time.
+    pub fn window(&self, field: Value) -> Option<(Dim, i64)> {
+        let is_member = |op: Op| self.members.iter().any(|member| member.stage.contains(op));
+        let mut reads = ops::Load::among(field.users()).flat_map(|load| load.temp().users());
+        (reads.all(is_member) && ops::Store::among(field.users()).count() == 1).then_some(())?;
+        let touches = self.members.iter().flat_map(|member| member.touches.iter().map(move |touch| (member, touch)));
+        let mut touches = touches.filter(|(_, touch)| touch.field == field);
+        let (writer, _) = touches.next().filter(|(_, touch)| touch.writes)?;
+        let age = |(reader, read): (&Member, &Touch)| {
+            (reader.stage != writer.stage).then_some(reader.lag - writer.lag - read.offset?)
+        };
+        Some((self.level?, touches.map(age).collect::<Option<Vec<_>>>()?.into_iter().max()? + 1))
+    }
+}
+
+impl Member {
+    /// For each dependence on an earlier stage: the least lag that keeps it, if one does.
+    fn lags_behind(&self, earlier: &Member, machine: &Machine) -> Vec<Option<i64>> {
+        let pairs = self.touches.iter().flat_map(|own| earlier.touches.iter().map(move |other| (own, other)));
+        let lag = |(own, other): (&Touch, &Touch)| {
+            machine.is_same_view(own.field, other.field).then_some(earlier.lag + own.offset? - other.offset?)
+        };
+        pairs.filter(|(a, b)| (a.writes || b.writes) && machine.may_share_memory(a.field, b.field)).map(lag).collect()
+    }
+}
+
+fn touches(stage: Producer, level: Option<Dim>, paths: &mut Paths) -> Vec<Touch> {
+    let write = |store: ops::Store| Touch { field: store.field(), writes: true, offset: level.map(|_| 0) };
+    let read = |access: ops::Access| {
+        let field = ops::Load::of(access.temp().def()?)?.field();
+        let mut along = access.temp().ty().dims().into_iter().zip(paths.of_access(access));
+        let offset = along.find(|&(dim, _)| Some(dim) == level).and_then(|(dim, path)| paths.offset(path, dim));
+        Some(Touch { field, writes: false, offset })
+    };
+    stage.stores().into_iter().map(write).chain(stage.accesses().into_iter().filter_map(read)).collect()
+}
