@@ -7,6 +7,13 @@
 // CHECK-NEXT: } else {
 // CHECK: llvm.store {{.*}} {alignment = 8 : i64} : vector<4xf64>
 
+// Rows of columns count from the index at which the output has a line start.
+// RUN: sed 's/unit = @K/unit = @Cell/g' %s | %{lower} --stencil-lower-fields --stencil-vectorize \
+// RUN:   | FileCheck %s --check-prefix=PHASE
+// PHASE: %[[PHASE:.*]] = arith.maxsi {{.*}} {phase}
+// PHASE: arith.addi %{{.*}}, %[[PHASE]]
+// PHASE: nontemporal
+
 // One that is read is in the cache already.
 // RUN: sed 's/load %a/load %b/' %s | %{lower} --stencil-lower-fields | FileCheck %s --check-prefix=PLAIN
 // RUN: %{lower} %s --stencil-lower-fields=stream=never | FileCheck %s --check-prefix=PLAIN

@@ -25,6 +25,7 @@ mod lowered;
 mod math;
 mod options;
 mod outline;
+mod phase;
 mod pipeline;
 mod reduce;
 mod schedule;

@@ -46,7 +46,7 @@ pub trait LowLevel: Copy {
     fn stream_to(self, address: Value, vector: Value) {
         let (ctx, ty) = (self.builder().ctx(), vector.ty());
         let bytes = ty.element().bytes() * ty.lanes().unwrap_or(1) as i64;
-        let attrs = [("alignment", ctx.i64_attr(bytes)), ("nontemporal", ctx.unit_attr())];
+        let attrs = [("alignment", ctx.i64_attr(bytes.min(LINE_BYTES))), ("nontemporal", ctx.unit_attr())];
         self.builder().op("llvm.store", &[vector, address], &[], &attrs);
     }
 

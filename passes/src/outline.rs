@@ -110,7 +110,11 @@ pub struct Pieces {
 impl Pieces {
     /// The pieces start at multiples of `alignment`.
     pub fn of(builder: Builder, range: Range, size: Value, alignment: i64) -> Self {
-        let first = builder.round_down(range.start, alignment);
+        Self::starting_at(builder, builder.round_down(range.start, alignment), range, size)
+    }
+
+    /// `first` lies less than a piece before the range.
+    pub fn starting_at(builder: Builder, first: Value, range: Range, size: Value) -> Self {
         let count = builder.pieces(builder.length(first, range.stop), size);
         Self { first, count: builder.select(builder.less(range.start, range.stop), count, builder.index(0)) }
     }

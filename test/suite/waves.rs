@@ -1,4 +1,5 @@
-//! Stages that go through the levels together where columns are contiguous, and tiles that shrink for many threads.
+//! Stages that go through the levels together where columns are contiguous, on tiles that shrink for many threads
+//! and start where lines do.
 
 use stencil_mlir::Options;
 use stencil_mlir::runtime::{Arg, Field, RunOptions};
@@ -62,12 +63,16 @@ fn waves_keep_every_dependence() {
     for seed in 0..seeds {
         let mut random = Random(seed);
         let text = statements(&mut random);
-        let field = |_| Field::from_fn(&[0..CELLS, -16..28], &[1, 0], |_| random.float(-1.0..1.0)).unwrap();
+        // Rows of whole lines, in which index zero lies anywhere.
+        let first = -random.int(0..8);
+        let field = |_| Field::from_fn(&[first..first + 320, -16..28], &[1, 0], |_| random.float(-1.0..1.0)).unwrap();
         let mut expected: Vec<_> = (0..FIELDS).map(field).collect();
         let (program, mut actual) = (program(&text), expected.clone());
         program.interpret(&args(&mut expected)).unwrap();
 
-        let (compiled, mut options) = (program.compile(&Options::default()), RunOptions::default());
+        let mut schedule = Options::default();
+        schedule.pass_options = random.pick(&["", "stream=always", "stream=always tile=64"]).to_owned();
+        let (compiled, mut options) = (program.compile(&schedule), RunOptions::default());
         options.threads = Some(random.pick(&[1, 2, 64]));
         let remarks = compiled.explain(&args(&mut actual)).unwrap();
         with_windows += u64::from(remarks.iter().any(|remark| remark.message.contains("sliding windows")));

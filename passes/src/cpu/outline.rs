@@ -9,39 +9,56 @@
 use stencil_dialects::prelude::*;
 
 use crate::analysis::stage::{ALONG, SHRINK, TILES};
+use crate::layout::ROW_ALIGNMENT;
 use crate::llvm::LowLevel;
 use crate::outline::{Pieces, Site, digits, sites};
+use crate::phase::{Phase, round_down_from};
 
 /// A guess at the length of a loop that no tile cuts. It only decides whether threads are worth waking.
 const USUAL_DEPTH: i64 = 32;
 /// With fewer, threads would finish far apart.
 const TILES_PER_THREAD: i64 = 8;
+/// Tiles that start at multiples of this cut no vector.
+const MOST_LANES: i64 = 64;
 
 pub fn outline(module: Op) -> Result<()> {
     sites(module)?.iter().for_each(|site| outline_kernel(module, site));
     Ok(())
 }
 
-fn outline_kernel(module: Op, site: &Site) {
+/// Along each dimension: the size of a tile, and where the tiles lie.
+fn cut_into_tiles(module: Op, site: &Site) -> (Vec<Value>, Vec<Pieces>) {
     let (kernel, ctx) = (site.kernel, module.ctx());
     let (host, domain, most) = (Builder::before(*kernel), kernel.domain(), kernel.tile_sizes());
-    let mut sizes: Vec<_> = most.iter().map(|&size| host.index(size)).collect();
-    let mut grid: Vec<_> =
-        domain.iter().zip(&most).map(|(&range, &size)| Pieces::of(host, range, host.index(size), size)).collect();
+    let cut = |range: Range, size: i64| {
+        let phase = Phase::along(Phase::of(kernel).map(Phase::on_host), range.dim);
+        let alignment = if phase.is_some() { size.min(MOST_LANES) } else { size };
+        let (first, size) = (round_down_from(host, phase, range.start, alignment), host.index(size));
+        (size, Pieces::starting_at(host, first, range, size))
+    };
+    let (mut sizes, mut grid): (Vec<_>, Vec<_>) =
+        domain.iter().zip(&most).map(|(&range, &size)| cut(range, size)).unzip();
     if let Some((least @ 1.., last)) = kernel.attr(SHRINK).and_then(Attr::as_int).zip(most.len().checked_sub(1)) {
         let threads = host.call_runtime(module, "threads", &[site.launch()], Some(ctx.int(64))).result(0);
-        let wanted =
-            host.muli(host.subi(host.resize(threads, ctx.index()), host.index(1)), host.index(TILES_PER_THREAD));
-        let halves = |size: &i64| (size % 2 == 0 && size / 2 % least == 0).then_some(size / 2);
-        for size in std::iter::successors(halves(&most[last]), halves) {
-            let (lacks_tiles, finer) =
-                (host.less(Pieces::total(host, &grid), wanted), Pieces::of(host, domain[last], host.index(size), size));
+        let others = host.subi(host.resize(threads, ctx.index()), host.index(1));
+        let wanted = host.muli(others, host.index(TILES_PER_THREAD));
+        let half =
+            |size: &i64| (size % 2 == 0 && size / 2 % least == 0 && size / 2 % ROW_ALIGNMENT == 0).then_some(size / 2);
+        for (size, finer) in std::iter::successors(half(&most[last]), half).map(|size| cut(domain[last], size)) {
+            let lacks_tiles = host.less(Pieces::total(host, &grid), wanted);
             let choose = |finer, coarser| host.select(lacks_tiles, finer, coarser);
-            sizes[last] = choose(host.index(size), sizes[last]);
+            sizes[last] = choose(size, sizes[last]);
             grid[last] =
                 Pieces { first: choose(finer.first, grid[last].first), count: choose(finer.count, grid[last].count) };
         }
     }
+    (sizes, grid)
+}
+
+fn outline_kernel(module: Op, site: &Site) {
+    let (kernel, ctx) = (site.kernel, module.ctx());
+    let (host, domain) = (Builder::before(*kernel), kernel.domain());
+    let (sizes, grid) = cut_into_tiles(module, site);
     let tiles = Pieces::total(host, &grid);
     let is_untiled = |op: &Op| op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| domain.along(dim).is_none());
     let is_own_loop = |op: &Op| op.is_loop() && op.attr(ALONG).or(op.attr(TILES)).is_none();

@@ -8,7 +8,7 @@
 //! ```
 //!
 //! The iterations are independent by construction, so there is nothing to prove. Vectors start at multiples of
-//! their length, and so are aligned if rows are.
+//! their length from zero or from the kernel's [phase](crate::phase), and so are aligned if rows are.
 //!
 //! On a mesh where masks are free, that one body is all. Elsewhere it runs only for the vectors that an end of the loop or a
 //! boundary condition cuts through. The others run a second body without masks, in which such conditions are scalar.
@@ -24,6 +24,7 @@ use crate::analysis::symbolic::{Sum, Symbolic, extent};
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::outline::require_host_functions;
+use crate::phase::{Phase, round_down_from};
 
 /// How many lines with the same low address bits a level 1 cache holds.
 const CACHE_WAYS: usize = 8;
@@ -38,7 +39,9 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
             continue;
         }
         let masks_are_free = options.masks && !is_structured && !gathers_columns(module, op);
-        Loop { op, lanes: lanes as i64, is_structured }.emit(Builder::before(*op), masks_are_free);
+        let kernel = op.ancestors().find_map(ops::Kernel::of);
+        let phase = op.attr(ALONG).and_then(Attr::as_dim).and_then(|dim| Phase::along(kernel.and_then(Phase::of), dim));
+        Loop { op, lanes: lanes as i64, phase, is_structured }.emit(Builder::before(*op), masks_are_free);
         op.erase();
     }
     declare_zero(module);
@@ -96,6 +99,7 @@ fn gathers_columns(module: Op, op: ops::For) -> bool {
 struct Loop {
     op: ops::For,
     lanes: i64,
+    phase: Option<Value>,
     is_structured: bool,
 }
 
@@ -112,7 +116,7 @@ struct Plain {
 
 impl Loop {
     fn is_aligned(&self, bound: Sum) -> bool {
-        bound.base.is_none() && bound.constant % self.lanes == 0
+        self.phase.is_none() && bound.base.is_none() && bound.constant % self.lanes == 0
     }
 
     fn emit(&self, builder: Builder, masks_are_free: bool) {
@@ -121,7 +125,8 @@ impl Loop {
             && [(plain.start, op.start()), (plain.stop, op.stop())]
                 .into_iter()
                 .all(|(inner, outer)| inner == outer && self.is_aligned(outer.into()));
-        let bounds = [builder.round_down(op.start(), self.lanes), op.stop(), builder.index(self.lanes)];
+        let bounds =
+            [round_down_from(builder, self.phase, op.start(), self.lanes), op.stop(), builder.index(self.lanes)];
         let new = builder.for_loop(bounds, &[], |inner, counter, _| {
             // Otherwise strength reduction gives each row a pointer of its own to advance, and they spill.
             let first = inner.opaque(counter);

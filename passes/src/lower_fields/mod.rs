@@ -36,6 +36,7 @@ use crate::distribute::Ranks;
 use crate::llvm::{LowLevel, memory_type};
 use crate::lowered::KERNELS;
 use crate::options::Options;
+use crate::phase::Phase;
 use crate::simplify::erase_dead;
 
 pub fn lower_fields(module: Op, options: &Options) -> Result<()> {
@@ -82,7 +83,7 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
     let workspace = builder.call_runtime(module, "begin", &[host.launch, arena.bytes], Some(ctx.pointer(0))).result(0);
     let address = builder.cast("llvm.ptrtoint", workspace, ctx.int(64));
     builder.when(Some(builder.cmpi(IntPredicate::Ne, address, builder.i64(0))), |inner| {
-        host.storages.extend(arena.place(workspace, |_| inner));
+        host.storages.extend(arena.place(workspace, None, |_| inner));
         work.iter().for_each(|&op| inner.adopt(op));
     });
     builder.op("llvm.return", &[], &[], &[]);
@@ -115,16 +116,16 @@ struct Host<'a> {
 impl Host<'_> {
     fn kernel(&mut self, kernel: ops::Kernel) -> Result<()> {
         let options = self.machine.options.for_kernel(*kernel)?;
+        self.stream_outputs(kernel, options.stream);
         let allocs: Vec<_> = ops::Alloc::among(kernel.descendants()).collect();
         if !allocs.is_empty() {
             let arena = Arena::plan(Builder::before(*kernel), &allocs);
             let memory = Builder::at_start(kernel.body(), kernel.loc()).alloca(kernel.ctx().int(8), arena.bytes);
-            let placed = arena.place(memory, |alloc| Builder::before(*alloc)).into_iter();
+            let placed = arena.place(memory, Phase::of(kernel), |alloc| Builder::before(*alloc)).into_iter();
             self.storages.extend(
                 placed.map(|(field, storage)| (field, Storage { is_narrow: self.machine.is_gpu(), ..storage })),
             );
         }
-        self.stream_outputs(kernel, options.stream);
         if options.prefetch != Some(0) {
             prefetch_columns(kernel, &self.storages);
         }

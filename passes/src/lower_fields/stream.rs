@@ -1,7 +1,7 @@
 //! Writes outputs past the caches, in kernels that outgrow them. That spares reading each line before it is written.
 //!
-//! Such stores pay only for whole lines, so they take the middle of a row that starts on a line, and ordinary stores
-//! its ends. In a small kernel the middle is empty.
+//! Such stores pay only for whole lines, so they take the middle of a row whose lines start at the kernel's
+//! [phase](crate::phase), and ordinary stores its ends. In a small kernel the middle is empty.
 //!
 //! ```text
 //! scf.for %k {                                 %lo, %hi = the whole lines of %out[%c, ...] that the loop writes
@@ -16,10 +16,11 @@ use super::Host;
 use crate::analysis::columns::own_loops_around;
 use crate::analysis::comparison::enclosing_conditions;
 use crate::analysis::loops::Reach;
-use crate::analysis::stage::{ALONG, STREAMS, TRANSPOSE, VECTOR};
+use crate::analysis::stage::{ALONG, STREAMS, TILES, TRANSPOSE, VECTOR};
 use crate::analysis::symbolic::Symbolic;
 use crate::llvm::{LINE_BYTES, LowLevel};
 use crate::options::Stream;
+use crate::phase::{Phase, round_down_from};
 
 /// A core collects such stores in a few buffers of a line each. With more rows it would send lines off half full.
 const MOST_ROWS: usize = 4;
@@ -31,7 +32,7 @@ impl Host<'_> {
         }
         let ops = kernel.descendants();
         let read: FxHashSet<_> = ops::Read::among(ops.iter().copied()).map(ops::Read::memory).collect();
-        let mut is_large = None;
+        let mut shared = None;
         for op in ops::For::among(ops).filter(|op| op.attr(VECTOR).is_some() && op.attr(TRANSPOSE).is_none()) {
             let (mut symbolic, writes) =
                 (Symbolic::new(Builder::before(*op)), Vec::from_iter(ops::Write::among(op.descendants())));
@@ -41,10 +42,30 @@ impl Host<'_> {
             let outputs = writes.into_iter().filter(is_unread).filter(|write| self.is_in_memory(write.field(), kernel));
             let rows = outputs.filter_map(|write| Some((write, self.row(op, write, &mut symbolic)?)));
             for (write, (axis, reach)) in rows.take(MOST_ROWS) {
-                let is_large = *is_large.get_or_insert_with(|| self.outgrows_cache(kernel, when));
-                self.split(op, write, axis, &reach, is_large);
+                let (is_large, phase) = *shared.get_or_insert_with(|| {
+                    let is_large = self.outgrows_cache(kernel, when);
+                    (is_large, self.phase(kernel, write.field(), axis, is_large))
+                });
+                self.split(op, write, axis, &reach, is_large, Phase::along(phase, write.field().ty().dims()[axis]));
             }
         }
+    }
+
+    /// That of an output, if its rows run across columns. Short rows of levels would gain a vector each.
+    fn phase(&self, kernel: ops::Kernel, output: Value, axis: usize, is_large: Value) -> Option<Phase> {
+        let (dim, builder) = (output.ty().dims()[axis], Builder::before(*kernel));
+        // Plans and patches number their tiles from zero.
+        let is_plain = |op: ops::For| {
+            let is_along = |name| op.attr(name) == Some(dim.attr());
+            !is_along(TILES) && (!is_along(ALONG) || op.attr(VECTOR).is_some()) && op.attr(TRANSPOSE).is_none()
+        };
+        let is_a_row = self.machine.kind(dim) == DimKind::Horizontal && kernel.domain().last()?.dim == dim;
+        (is_a_row && ops::For::among(kernel.descendants()).all(is_plain)).then_some(())?;
+        let storage = &self.storages[&output];
+        let origin = builder.cast("llvm.ptrtoint", storage.origin, builder.ctx().int(64));
+        let gap = builder.andi(builder.subi(builder.i64(0), origin), builder.i64(LINE_BYTES - 1));
+        let index = builder.resize(builder.divui(gap, builder.i64(storage.element.bytes())), builder.ctx().index());
+        Phase::set(kernel, builder.select(is_large, index, builder.index(0)))
     }
 
     fn is_in_memory(&self, value: Value, kernel: ops::Kernel) -> bool {
@@ -94,15 +115,23 @@ impl Host<'_> {
         Some((axis, reach))
     }
 
-    fn split(&self, op: ops::For, write: ops::Write, axis: usize, reach: &Reach, is_large: Value) {
+    fn split(
+        &self,
+        op: ops::For,
+        write: ops::Write,
+        axis: usize,
+        reach: &Reach,
+        is_large: Value,
+        phase: Option<Value>,
+    ) {
         let (before, storage) = (Builder::before(*op), &self.storages[&write.field()]);
         let mut indices = write.indices();
-        indices[axis] = before.index(0);
+        indices[axis] = phase.unwrap_or_else(|| before.index(0));
         let row = before.cast("llvm.ptrtoint", storage.address(before, &indices), before.ctx().int(64));
         let is_aligned = before.cmpi(IntPredicate::Eq, before.andi(row, before.i64(LINE_BYTES - 1)), before.i64(0));
         let line = LINE_BYTES / storage.element.bytes();
-        let start = before.round_down(before.addi(reach.start, before.index(line - 1)), line);
-        let length = before.length(start, before.round_down(reach.stop, line));
+        let start = round_down_from(before, phase, before.addi(reach.start, before.index(line - 1)), line);
+        let length = before.length(start, round_down_from(before, phase, reach.stop, line));
         let length = before.select(before.andi(is_large, is_aligned), length, before.index(0));
 
         let (builder, mark) = (Builder::before(*write), op.ctx().unit_attr());

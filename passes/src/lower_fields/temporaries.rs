@@ -8,6 +8,7 @@ use super::storage::Storage;
 use crate::analysis::stage::EXTENTS;
 use crate::layout::ROW_ALIGNMENT;
 use crate::llvm::{LowLevel, memory_type};
+use crate::phase::{Phase, round_down_from};
 
 const BUFFER_ALIGNMENT: i64 = 256;
 /// Between buffers, so that those of one size do not compete for the same cache sets.
@@ -60,13 +61,19 @@ impl Arena {
     }
 
     /// Emits each temporary's address, given that of the block.
-    pub fn place(&self, memory: Value, builder: impl Fn(ops::Alloc) -> Builder) -> Vec<(Value, Storage)> {
+    pub fn place(
+        &self,
+        memory: Value,
+        phase: Option<Phase>,
+        builder: impl Fn(ops::Alloc) -> Builder,
+    ) -> Vec<(Value, Storage)> {
         let place = |Temporary { alloc, strides }: &Temporary| {
             let builder = builder(*alloc);
             let (field, domain) = (alloc.result(0), alloc.domain());
             let first = domain.iter().zip(strides).fold(builder.index(0), |first, (range, stride)| {
                 let along = stride.map(|stride| builder.muli(range.start, stride));
-                builder.subi(first, along.unwrap_or_else(|| builder.round_down(range.start, ROW_ALIGNMENT)))
+                let row = || round_down_from(builder, Phase::along(phase, range.dim), range.start, ROW_ALIGNMENT);
+                builder.subi(first, along.unwrap_or_else(row))
             });
             let start = builder.gep(memory, builder.ctx().int(8), self.offsets[&alloc.buffer()]);
             let element = field.ty().element();
