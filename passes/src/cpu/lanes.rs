@@ -187,10 +187,11 @@ impl Lanes {
         self.shapes.insert(op.result(0), shape);
     }
 
-    /// One lane asks for as many as a cache line holds.
+    /// One lane asks for as many as a cache line holds, or for half as many where a table has scattered them.
     fn prefetch(&self, builder: Builder, op: Op, address: Shape) {
         let Some(element) = op.operand(0).def().and_then(|step| step.attr("elem_type")?.as_type()) else { return };
-        for lane in (0..self.count).step_by((LINE_BYTES / element.bytes()) as usize) {
+        let share = if let Shape::Scattered { .. } = address { 2 } else { 1 };
+        for lane in (0..self.count).step_by((LINE_BYTES / element.bytes() / share) as usize) {
             let (base, offset) = match address {
                 Shape::Linear(first) => (first, builder.i64(lane as i64)),
                 Shape::Scattered { base, offsets } => (base, self.lane(builder, offsets, lane)),

@@ -19,8 +19,9 @@ use super::edges::Edges;
 use super::lanes::Lanes;
 use super::loads::declare_zero;
 use crate::analysis::loops::{Cut, full_range};
-use crate::analysis::stage::{ALONG, VECTOR};
+use crate::analysis::stage::{ALONG, STREAMS, VECTOR};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
+use crate::analysis::weights::op_weight;
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::outline::require_host_functions;
@@ -28,6 +29,8 @@ use crate::phase::{Phase, round_down_from};
 
 /// How many lines with the same low address bits a level 1 cache holds.
 const CACHE_WAYS: usize = 8;
+/// In additions.
+const LONG_FORMULA: f64 = 24.0;
 
 pub fn vectorize(module: Op, options: &Options) -> Result<()> {
     require_host_functions(module)?;
@@ -76,14 +79,26 @@ fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
     let is_crowded = is_across_columns && ops.iter().filter(|op| op.name() == "llvm.load").count() > CACHE_WAYS;
     let (has_loops, lanes) = (ops.iter().any(|op| op.is_loop()), options.vector_bits / widest_element(op));
     let fills_two = || extent(full_range(op).0).is_none_or(|length| length >= 2 * lanes as i64);
+    let fills_evenly = || extent(full_range(op).0).is_some_and(|length| length % (2 * lanes as i64) == 0);
     let has_maths = ops::Math::among(ops).next().is_some();
     match options.vector_bits {
         512.. if has_maths && is_across_columns && is_structured(module, op) => 4,
         ..512 if has_maths || is_crowded => 2,
         // Each turn of an inner loop waits for the one before, so even wide registers have time for a second.
         _ if has_loops && lanes <= 8 && fills_two() => 2,
+        // A core looks too few ops ahead to start on the next vector of a long formula by itself.
+        512.. if lanes <= 8 && fills_evenly() && is_a_long_formula(op) => 2,
         _ => 1,
     }
+}
+
+/// Whether a body is much arithmetic, and has no branches but those that choose how to store.
+fn is_a_long_formula(op: ops::For) -> bool {
+    let ops = op.descendants();
+    let chooses_a_store = |branch: ops::If| branch.condition().def().is_some_and(|test| test.attr(STREAMS).is_some());
+    let is_float = |op: &&Op| op.result_types().iter().any(|ty| ty.is_float());
+    ops::If::among(ops.iter().copied()).all(chooses_a_store)
+        && ops.iter().filter(is_float).map(|&op| op_weight(op)).sum::<f64>() >= LONG_FORMULA
 }
 
 fn is_across_columns(module: Op, op: ops::For) -> bool {
