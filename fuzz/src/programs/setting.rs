@@ -7,7 +7,7 @@ use crate::random::Random;
 const VECTORS: [(u32, bool); 7] =
     [(0, false), (256, false), (512, true), (128, false), (128, true), (256, true), (512, false)];
 
-const SCHEDULES: [(&str, &[&str]); 11] = [
+const SCHEDULES: [(&str, &[&str]); 12] = [
     ("patch", &["1", "2", "3"]),
     ("stream", &["always"]),
     ("reorder", &["false", "true"]),
@@ -19,6 +19,7 @@ const SCHEDULES: [(&str, &[&str]); 11] = [
     ("unroll", &["1", "2", "3"]),
     ("scan-unroll", &["1", "2", "3"]),
     ("pairs", &["true"]),
+    ("slide", &["false", "true", "true"]),
 ];
 
 /// Schedules that the compiler may refuse.

@@ -2,6 +2,7 @@
 //!
 //! What such stages pass on then needs only a window of rows, and what they share is read once.
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use super::machine::Machine;
@@ -21,6 +22,7 @@ pub struct Member {
     touches: Vec<Touch>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Touch {
     field: Value,
     writes: bool,
@@ -61,6 +63,7 @@ impl Wave {
 
     /// For a temporary that lives and dies in it: how many of its levels are alive at a time.
     pub fn window(&self, field: Value) -> Option<(Dim, i64)> {
+        let level = self.level?;
         let is_member = |op: Op| self.members.iter().any(|member| member.stage.contains(op));
         let mut reads = ops::Load::among(field.users()).flat_map(|load| load.temp().users());
         (reads.all(is_member) && ops::Store::among(field.users()).count() == 1).then_some(())?;
@@ -70,7 +73,7 @@ impl Wave {
         let age = |(reader, read): (&Member, &Touch)| {
             (reader.stage != writer.stage).then_some(reader.lag - writer.lag - read.offset?)
         };
-        Some((self.level?, touches.map(age).collect::<Option<Vec<_>>>()?.into_iter().max()? + 1))
+        Some((level, touches.map(age).collect::<Option<Vec<_>>>()?.into_iter().max()? + 1))
     }
 }
 
@@ -85,6 +88,7 @@ impl Member {
     }
 }
 
+/// Each once, and the writes first.
 fn touches(stage: Producer, level: Option<Dim>, paths: &mut Paths) -> Vec<Touch> {
     let write = |store: ops::Store| Touch { field: store.field(), writes: true, offset: level.map(|_| 0) };
     let read = |access: ops::Access| {
@@ -93,5 +97,7 @@ fn touches(stage: Producer, level: Option<Dim>, paths: &mut Paths) -> Vec<Touch>
         let offset = along.find(|&(dim, _)| Some(dim) == level).and_then(|(dim, path)| paths.offset(path, dim));
         Some(Touch { field, writes: false, offset })
     };
-    stage.stores().into_iter().map(write).chain(stage.accesses().into_iter().filter_map(read)).collect()
+    let all = stage.stores().into_iter().map(write).chain(stage.accesses().into_iter().filter_map(read));
+    let mut seen = FxHashSet::default();
+    all.filter(|&touch| seen.insert(touch)).collect()
 }

@@ -35,8 +35,11 @@ pub fn prefetch_thin(
             && op.attr(VECTOR).is_none()
             && ops::For::among(op.descendants()).all(is_thin)
     };
-    let columns @ 1.. = columns.unwrap_or(COLUMNS_AHEAD) else { return };
-    for op in ops::For::among(kernel.descendants()).filter(|_| !machine.is_gpu()).filter(walks_thin_columns) {
+    let columns = columns.unwrap_or(COLUMNS_AHEAD);
+    if columns == 0 || machine.is_gpu() {
+        return;
+    }
+    for op in ops::For::among(kernel.descendants()).filter(walks_thin_columns) {
         let (mut future, mut done) = (None, FxHashSet::default());
         for access in op.descendants() {
             let (field, indices) = match access.view() {

@@ -33,14 +33,9 @@ const LEVEL_BYTES: i64 = 12 << 10;
 pub fn schedule(kernel: &Kernel) {
     let outermost = |stage| order_of(stage, kernel).first().copied().filter(|_| kernel.options.slide);
     let waves = Wave::all_in(kernel.stages, kernel.machine, outermost);
-    let is_bulk = |wave: &&Wave| wave.members.iter().any(|member| has_levels(member.stage, kernel));
-    let passes = waves.iter().filter(is_bulk).count();
+    let is_bulk = |stage: Producer| stage.column().is_some() || kernel.machine.is_bulk(stage.result(0));
+    let passes = waves.iter().filter(|wave| wave.members.iter().any(|member| is_bulk(member.stage))).count();
     kernel.unscheduled().for_each(|stage| schedule_stage(stage, kernel, passes));
-}
-
-/// Or loops of its own, which may run over them.
-fn has_levels(stage: Producer, kernel: &Kernel) -> bool {
-    stage.column().is_some() || kernel.machine.is_bulk(stage.result(0))
 }
 
 fn order_of(stage: Producer, kernel: &Kernel) -> Vec<Dim> {
