@@ -40,7 +40,7 @@ pub fn prefetch_thin(
         return;
     }
     for op in ops::For::among(kernel.descendants()).filter(walks_thin_columns) {
-        let (mut future, mut done) = (None, FxHashSet::default());
+        let (mut future, mut done, mut wanted) = (None, FxHashSet::default(), Vec::new());
         for access in op.descendants() {
             let (field, indices) = match access.view() {
                 View::Read(read) => (read.memory(), read.indices()),
@@ -59,9 +59,10 @@ pub fn prefetch_thin(
             let later = |(axis, &index): (usize, &Value)| if is_level(axis) { Some(index) } else { future.of(index) };
             let Some(later) = indices.iter().enumerate().map(later).collect::<Option<Vec<_>>>() else { continue };
             if later != indices && done.insert((field, later.clone())) {
-                let builder = Builder::before(access);
-                builder.prefetch(storage.address(builder, &later));
+                wanted.push((Builder::before(access), storage, later));
             }
         }
+        // Only now, as the future copies branches, and would take their prefetches for the present's.
+        wanted.into_iter().for_each(|(builder, storage, later)| builder.prefetch(storage.address(builder, &later)));
     }
 }
