@@ -16,7 +16,7 @@ pub fn expand_arrays(program: ops::Program) {
         column.body().terminator().expect("a column ends with a yield").erase();
         for array in column.arrays() {
             let is_yielded = yielded.contains(&array.result(0));
-            if !is_yielded && ops::Get::among(array.result(0).users()).next().is_none() {
+            if !is_yielded && !is_read_in_its_column(array) {
                 array.result(0).users().chain([*array]).for_each(Op::erase);
                 continue;
             }
@@ -31,6 +31,23 @@ pub fn expand_arrays(program: ops::Program) {
         used.into_iter().zip(new.results()).for_each(|(old, new)| old.replace_uses(new));
         column.erase();
     }
+}
+
+/// Erases the writes to arrays that [`expand_arrays`] would erase.
+pub fn erase_unread_writes(program: ops::Program) {
+    for column in ops::Column::among(program.descendants()) {
+        let results = column.results().into_iter().zip(column.body().yielded());
+        let given: Vec<_> = results.filter(|(temp, _)| temp.is_used()).map(|(_, value)| value).collect();
+        for array in column.arrays() {
+            if !given.contains(&array.result(0)) && !is_read_in_its_column(array) {
+                ops::Set::among(array.result(0).users()).for_each(|set| set.erase());
+            }
+        }
+    }
+}
+
+fn is_read_in_its_column(array: ops::Array) -> bool {
+    ops::Get::among(array.result(0).users()).next().is_some()
 }
 
 /// A new array like this one, and the loops that set all of it.

@@ -123,6 +123,23 @@ fn a_read_outside_an_array_and_a_store_outside_a_field() {
 }
 
 #[test]
+fn what_decides_a_write_counts_only_if_the_array_is_read() {
+    let body = |array| {
+        format!(
+            "%t = stencil.column () -> !stencil.field<@K, f64> {{
+               %kept = stencil.array [@K = %top to %bottom] from %in : <@K, f64>
+               %unread = stencil.array [@K = %top to %bottom] : <@K, f64>  %k = stencil.at 0 : <@K>  {GATHER}
+               %is_large = arith.cmpf ogt, %far, %one : f64
+               scf.if %is_large {{ stencil.set %one into {array}[%k] : <@K, f64> }} else {{
+                 stencil.set %zero into {array}[%k] : <@K, f64> }}
+               stencil.yield %kept : !stencil.field<@K, f64> }}"
+        )
+    };
+    let count = |array| faults(Target::Cpu, Check::Reads, &body(array), &[9.0, 0.0]).len();
+    assert_eq!([count("%unread"), count("%kept")], [0, 2]);
+}
+
+#[test]
 fn an_infinity_that_is_not_stored_is_no_fault() {
     let body = "%t = stencil.apply (%k: @K) -> f64 { %x = stencil.access %in[%k] : <@K, f64>
           %inverse = arith.divf %one, %x : f64  %y = arith.divf %one, %inverse : f64

@@ -23,7 +23,9 @@ pub use sites::{Cause, Site, Sites};
 
 use crate::ParamFacts;
 use crate::analysis::stage::PLACEMENT;
+use crate::expand_arrays::erase_unread_writes;
 use crate::options::SCHEDULE;
+use crate::simplify::erase_dead;
 
 /// What counts as a fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +57,9 @@ pub fn trace_faults(program: ops::Program, watch: Watch) -> Result<Sites> {
         // They could be impossible in the larger program.
         [PLACEMENT, SCHEDULE].into_iter().for_each(|name| op.remove_attr(name));
     }
+    // Tracing would bring what decides those writes to life, and with it reads that a plain call does not ask for.
+    erase_dead(program.body());
+    erase_unread_writes(program);
     let (facts, report) = (ParamFacts::of(program), add_report(program));
     let mut tracer = Tracer { program, watch, facts, sites: Sites::default(), faults: FxHashMap::default(), report };
     if matches!(watch, Watch::Origins | Watch::Extents) {
