@@ -152,3 +152,26 @@ fn a_converted_integer_is_compared_by_a_constant_predicate() {
         stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
     check(body, &[1, 2, 3], &[2, 4, 6]);
 }
+
+/// Some of these can share a call, and some need one another or a read that lies between them.
+#[test]
+fn powers_that_go_in_pairs_keep_their_values() {
+    let body = "%t = stencil.apply (%k: @K) -> i64 {
+          %i = stencil.access %in[%k] : <@K, i64>  %x = arith.sitofp %i : i64 to f64
+          %two = arith.constant 2.0 : f64  %five = arith.constant 5.0 : f64  %six = arith.constant 6.0 : f64
+          %a = math.powf %x, %five : f64
+          %b = math.powf %a, %six : f64
+          %c = math.powf %two, %x : f64
+          %top = stencil.at %start : <@K>  %j = stencil.access %in[%top] : <@K, i64>  %y = arith.sitofp %j : i64 to f64
+          %z = arith.addf %x, %y : f64
+          %d = math.powf %z, %five : f64
+          %e = math.powf %z, %x : f64
+          %ab = arith.subf %b, %a : f64  %cd = arith.subf %d, %c : f64  %abcd = arith.addf %ab, %cd : f64
+          %all = arith.addf %abcd, %e : f64  %r = arith.fptosi %all : f64 to i64
+          stencil.yield %r : i64
+        }
+        stencil.store %t into %f [@K = %start to %stop] : <@K, i64>";
+    let data: [i64; 9] = [1, 0, 2, 1, 2, 0, 0, 1, 2];
+    let expected = data.map(|x| x.pow(30) - x.pow(5) + (x + 1).pow(5) - (1 << x) + (x + 1).pow(x as u32));
+    check(body, &data, &expected);
+}

@@ -77,6 +77,8 @@ fn exp_of_sum<R: Real>(x: R, low: Option<R>) -> R {
     let r_low = low.map_or_else(|| n * number(-format.ln2[1]), |low| n.fma(number(-format.ln2[1]), low));
     let r = r_high + r_low;
     let fraction = (r * r).fma(polynomial(r, format.exp), r_low) + r_high + number(1.0);
+    // A product that underflows takes Intel's cores a hundred times as long, and powers of zero are common.
+    let fraction = x.if_equal(number(-exp_limit(x)), number(0.0), fraction);
     // 2^n may be no normal number, but its two halves are.
     let half = biased.shift_bits_right(1);
     fraction * half.shift_bits_left(format.fraction_bits) * biased.sub_bits(half).shift_bits_left(format.fraction_bits)

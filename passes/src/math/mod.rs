@@ -14,6 +14,7 @@ mod emit;
 mod format;
 mod hot;
 mod libdevice;
+mod pairs;
 mod real;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -27,13 +28,15 @@ pub use libdevice::libdevice;
 /// A function is written out at each use until the copies hold this many ops. Past that all uses call one copy, so
 /// that compile time does not grow with them.
 const INLINE_BUDGET: usize = 500;
+/// How many earlier powers one tries to pair with.
+const PARTNERS_TRIED: usize = 8;
 
-pub fn lower_math(module: Op, _options: &Options) -> Result<()> {
+pub fn lower_math(module: Op, options: &Options) -> Result<()> {
     for device in module.body().ops().into_iter().filter(|op| op.name() == "gpu.module") {
-        Library { home: device, on_gpu: true, defined: FxHashSet::default() }.lower_all()?;
+        Library { home: device, on_gpu: true, defined: FxHashSet::default() }.lower_all(0)?;
         use_intrinsics(device);
     }
-    Library { home: module, on_gpu: false, defined: FxHashSet::default() }.lower_all()
+    Library { home: module, on_gpu: false, defined: FxHashSet::default() }.lower_all(options.vector_bits)
 }
 
 /// `x` to the power `y`, if that is a constant that needs no logarithm.
@@ -100,7 +103,8 @@ struct Library {
 }
 
 impl Library {
-    fn lower_all(&mut self) -> Result<()> {
+    /// Powers of one register, which has `vector_bits`, go in pairs where they can.
+    fn lower_all(&mut self, vector_bits: usize) -> Result<()> {
         let mut calls = Vec::new();
         let mut total_size = FxHashMap::<_, usize>::default();
         for op in ops::Math::among(self.home.descendants()) {
@@ -110,6 +114,7 @@ impl Library {
                 None => calls.push((op, Function::of(op), op.result(0).ty())),
             }
         }
+        let calls = in_pairs(calls, vector_bits);
         for &(_, function, ty) in &calls {
             *total_size.entry((function, ty)).or_default() += function.size(ty);
         }
@@ -181,6 +186,28 @@ impl Library {
         ];
         Builder::at_start(self.home.body(), b.loc()).op_with_regions("llvm.func", &[], &[], &attrs, &[body]);
     }
+}
+
+type Call = (ops::Math, Function, Type);
+
+fn in_pairs(calls: Vec<Call>, vector_bits: usize) -> Vec<Call> {
+    let (mut all, mut single) = (Vec::<Call>::new(), Vec::<usize>::new());
+    for (op, function, ty) in calls {
+        let is_one_register = ty.lanes().is_some_and(|lanes| lanes * ty.element().bits() as usize <= vector_bits);
+        if is_one_register && matches!(function, Function::Pow | Function::GeneralPow) {
+            let recent = single.iter().copied().enumerate().rev().take(PARTNERS_TRIED);
+            let mut alike = recent.filter(|&(_, number)| all[number].1 == function);
+            if let Some((place, wide)) =
+                alike.find_map(|(place, number)| Some((place, pairs::pair(all[number].0, op)?)))
+            {
+                all[single.remove(place)] = (wide, function, wide.result(0).ty());
+                continue;
+            }
+            single.push(all.len());
+        }
+        all.push((op, function, ty));
+    }
+    all
 }
 
 fn in_double(b: Builder, inputs: &[Value], work: impl FnOnce(&[Value]) -> Value) -> Value {
