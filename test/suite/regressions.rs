@@ -175,3 +175,29 @@ fn powers_that_go_in_pairs_keep_their_values() {
     let expected = data.map(|x| x.pow(30) - x.pow(5) + (x + 1).pow(5) - (1 << x) + (x + 1).pow(x as u32));
     check(body, &data, &expected);
 }
+
+/// Fusion erases such stencils first, and the positions of its copies then take their addresses.
+#[test]
+fn stencils_that_are_stored_nowhere_leave_no_trace() {
+    let difference = |name: String, from: String, by: usize| {
+        format!(
+            "%{name} = stencil.apply (%k: @K) -> i64 {{ %j = stencil.shift %k by {by} : <@K>
+               %x = stencil.access %{from}[%j] : <@K, i64>  %y = stencil.access %{from}[%k] : <@K, i64>
+               %z = arith.subi %x, %y : i64  stencil.yield %z : i64 }}\n"
+        )
+    };
+    let store = |name: String, stop| format!("stencil.store %{name} into %f [@K = %c0 to {stop}] : <@K, i64>\n");
+    let data: Vec<i64> = (0..16).map(|k| k * k * k % 23).collect();
+    let mut body =
+        "%c0 = arith.constant 0 : index  %c4 = arith.constant 4 : index  %t0 = stencil.load %f : <@K, i64>\n"
+            .to_owned();
+    let mut values = data.clone();
+    for step in 0..6 {
+        let by = 1 + step % 2;
+        body += &difference(format!("t{}", step + 1), format!("t{step}"), by);
+        values = values.windows(by + 1).map(|window| window[by] - window[0]).collect();
+    }
+    body += &store("t6".to_owned(), "%c4");
+    body.extend((0..40).map(|n| difference(format!("d{n}"), "t0".to_owned(), 0) + &store(format!("d{n}"), "%c0")));
+    check(&body, &data, &[&values[..4], &data[4..]].concat());
+}

@@ -115,7 +115,7 @@ impl Fuser<'_> {
                 View::Store(store) if store.domain().iter().any(|&range| extent(range) == Some(0)) => op.erase(),
                 View::Store(store) if self.can_hold_its_array(store) => {}
                 View::Store(store) => self.store(store)?,
-                View::Load(_) | View::Apply(_) | View::Scan(_) | View::Column(_) if !op.is_used() => op.erase(),
+                View::Load(_) | View::Apply(_) | View::Scan(_) | View::Column(_) if !op.is_used() => self.erase(op),
                 View::Load(load) => self.load(load),
                 _ if op.is_mark() => {
                     let earliest = self.stages.iter().map(|stage| stage.level.phase).max().unwrap_or(0);
@@ -213,10 +213,15 @@ impl Fuser<'_> {
             }
         }
         self.stages.iter_mut().for_each(|stage| _ = stage.frontier.remove(&*producer));
-        self.cones.forget(*producer);
-        self.paths.forget(*producer);
-        producer.erase();
+        self.erase(*producer);
         Ok(())
+    }
+
+    /// The analyses know a temp's op and its positions by their addresses, which new ones will soon have.
+    fn erase(&mut self, op: Op) {
+        self.cones.forget(op);
+        Producer::of(op).into_iter().for_each(|producer| self.paths.forget(*producer));
+        op.erase();
     }
 
     /// Picks the one stage that computes an op's results. Other stages read them from temporaries.
