@@ -4,9 +4,9 @@
 
 // A CPU walks a patch's tiles in a planned order. The halo is a list of edges, which readers find by slot.
 // RUN: %{loops} | FileCheck %s
-// CHECK: %[[ORDER:.*]] = neighbor.order %C2E[{{.*}}] tile 16 cluster 32
+// CHECK: %[[ORDER:.*]] = neighbor.order %C2E[{{.*}}] tile 32 cluster 32
 // CHECK: %[[PLAN:.*]]:6 = neighbor.halo %[[ORDER]][{{.*}}] through(%C2E, %C2E, %C2E) {{.*}}patch = 32
-// CHECK: stencil.kernel [@Cell = {{.*}}] tile [512]
+// CHECK: stencil.kernel [@Cell = {{.*}}] tile [1024]
 // CHECK: stencil.read %[[ORDER]]
 // CHECK: %[[BUFFER:.*]] = stencil.alloc
 // CHECK: stencil.read %[[PLAN]]#1

@@ -2,9 +2,9 @@
 // RUN: stencil-opt %S/../../examples/horizontal_diffusion.mlir --stencil-infer-domains --stencil-fuse=fusion=tile \
 // RUN:   --stencil-schedule --stencil-layout --stencil-lower-to-loops | FileCheck %s
 
-// CHECK: stencil.kernel [@I = {{.*}}, @J = {{.*}}] tile [32, 16]
+// CHECK: stencil.kernel [@I = {{.*}}, @J = {{.*}}] tile [32, 32]
 // The Laplacian is needed one point further on every side: three rows, in a ring of four.
-// CHECK: stencil.alloc {{.*}}extents = array<i64: 4, 18, 0>
+// CHECK: stencil.alloc {{.*}}extents = array<i64: 4, 34, 0>
 // CHECK: arith.andi %{{.*}}, %c3
 // CHECK: } {along = @I}
 // CHECK-NOT: stencil.kernel

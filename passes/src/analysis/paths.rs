@@ -30,23 +30,35 @@ pub enum Distance {
     Far,
 }
 
-/// For IR without reductions. It remembers values, so it must be told to forget an op before that is erased.
+/// For IR without reductions.
 #[derive(Default)]
 pub struct Paths {
     steps: Vec<Step>,
     by_step: FxHashMap<Step, Path>,
+    /// Empty between calls: a value is known by its address, which another gets once it is erased.
     by_value: FxHashMap<Value, Path>,
 }
 
 impl Paths {
     pub fn of_access(&mut self, access: ops::Access) -> Vec<Path> {
-        access.positions().into_iter().map(|position| self.of(position)).collect()
+        let paths = access.positions().into_iter().map(|position| self.of(position)).collect();
+        self.by_value.clear();
+        paths
     }
 
-    /// Drops the positions inside `op`, whose addresses new values may soon have.
-    pub fn forget(&mut self, op: Op) {
-        for position in op.body().args().into_iter().chain(op.descendants().into_iter().flat_map(Op::results)) {
-            self.by_value.remove(&position);
+    /// Where `path` leads from a point along `dims` that itself lies at `point`.
+    pub fn from(&mut self, dims: &[Dim], point: &[Path], path: Path) -> Path {
+        match self.steps[path.0] {
+            Step::Axis(axis) => dims.iter().position(|&dim| dim == axis).map_or(path, |axis| point[axis]),
+            Step::At(..) | Step::Computed(_) => path,
+            Step::Shift(origin, offset, onto) => {
+                let origin = self.from(dims, point, origin);
+                self.shifted(origin, offset, onto)
+            }
+            Step::Lookup(table, source, slot) => {
+                let step = Step::Lookup(table, self.from(dims, point, source), self.from(dims, point, slot));
+                self.intern(step)
+            }
         }
     }
 

@@ -29,6 +29,11 @@ pub fn op_weight(op: Op) -> f64 {
     }
 }
 
+/// The arithmetic on floats among some ops.
+pub fn float_work(ops: &[Op]) -> f64 {
+    ops.iter().filter(|op| op.result_types().iter().any(|ty| ty.is_float())).map(|&op| op_weight(op)).sum()
+}
+
 /// An element of each large field that the stages read from memory, and of each that they write there.
 pub fn bytes_per_point(stages: &[Producer], machine: &Machine) -> i64 {
     let reads = stages.iter().flat_map(|stage| stage.loads()).map(|load| (load.field(), false));

@@ -21,7 +21,7 @@ use super::loads::declare_zero;
 use crate::analysis::loops::{Cut, full_range};
 use crate::analysis::stage::{ALONG, STREAMS, VECTOR};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
-use crate::analysis::weights::op_weight;
+use crate::analysis::weights::float_work;
 use crate::llvm::LowLevel;
 use crate::options::Options;
 use crate::outline::require_host_functions;
@@ -96,9 +96,7 @@ fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
 fn is_a_long_formula(op: ops::For) -> bool {
     let ops = op.descendants();
     let chooses_a_store = |branch: ops::If| branch.condition().def().is_some_and(|test| test.attr(STREAMS).is_some());
-    let is_float = |op: &&Op| op.result_types().iter().any(|ty| ty.is_float());
-    ops::If::among(ops.iter().copied()).all(chooses_a_store)
-        && ops.iter().filter(is_float).map(|&op| op_weight(op)).sum::<f64>() >= LONG_FORMULA
+    ops::If::among(ops.iter().copied()).all(chooses_a_store) && float_work(&ops) >= LONG_FORMULA
 }
 
 fn is_across_columns(module: Op, op: ops::For) -> bool {

@@ -66,6 +66,7 @@ impl Effort {
 
 struct Input {
     op: Op,
+    along: Vec<Path>,
     /// Read where the point itself lies, if along fewer dimensions.
     aligned: bool,
     gathered: bool,
@@ -162,7 +163,7 @@ impl Cones {
                 // Now, while the inputs' totals are at hand, so that no recursion follows a long chain later.
                 self.effort(input);
             }
-            node.inputs.push(Input { op: input, aligned, gathered });
+            node.inputs.push(Input { op: input, along, aligned, gathered });
         }
         let behind = node.inputs.iter().filter(|input| ops::Apply::of(input.op).is_some());
         let behind = behind.flat_map(|input| self.0[&input.op].tables.iter().copied());
@@ -181,6 +182,19 @@ impl Cones {
 
     pub fn inputs(&self, op: Op) -> impl Iterator<Item = Op> {
         self.0[&op].inputs.iter().map(|input| input.op)
+    }
+
+    /// Each distinct access of an op: of what, and where.
+    pub fn reads(&self, op: Op) -> impl Iterator<Item = (Op, &[Path])> {
+        self.0[&op].inputs.iter().map(|input| (input.op, input.along.as_slice()))
+    }
+
+    pub fn own_arithmetic(&self, op: Op) -> f64 {
+        self.0[&op].own.arithmetic
+    }
+
+    pub fn is_kept(&self, op: Op) -> bool {
+        self.0[&op].is_kept
     }
 
     pub fn tables(&self, op: Op) -> &[Value] {

@@ -183,6 +183,9 @@ impl Fuser<'_> {
             others > 0.0 && has_vectors && is_wanted && has_room && !self.is_overwritten_by_then(*producer, tiling.host)
         };
         costs.extend(self.tiling(producer, homes).is_ok_and(is_worth_tiling).then_some((Choice::Tile, tile)));
+        if costs.iter().any(|&(_, cost)| cost < inline) && self.are_copies_free(*producer, homes, executions) {
+            costs[0].1 = traffic;
+        }
         costs
     }
 
@@ -215,15 +218,16 @@ impl Fuser<'_> {
     /// The bytes that computing a producer in a stage's kernel, or in a new one, would add to what that reads.
     fn new_bytes(&self, producer: Producer, stage: Option<usize>) -> f64 {
         let siblings = (0..self.stages.len()).filter(|&other| stage.is_some_and(|one| self.share_a_kernel(one, other)));
-        let others = siblings.flat_map(|other| &self.stages[other].frontier).filter(|&&op| op != *producer);
-        let read: FxHashSet<_> = others.flat_map(|&op| self.cones.leaves(op)).collect();
-        let bytes = |leaf: Op| {
-            let ty = leaf.result(0).ty();
-            ty.dims().into_iter().map(|dim| self.usual_extent(dim)).product::<f64>() * ty.element().bytes() as f64
-        };
-        let full: f64 = producer.dims().into_iter().map(|dim| self.usual_extent(dim)).product();
-        let share = (self.points(&producer.domain()) / full).min(1.0);
+        let read = self.leaves_of(siblings, Some(*producer));
+        let bytes = |leaf: Op| self.usual_bytes(leaf.result(0));
+        let share = (self.points(&producer.domain()) / self.usual_points(&producer.dims())).min(1.0);
         share * self.cones.leaves(*producer).into_iter().filter(|leaf| !read.contains(leaf)).map(bytes).sum::<f64>()
+    }
+
+    /// The loads and scans that some stages read, other than through one producer.
+    pub(super) fn leaves_of(&self, stages: impl IntoIterator<Item = usize>, except: Option<Op>) -> FxHashSet<Op> {
+        let accessed = stages.into_iter().flat_map(|number| &self.stages[number].frontier);
+        accessed.filter(|&&op| Some(op) != except).flat_map(|&op| self.cones.leaves(op)).collect()
     }
 
     /// How often a copy would be computed.
@@ -231,7 +235,7 @@ impl Fuser<'_> {
         let stage = &self.stages[home.stage];
         let turns = self.loops.turns(stage.level.phase);
         if let Some(dims) = home.accesses[0].ancestors().find_map(|op| op.attr(FOLDS)?.as_dims()) {
-            return turns * dims.into_iter().map(|dim| self.usual_extent(dim)).product::<f64>();
+            return turns * self.usual_points(&dims);
         }
         let conditions = enclosing_conditions(home.block).flat_map(|(condition, taken)| {
             implied_by(condition, taken).into_iter().filter_map(move |one| Some(Comparison::of(one)?.when(taken)))
@@ -265,6 +269,15 @@ impl Fuser<'_> {
     fn extent(&self, dim: Dim, known: Option<i64>) -> f64 {
         let believed = known.filter(|&known| known <= 1 || self.machine.kind(dim) != DimKind::Horizontal);
         believed.map_or(self.usual_extent(dim), |known| known.max(1) as f64)
+    }
+
+    /// Of a whole field or temp.
+    pub(super) fn usual_bytes(&self, value: Value) -> f64 {
+        self.usual_points(&value.ty().dims()) * value.ty().element().bytes() as f64
+    }
+
+    pub(super) fn usual_points(&self, dims: &[Dim]) -> f64 {
+        dims.iter().map(|&dim| self.usual_extent(dim)).product()
     }
 
     fn usual_extent(&self, dim: Dim) -> f64 {

@@ -20,6 +20,7 @@ mod guards;
 mod homes;
 mod loops;
 mod placement;
+mod roofline;
 mod stage;
 mod tiling;
 
@@ -217,10 +218,9 @@ impl Fuser<'_> {
         Ok(())
     }
 
-    /// The analyses know a temp's op and its positions by their addresses, which new ones will soon have.
+    /// The cones know an op by its address, which a new one will soon have.
     fn erase(&mut self, op: Op) {
         self.cones.forget(op);
-        Producer::of(op).into_iter().for_each(|producer| self.paths.forget(*producer));
         op.erase();
     }
 

@@ -16,7 +16,7 @@ use super::storage::Storage;
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{ALONG, STREAMS, TILES, VECTOR};
 use crate::analysis::symbolic::Sum;
-use crate::analysis::weights::op_weight;
+use crate::analysis::weights::float_work;
 use crate::llvm::LowLevel;
 
 const COLUMNS_AHEAD: i64 = 2;
@@ -55,10 +55,8 @@ fn is_foreseeable(kernel: ops::Kernel, machine: &Machine) -> bool {
     let ops = kernel.descendants();
     let read = ops::Read::among(ops.iter().copied()).map(ops::Read::memory);
     let memories: FxHashSet<_> = read.chain(ops::Write::among(ops.iter().copied()).map(ops::Write::field)).collect();
-    let work: f64 =
-        ops.iter().filter(|op| op.result_types().iter().any(|ty| ty.is_float())).map(|&op| op_weight(op)).sum();
     machine.has_contiguous_columns()
-        && work <= WORK_PER_STREAM * memories.len() as f64
+        && float_work(&ops) <= WORK_PER_STREAM * memories.len() as f64
         && kernel.domain().iter().count() == 1
         && memories.len() <= STREAMS_FOLLOWED
         && memories.iter().all(|memory| memory.ty().is_field() && memory.def().is_none())

@@ -13,6 +13,8 @@ use crate::analysis::waves::Wave;
 
 /// The columns in a tile when levels are contiguous. Two vectors of them keep a scan's pipeline busy.
 const COLUMNS: i64 = 16;
+/// The same where nothing is transposed for a scan or a loop, so that more fit in cache.
+const PLAIN_COLUMNS: i64 = 32;
 /// The columns in a tile when they are contiguous: long enough for the prefetcher, short enough for the cache.
 const ROW_ALONE: i64 = 1024;
 const ROW_WITH_TEMPORARIES: i64 = 256;
@@ -65,9 +67,12 @@ fn schedule_stage(stage: Producer, kernel: &Kernel, passes: usize) {
         walked_by(stage).into_iter().any(is_deep)
     };
     let is_deep = kernel.stages.iter().any(|stage| has_deep_columns(stage) || walks_deep_columns(stage));
+    let walks_its_column =
+        |stage: &Producer| stage.scan().is_some() || stage.descendants().into_iter().any(Op::is_loop);
     let is_alone = kernel.own_stages().count() == 1;
     let level = Some(kernel).filter(|_| !is_deep && is_alone).and_then(independent_level);
     let length = kernel.options.tile.unwrap_or(match kernel.stages {
+        stages if is_deep && !stages.iter().any(walks_its_column) => PLAIN_COLUMNS,
         _ if is_deep => COLUMNS,
         _ if passes <= 1 && columns.len() == 1 => {
             1 << (ROW_BYTES / touched_bytes(kernel).max(1)).clamp(ROW_WITH_TEMPORARIES, LONGEST_ROW).ilog2()

@@ -1,0 +1,70 @@
+//! Whether a stage on a CPU would wait for memory even with all that lies behind it inlined.
+//!
+//! Copies in its loop are then computed during that wait, for nothing. A halo or another stage is a loop of its own,
+//! during which the stage's fields do not stream. That is on a mesh: on a structured grid a halo advances by single
+//! rows, which the hardware's prefetcher bridges.
+
+use rustc_hash::FxHashSet;
+use stencil_dialects::prelude::*;
+
+use super::Fuser;
+use super::cone::Effort;
+use super::homes::Home;
+use crate::analysis::weights::{Prices, float_work};
+
+/// The share of a wait that a core can fill with work.
+const USABLE_WAIT: f64 = 0.9;
+
+impl Fuser<'_> {
+    /// Each copy is computed as often as `executions` says.
+    pub(super) fn are_copies_free(&mut self, producer: Op, homes: &[Home], executions: &[f64]) -> bool {
+        let is_once_a_point = |(home, &count): (&Home, &f64)| count <= self.usual_points(&self.stages[home.stage].dims);
+        let readers: FxHashSet<_> = homes.iter().map(|home| home.stage).collect();
+        !self.machine.is_gpu()
+            && self.machine.is_bulk(producer.result(0))
+            && readers.iter().all(|&stage| self.stages[stage].column_dims.len() == 1)
+            && homes.iter().zip(executions).all(is_once_a_point)
+            && readers.into_iter().all(|stage| self.waits_for_memory(stage, producer))
+    }
+
+    /// Positions are followed down to the loads, since producers that are inlined side by side share their reads.
+    fn waits_for_memory(&mut self, number: usize, producer: Op) -> bool {
+        let (stage, prices) = (&self.stages[number], Prices::of(&self.machine));
+        let wait = USABLE_WAIT * prices.byte * self.own_bytes(number) / self.usual_points(&stage.dims);
+        let ops = stage.body.descendants();
+        let mut work = float_work(&ops);
+        let input = |access: ops::Access| access.temp().def().expect("a temp is a result");
+        let mut unvisited: Vec<_> =
+            ops::Access::among(ops).map(|one| (input(one), self.paths.of_access(one))).collect();
+        let mut seen = FxHashSet::default();
+        while work <= wait
+            && let Some((op, point)) = unvisited.pop()
+        {
+            if !seen.insert((op, point.clone())) {
+                continue;
+            }
+            if op == producer || !self.cones.is_kept(op) {
+                work += self.cones.own_arithmetic(op);
+                let dims = op.result(0).ty().dims();
+                for (input, along) in self.cones.reads(op) {
+                    unvisited.push((input, along.iter().map(|&path| self.paths.from(&dims, &point, path)).collect()));
+                }
+            } else {
+                let read = Effort::one_read(self.machine.is_bulk(op.result(0)));
+                let jumps = !point.iter().all(|&path| self.paths.is_affine(path));
+                work += if jumps { read.gathered() } else { read }.price(&prices);
+            }
+        }
+        work <= wait
+    }
+
+    /// Of the arguments that a stage writes, or that it alone reads in its kernel.
+    fn own_bytes(&self, number: usize) -> f64 {
+        let others = (0..self.stages.len()).filter(|&other| other != number && self.share_a_kernel(number, other));
+        let (leaves, shared) = (self.leaves_of([number], None), self.leaves_of(others, None));
+        let read = ops::Load::among(leaves.difference(&shared).copied()).map(ops::Load::field);
+        let written = self.stores.iter().filter(|store| store.stage == number).map(|store| store.field);
+        let (read, written): (FxHashSet<_>, FxHashSet<_>) = (read.collect(), written.collect());
+        read.iter().chain(&written).filter(|field| field.def().is_none()).map(|&field| self.usual_bytes(field)).sum()
+    }
+}
