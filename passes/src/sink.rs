@@ -32,6 +32,7 @@ fn sink_in(block: Block, machine: &Machine) {
         if let Some(side) = only_side_using(op).filter(|&side| can_move(op, side, &writers, machine)) {
             Builder::at_start(side, op.loc()).adopt(op);
         } else if let Some(select) = ops::Select::of(op) {
+            [true, false].into_iter().for_each(|taken| assume_condition(select, taken));
             let group = selects_ending_at(select);
             if [1, 2].into_iter().any(|arm| exclusive_cost(&group, arm) >= WORTH_A_BRANCH) {
                 pending.retain(|&other| !group.contains(&other));
@@ -66,6 +67,25 @@ fn can_move(op: Op, side: Block, writers: &[(Op, Vec<Value>)], machine: &Machine
         _ => true,
     };
     op.descendants().into_iter().chain([op]).all(is_harmless)
+}
+
+/// Arithmetic that only one arm needs can take its operands from the same arm of selects on the same condition, which
+/// may then wait for this one. It is on floats alone, which cannot trap.
+fn assume_condition(select: ops::Select, taken: bool) {
+    let is_arithmetic = |op: &Op| {
+        let is_on_floats = op.operands().into_iter().chain(op.results()).all(|value| value.ty().is_float());
+        is_on_floats && op.is_effect_free() && op.region_count() == 0 && op.block() == select.block()
+    };
+    let mut unvisited = vec![select.branch(taken)];
+    while let Some(value) = unvisited.pop() {
+        let Some(op) = value.def().filter(|op| is_arithmetic(op) && value.uses().len() == 1) else { continue };
+        for (number, operand) in op.operands().into_iter().enumerate() {
+            match operand.def().and_then(ops::Select::of).filter(|other| other.condition() == select.condition()) {
+                Some(other) => op.set_operand(number, other.branch(taken)),
+                None => unvisited.push(operand),
+            }
+        }
+    }
 }
 
 /// The selects on the same condition that can wait for this one, itself included.

@@ -19,6 +19,7 @@ mod cost;
 mod guards;
 mod homes;
 mod loops;
+mod masks;
 mod placement;
 mod roofline;
 mod stage;
@@ -39,7 +40,7 @@ use crate::analysis::symbolic::{Symbolic, extent};
 use crate::compose_tables::skip_own_slots;
 use crate::flatten::require_flat;
 use crate::lower_reductions::lower_reductions;
-use crate::options::Options;
+use crate::options::{Fusion, Options};
 use crate::simplify::simplify;
 
 pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
@@ -61,8 +62,12 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
     simplify(program);
 
     let mut paths = Paths::default();
+    let mut cones = Cones::new(program, &machine, &mut paths);
+    if options.fusion != Fusion::None && masks::join_masked(program, &cones, options) {
+        cones = Cones::new(program, &machine, &mut paths);
+    }
     let mut fuser = Fuser {
-        cones: Cones::new(program, &machine, &mut paths),
+        cones,
         machine,
         paths,
         symbolic: Symbolic::new(Builder::at_end(program.body(), program.loc())),
