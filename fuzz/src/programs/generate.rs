@@ -284,6 +284,7 @@ impl Generator {
                 let (condition, [a, b]) = (self.uniform("i1"), [(); 2].map(|()| self.temp(shape, ty).name));
                 self.define(shape, ty, |ty| format!("arith.select {condition}, {a}, {b} : !stencil.temp{ty}"))
             }
+            (9, _) if ty.starts_with('f') && !self.is_full() => self.masked(shape, ty),
             (5..9, Some(any)) => {
                 let vertical = shape.iter().copied().find(|dim| ["K", "Half"].contains(dim));
                 let dim = vertical.filter(|_| self.random.percent(85));
@@ -309,17 +310,13 @@ impl Generator {
     fn periodic(&mut self, shape: Shape, ty: Ty, dim: Dim) -> Shaped {
         let (temp, Range { start, end }) = (self.temp(shape, ty), self.core[dim].clone());
         let [before, after] = [end - start, start - end].map(|offset| {
-            let (mut scope, offset) = (Scope::default(), self.top(arithmetic::constant("index", offset as u64)));
-            let mut positions = Vec::from_iter(shape.iter().map(|&dim| self.bind_position(&mut scope, dim)));
-            let point =
-                Vec::from_iter(positions.iter().zip(shape).map(|(name, dim)| format!("{name}: @{dim}"))).join(", ");
-            let moved = &mut positions[shape.iter().position(|&other| other == dim).unwrap()];
-            *moved = self.emit(&mut scope, format!("stencil.shift {moved} by {offset} : <@{dim}>"));
-            let (value, _) = self.access(&mut scope, &temp, &positions);
-            let name = self.name();
-            let header = format!("{name} = stencil.apply ({point}) -> {ty}");
-            self.case.lines.extend(scope.close(&header, &format!("stencil.yield {value} : {ty}")));
-            Shaped { name, shape, ty }
+            let offset = self.top(arithmetic::constant("index", offset as u64));
+            self.pointwise(shape, ty, |this, scope, point| {
+                let mut positions = point.to_vec();
+                let moved = &mut positions[shape.iter().position(|&other| other == dim).unwrap()];
+                *moved = this.emit(scope, format!("stencil.shift {moved} by {offset} : <@{dim}>"));
+                this.access(scope, &temp, &positions).0
+            })
         });
         let [start, end] = [start, end].map(|cut| self.top(arithmetic::constant("index", cut as u64)));
         self.piecewise(dim, vec![(before, start), (temp, end)], after)

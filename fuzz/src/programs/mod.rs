@@ -6,6 +6,7 @@ mod case;
 mod column;
 mod compare;
 mod generate;
+mod masked;
 mod memory;
 mod params;
 pub mod ranks;
