@@ -83,8 +83,7 @@ impl Program {
     fn parse_from(bytes: &[u8], file: &str, name: Option<&str>) -> Result<Self> {
         // Some editors start a file with a byte order mark.
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let is_bytecode = bytes.starts_with(b"ML\xefR");
-        let text = if is_bytecode { String::new() } else { String::from_utf8_lossy(bytes).into_owned() };
+        let text = if ir::is_bytecode(bytes) { String::new() } else { String::from_utf8_lossy(bytes).into_owned() };
         let source = Source::new(file, &text);
         with_deep_stack(|| {
             let context = Context::new();

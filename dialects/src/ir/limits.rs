@@ -6,12 +6,17 @@ const MOST_BYTES: usize = 128 << 20;
 const DEEPEST: usize = 1000;
 const MOST_DIGITS: usize = 1100;
 
+/// Whether a file is MLIR's bytecode, and not text.
+pub fn is_bytecode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"ML\xefR")
+}
+
 /// Refuses text that is too long or too deeply nested to be parsed, or has such a number.
 pub fn check_text(text: &[u8], file: &str) -> Result<(), Diagnostic> {
     if text.len() > MOST_BYTES {
         return Err(Diagnostic::error(format!("{file} is larger than a program may be, {} MB", MOST_BYTES >> 20)));
     }
-    if text.starts_with(b"ML\xefR") {
+    if is_bytecode(text) {
         return Ok(());
     }
     let mut open = Vec::new();

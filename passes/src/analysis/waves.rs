@@ -19,6 +19,7 @@ pub struct Member {
     pub stage: Producer,
     /// How many levels behind the loop's counter it works.
     pub lag: i64,
+    /// Left empty in a kernel that can have no waves.
     touches: Vec<Touch>,
 }
 
@@ -33,12 +34,15 @@ struct Touch {
 impl Wave {
     /// In an order in which they may run. `outermost` gives a stage's first loop, if no tile cuts that.
     pub fn all_in(stages: &[Producer], machine: &Machine, outermost: impl Fn(Producer) -> Option<Dim>) -> Vec<Wave> {
-        let applies = !machine.is_gpu() && !machine.has_contiguous_columns() && !stages.iter().any(|one| one.is_halo());
+        if machine.is_gpu() || machine.has_contiguous_columns() || stages.iter().any(|one| one.is_halo()) {
+            let alone = |&stage| Wave { level: None, members: vec![Member { stage, lag: 0, touches: Vec::new() }] };
+            return stages.iter().map(alone).collect();
+        }
         let (mut waves, mut paths) = (Vec::<Wave>::new(), Paths::default());
         for &stage in stages {
             let is_level = |&dim: &Dim| machine.kind(dim) == DimKind::Vertical && stage.dims().len() > 1;
             let ascends = stage.column().is_none() && stage.scan().is_none_or(ops::Scan::is_forward);
-            let level = outermost(stage).filter(is_level).filter(|_| applies && ascends);
+            let level = outermost(stage).filter(is_level).filter(|_| ascends);
             let mut member = Member { stage, lag: 0, touches: touches(stage, level, &mut paths) };
             let mut place = waves.len();
             if let Some(open) = waves.last_mut().filter(|open| open.level.is_some()) {

@@ -20,6 +20,7 @@ mod real;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
+use crate::llvm::LowLevel;
 use crate::options::Options;
 use emit::Emitted;
 pub use hot::{exp, log, pow};
@@ -221,14 +222,9 @@ fn in_double(b: Builder, inputs: &[Value], work: impl FnOnce(&[Value]) -> Value)
 }
 
 fn by_lane(b: Builder, inputs: &[Value], work: impl Fn(&[Value]) -> Value) -> Value {
-    let ty = inputs[0].ty();
-    let Some(lanes) = ty.lanes() else { return work(inputs) };
-    (0..lanes).fold(b.zero(ty), |vector, lane| {
-        let lane = b.int(b.ctx().int(32), lane as i64);
-        let extract = |&input| b.value("llvm.extractelement", &[input, lane], ty.element(), &[]);
-        let value = work(&inputs.iter().map(extract).collect::<Vec<_>>());
-        b.value("llvm.insertelement", &[vector, value, lane], ty, &[])
-    })
+    let Some(lanes) = inputs[0].ty().lanes() else { return work(inputs) };
+    let one = |lane| work(&inputs.iter().map(|&input| b.lane(input, lane)).collect::<Vec<_>>());
+    b.vector_of(&(0..lanes).map(one).collect::<Vec<_>>())
 }
 
 fn call(b: Builder, symbol: &str, inputs: &[Value]) -> Value {
