@@ -3,9 +3,12 @@
 // A row that is only written goes past the caches, if the kernel outgrows them.
 // RUN: %{lower} %s --stencil-lower-fields --stencil-vectorize | FileCheck %s
 // CHECK: llvm.call @stencil_rt_outgrows_cache
-// CHECK: llvm.store {{.*}} {alignment = 32 : i64, nontemporal} : vector<4xf64>
+// CHECK: llvm.store {{.*}} {alignment = 64 : i64, nontemporal} : vector<8xf64>
 // CHECK-NEXT: } else {
-// CHECK: llvm.store {{.*}} {alignment = 8 : i64} : vector<4xf64>
+// CHECK: llvm.store {{.*}} {alignment = 8 : i64} : vector<8xf64>
+
+// Each such store fills a line, however narrow the registers are.
+// RUN: %{lower} %s --stencil-lower-fields --stencil-vectorize=vector-bits=128 | FileCheck %s
 
 // Rows of columns count from the index at which the output has a line start.
 // RUN: sed 's/unit = @K/unit = @Cell/g' %s | %{lower} --stencil-lower-fields --stencil-vectorize \

@@ -1,10 +1,10 @@
-// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=256 masks=false' | FileCheck %s -D#LANES=4
+// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=256 masks=false stream=never' | FileCheck %s -D#LANES=4
 // RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=512 masks=true' | FileCheck %s -D#LANES=8
 // RUN: stencil-opt %s --stencil-cpu-pipeline=vector-bits=0 | FileCheck %s --check-prefix=SCALAR
 // SCALAR-NOT: vector<
 
 // Where masks cost time, whole vectors run a body without them.
-// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=256 masks=false' | FileCheck %s --check-prefix=PLAIN
+// RUN: stencil-opt %s --stencil-cpu-pipeline='vector-bits=256 masks=false stream=never' | FileCheck %s --check-prefix=PLAIN
 // PLAIN: llvm.load {{.*}} -> vector<4xf64>
 
 // RUN: stencil-opt %s --stencil-cpu-pipeline=prefetch=2 | FileCheck %s --check-prefix=AHEAD

@@ -22,13 +22,15 @@ use crate::analysis::loops::{Cut, full_range};
 use crate::analysis::stage::{ALONG, STREAMS, VECTOR};
 use crate::analysis::symbolic::{Sum, Symbolic, extent};
 use crate::analysis::weights::float_work;
-use crate::llvm::LowLevel;
+use crate::llvm::{LINE_BYTES, LowLevel};
 use crate::options::Options;
 use crate::outline::require_host_functions;
 use crate::phase::{Phase, round_down_from};
 
 /// How many lines with the same low address bits a level 1 cache holds.
 const CACHE_WAYS: usize = 8;
+/// That one value may take.
+const MOST_REGISTERS: usize = 4;
 /// In additions.
 const LONG_FORMULA: f64 = 24.0;
 
@@ -37,7 +39,9 @@ pub fn vectorize(module: Op, options: &Options) -> Result<()> {
     for op in ops::For::among(module.descendants()).filter(|op| op.attr(VECTOR).is_some()).collect::<Vec<_>>() {
         op.remove_attr(VECTOR);
         let is_structured = is_structured(module, op);
-        let lanes = options.vector_bits / widest_element(op) * registers_per_value(module, op, options);
+        let per_register = options.vector_bits / widest_element(op);
+        let for_streams = lanes_of_a_streamed_line(op).min(MOST_REGISTERS * per_register);
+        let lanes = for_streams.max(per_register * registers_per_value(module, op, options));
         if lanes < 2 {
             continue;
         }
@@ -71,6 +75,13 @@ fn widest_element(op: ops::For) -> usize {
     op.descendants().into_iter().filter_map(bits).fold(32, u32::max) as usize
 }
 
+/// A core collects streaming stores in a few buffers of a line each, which reads also take. A line that is not filled
+/// at once is often sent off in parts, which can double a kernel's time.
+fn lanes_of_a_streamed_line(op: ops::For) -> usize {
+    let stores = op.descendants().into_iter().filter(|op| op.name() == "llvm.store" && op.attr(STREAMS).is_some());
+    stores.map(|store| (LINE_BYTES / store.operand(0).ty().bytes()) as usize).max().unwrap_or(0)
+}
+
 /// A maths function is a long chain of dependent ops, so narrow registers go through it two at a time. So do
 /// those of a loop across columns that reads many rows: these are often aligned alike, and then evict one another
 /// before the second half of a line is used. The widest registers are many, and a structured row can fill four.
@@ -82,7 +93,7 @@ fn registers_per_value(module: Op, op: ops::For, options: &Options) -> usize {
     let fills_evenly = || extent(full_range(op).0).is_some_and(|length| length % (2 * lanes as i64) == 0);
     let has_maths = ops::Math::among(ops).next().is_some();
     match options.vector_bits {
-        512.. if has_maths && is_across_columns && is_structured(module, op) => 4,
+        512.. if has_maths && is_across_columns && is_structured(module, op) => MOST_REGISTERS,
         ..512 if has_maths || is_crowded => 2,
         // Each turn of an inner loop waits for the one before, so even wide registers have time for a second.
         _ if has_loops && lanes <= 8 && fills_two() => 2,

@@ -22,8 +22,8 @@ use crate::llvm::{LINE_BYTES, LowLevel};
 use crate::options::Stream;
 use crate::phase::{Phase, round_down_from};
 
-/// A core collects such stores in a few buffers of a line each. With more rows it would send lines off half full.
-const MOST_ROWS: usize = 4;
+/// Each adds a branch to the loop, and LLVM's time grows faster than their number.
+const MOST_ROWS: usize = 16;
 
 impl Host<'_> {
     pub(super) fn stream_outputs(&self, kernel: ops::Kernel, when: Stream) {
