@@ -47,16 +47,16 @@ impl Paths {
     }
 
     /// Where `path` leads from a point along `dims` that itself lies at `point`.
-    pub fn from(&mut self, dims: &[Dim], point: &[Path], path: Path) -> Path {
+    pub fn continued(&mut self, dims: &[Dim], point: &[Path], path: Path) -> Path {
         match self.steps[path.0] {
             Step::Axis(axis) => dims.iter().position(|&dim| dim == axis).map_or(path, |axis| point[axis]),
             Step::At(..) | Step::Computed(_) => path,
             Step::Shift(origin, offset, onto) => {
-                let origin = self.from(dims, point, origin);
+                let origin = self.continued(dims, point, origin);
                 self.shifted(origin, offset, onto)
             }
             Step::Lookup(table, source, slot) => {
-                let step = Step::Lookup(table, self.from(dims, point, source), self.from(dims, point, slot));
+                let step = Step::Lookup(table, self.continued(dims, point, source), self.continued(dims, point, slot));
                 self.intern(step)
             }
         }

@@ -184,7 +184,7 @@ impl Fuser<'_> {
         };
         costs.extend(self.tiling(producer, homes).is_ok_and(is_worth_tiling).then_some((Choice::Tile, tile)));
         if costs.iter().any(|&(_, cost)| cost < inline) && self.are_copies_free(*producer, homes, executions) {
-            costs[0].1 = traffic;
+            costs[0] = (Choice::Inline, traffic);
         }
         costs
     }

@@ -14,6 +14,8 @@ use crate::analysis::weights::{Prices, float_work};
 
 /// The share of a wait that a core can fill with work.
 const USABLE_WAIT: f64 = 0.9;
+/// Of any copy, so that the search ends soon even among those that only pass values on.
+const LEAST_WORK: f64 = 1.0 / 16.0;
 
 impl Fuser<'_> {
     /// Each copy is computed as often as `executions` says.
@@ -44,10 +46,11 @@ impl Fuser<'_> {
                 continue;
             }
             if op == producer || !self.cones.is_kept(op) {
-                work += self.cones.own_arithmetic(op);
+                work += self.cones.own_arithmetic(op).max(LEAST_WORK);
                 let dims = op.result(0).ty().dims();
                 for (input, along) in self.cones.reads(op) {
-                    unvisited.push((input, along.iter().map(|&path| self.paths.from(&dims, &point, path)).collect()));
+                    unvisited
+                        .push((input, along.iter().map(|&path| self.paths.continued(&dims, &point, path)).collect()));
                 }
             } else {
                 let read = Effort::one_read(self.machine.is_bulk(op.result(0)));
