@@ -20,6 +20,8 @@ use crate::analysis::weights::float_work;
 use crate::llvm::LowLevel;
 
 const COLUMNS_AHEAD: i64 = 2;
+/// With more rows, three columns of each would not fit in a level 1 cache.
+const MOST_ROWS_AHEAD: usize = 20;
 const STREAMS_FOLLOWED: usize = 8;
 /// In additions. With more work between its reads, a core does not run far enough ahead to keep memory busy.
 const WORK_PER_STREAM: f64 = 8.0;
@@ -30,8 +32,9 @@ pub fn prefetch_rows(
     machine: &Machine,
     columns: Option<i64>,
 ) {
-    let usual = if is_foreseeable(kernel, machine) { 0 } else { COLUMNS_AHEAD };
-    let columns @ 1.. = columns.unwrap_or(usual) else { return };
+    if columns.map_or_else(|| is_foreseeable(kernel, machine), |columns| columns == 0) {
+        return;
+    }
     let mut futures = FxHashMap::default();
     for op in ops::For::among(kernel.descendants()).filter(|op| op.attr(VECTOR).is_some()) {
         let Some((outer, dim)) =
@@ -39,8 +42,13 @@ pub fn prefetch_rows(
         else {
             continue;
         };
-        // A row of columns is as long as several columns.
-        let distance = if machine.kind(dim) == DimKind::Horizontal { columns } else { 1 };
+        let distance = match columns {
+            // A row of columns is as long as several columns.
+            _ if machine.kind(dim) != DimKind::Horizontal => 1,
+            Some(columns) => columns,
+            None if rows_in(op, machine) > MOST_ROWS_AHEAD => 1,
+            None => COLUMNS_AHEAD,
+        };
         let future = futures.entry(outer).or_insert_with(|| {
             let mut future = Future::new(outer, kernel, distance);
             prefetch_coefficients(&mut future, storages);
@@ -48,6 +56,13 @@ pub fn prefetch_rows(
         });
         Prefetcher { op, future, storages, machine, done: Vec::new() }.block(op.body());
     }
+}
+
+/// The distinct rows of large arguments that a vector loop reads.
+fn rows_in(op: ops::For, machine: &Machine) -> usize {
+    let is_large = |read: &ops::Read| read.memory().def().is_none() && machine.is_bulk(read.memory());
+    let row = |read: ops::Read| Vec::from_iter(read.operands().into_iter().filter(|one| !one.is_defined_inside(*op)));
+    ops::Read::among(op.descendants()).filter(is_large).map(row).collect::<FxHashSet<_>>().len()
 }
 
 /// Whether a kernel only walks through a few fields from end to end with little to do, which the hardware follows better unaided.
