@@ -90,12 +90,11 @@ fn assume_condition(select: ops::Select, taken: bool) {
 
 /// The selects on the same condition that can wait for this one, itself included.
 fn selects_ending_at(last: ops::Select) -> Vec<Op> {
-    let is_later = |user: Op| user.ancestor_in(last.block()).is_some_and(|user| last.is_before(user));
     let can_wait = |select: &ops::Select| {
         select.block() == last.block()
             && select.condition() == last.condition()
             && select.is_before(*last)
-            && select.result(0).users().all(is_later)
+            && select.is_used_only_after(*last)
     };
     let mut group = vec![*last];
     for select in ops::Select::among(last.condition().users()).filter(can_wait) {

@@ -183,6 +183,12 @@ impl Op {
         c_api!(mlirOperationIsBeforeInBlock(self.0, other.0))
     }
 
+    /// Whether all that uses its results lies after `other`, in that op's block.
+    pub fn is_used_only_after(self, other: Op) -> bool {
+        let is_later = |user: Op| user.ancestor_in(other.block()).is_some_and(|user| other.is_before(user));
+        self.results().into_iter().flat_map(Value::users).all(is_later)
+    }
+
     pub fn move_before(self, other: Op) {
         c_api!(mlirOperationMoveBefore(self.0, other.0));
     }

@@ -115,6 +115,11 @@ impl Paths {
         }
     }
 
+    /// Whether any of the positions comes from a table or from data.
+    pub fn is_gathered(&self, paths: &[Path]) -> bool {
+        !paths.iter().all(|&path| self.is_affine(path))
+    }
+
     /// How far the position lies from the point along `dim`, if that is a small constant.
     pub fn offset(&self, path: Path, dim: Dim) -> Option<i64> {
         match self.steps[path.0] {

@@ -147,7 +147,7 @@ impl Cones {
             }
             let input_dims = access.temp().ty().dims();
             let aligned = along.iter().zip(&input_dims).all(|(&path, &dim)| paths.is_axis(path, dim));
-            let gathered = !along.iter().all(|&path| paths.is_affine(path));
+            let gathered = paths.is_gathered(&along);
             let same_columns = machine.horizontal(&input_dims) == horizontal;
             let distance = if same_columns { paths.distance(access, &dims, &horizontal) } else { Distance::Far };
             let own_leaf = [(input, Distance::Point)];

@@ -146,7 +146,7 @@ impl Fuser<'_> {
         let (mut inline, mut materialize) = (0.0, points * price(effort));
         let mut kernels: Vec<usize> = Vec::new();
         for (home, count) in homes.iter().zip(executions) {
-            let jumps = !home.paths.iter().all(|&path| self.paths.is_affine(path));
+            let jumps = self.paths.is_gathered(&home.paths);
             let there = |effort: Effort| count * price(if jumps { effort.gathered() } else { effort });
             let bulk = Reads { gathered: effort.bulk.gathered * self.distinct_share(producer, home), ..effort.bulk };
             inline += there(Effort { bulk, ..effort });

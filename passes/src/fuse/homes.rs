@@ -32,7 +32,7 @@ impl Fuser<'_> {
         let keyed = accesses.into_iter().map(|(access, stage)| ((stage, self.paths.of_access(access)), access));
         let mut homes = Vec::new();
         for ((stage, paths), accesses) in group(keyed) {
-            let affine = paths.iter().all(|&path| self.paths.is_affine(path));
+            let affine = !self.paths.is_gathered(&paths);
             let mut unsettled = vec![accesses];
             while let Some(accesses) = unsettled.pop() {
                 let block = common_block(&accesses);

@@ -32,7 +32,7 @@ pub fn join_masked(program: ops::Program, cones: &Cones, options: &Options) -> b
         let Some((producer, mask)) = Producer::of(op).zip(mask_of(op)).filter(|_| is_free()) else { continue };
         let key = (mask, producer.domain());
         match open.get(&key) {
-            Some(&number) if can_wait_for(op, *groups[number][0]) => {
+            Some(&number) if op.is_used_only_after(*groups[number][0]) => {
                 if shared_work(op, *groups[number][0], mask, cones) >= LEAST_SHARED_WORK {
                     groups[number].push(producer);
                 }
@@ -53,10 +53,6 @@ fn mask_of(op: Op) -> Option<Value> {
     let &[result] = ops::Apply::of(op)?.body().yielded().as_slice() else { return None };
     let access = ops::Access::of(ops::Select::of(result.def()?)?.condition().def()?)?;
     access.positions().iter().all(|position| position.def().is_none()).then(|| access.temp())
-}
-
-fn can_wait_for(op: Op, last: Op) -> bool {
-    op.result(0).users().all(|user| user.ancestor_in(last.block()).is_some_and(|user| last.is_before(user)))
 }
 
 /// Apart from what the mask needs.

@@ -54,8 +54,7 @@ impl Fuser<'_> {
                 }
             } else {
                 let read = Effort::one_read(self.machine.is_bulk(op.result(0)));
-                let jumps = !point.iter().all(|&path| self.paths.is_affine(path));
-                work += if jumps { read.gathered() } else { read }.price(&prices);
+                work += if self.paths.is_gathered(&point) { read.gathered() } else { read }.price(&prices);
             }
         }
         work <= wait
