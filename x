@@ -9,9 +9,12 @@ readonly LLVM_PACKAGES=(
     "libpolly-$LLVM_VERSION-dev" "libclang-$LLVM_VERSION-dev" "clang-$LLVM_VERSION" libzstd-dev zlib1g-dev g++
 )
 readonly PYTHON_TOOLS=(ruff==0.17.8 mypy==2.5.0 uv==0.13.15 maturin==1.16.0 patchelf==0.19.3.0 nvidia-cuda-nvcc-cu12==12.9.86)
+# ICON4Py needs the oldest GT4Py that we support, so the newest has an environment of its own, with JAX for its fields.
+readonly NEWEST_GT4PY=(gt4py==1.2.6 jax==0.12.2 pytest)
 readonly ARM=aarch64-unknown-linux-gnu ARM_RUST=1.94
 readonly TOOLS=$PWD/.tools
 readonly VENV=$PWD/.venv
+readonly NEWEST_VENV=$VENV/newest-gt4py
 readonly PTX_EMU=$PWD/../shared/ptx-emu/ptx-emu
 readonly TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 
@@ -163,6 +166,15 @@ need_venv() {
     fi
 }
 
+need_newest_gt4py() {
+    if [[ $(cat "$NEWEST_VENV/installed" 2>/dev/null) != "$NEWEST_VENV ${NEWEST_GT4PY[*]}" ]]; then
+        step "Installing ${NEWEST_GT4PY[*]}"
+        "$TOOLS/bin/uv" venv --quiet --clear --python "$VENV/bin/python" "$NEWEST_VENV"
+        "$TOOLS/bin/uv" pip install --quiet --python "$NEWEST_VENV" "${NEWEST_GT4PY[@]}"
+        echo "$NEWEST_VENV ${NEWEST_GT4PY[*]}" >"$NEWEST_VENV/installed"
+    fi
+}
+
 # Commands
 
 command_demo() {
@@ -211,6 +223,14 @@ command_pytest() {
             step "pytest: $backend is skipped, as there is no $PTX_EMU"
         fi
     done
+}
+
+# Runs the tests of what depends on GT4Py's version. ICON4Py cannot run on that version.
+test_newest_gt4py() {
+    need_newest_gt4py
+    step "pytest: cpu, on ${NEWEST_GT4PY[0]}"
+    env -C python "PYTHONPATH=$TARGET/python" "STENCIL_BIN=$TARGET/debug" "$NEWEST_VENV/bin/pytest" --quiet \
+        tests/cases tests/test_{allocators,backend,changing_arguments,gt4py_versions}.py
 }
 
 command_fuzz() {
@@ -274,6 +294,7 @@ command_test() {
         step "The Fortran example with OpenACC is skipped, as there is no $PTX_EMU"
     fi
     command_pytest
+    test_newest_gt4py
     step "Generated GT4Py programs"
     command_fuzz gt4py --seeds 0..60
     step "The benchmarks, for their results alone"
@@ -288,9 +309,7 @@ command_test() {
     else
         step "Running it is skipped, as there is no $PTX_EMU"
     fi
-    # With the workspace's features, so that the compiler is not built again.
-    build_wheel "$TARGET/debug/wheels" --profile dev --features stencil-mlir/default --auditwheel skip \
-        --compression-method stored
+    build_development_wheel --compression-method stored
     test/installs/check "$MLIR_SYS_220_PREFIX" "$VENV/bin/python" "$TARGET"/debug/wheels/*.whl
 }
 
@@ -371,6 +390,11 @@ build_wheel() {
     step "Building the wheel"
     rm -f "$1"/stencil_mlir-*.whl
     MATURIN_NO_MISSING_BUILD_BACKEND_WARNING=1 "$TOOLS/bin/maturin" build --out "$@"
+}
+
+# It has the workspace's features, so that the compiler is not built again.
+build_development_wheel() {
+    build_wheel "$TARGET/debug/wheels" --profile dev --features stencil-mlir/default --auditwheel skip "$@"
 }
 
 command_wheel() {

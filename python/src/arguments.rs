@@ -9,6 +9,7 @@ use stencil_mlir::runtime::{Arg, Param, Scalar};
 
 use crate::error::{ArgumentError, refuse};
 use crate::field::{Field, Table, check_dims, dtype};
+use crate::streams::OwnerStream;
 
 /// One argument. It keeps its memory alive.
 pub enum Held<'py> {
@@ -18,16 +19,27 @@ pub enum Held<'py> {
 }
 
 impl<'py> Held<'py> {
-    pub fn find(input: &Input, args: &Bound<'py, PyTuple>, tables: &Bound<'py, PyAny>) -> PyResult<Self> {
+    pub fn find(
+        input: &Input,
+        args: &Bound<'py, PyTuple>,
+        tables: &Bound<'py, PyAny>,
+        stream: usize,
+    ) -> PyResult<Self> {
         Ok(match input {
             Input::Scalar { path, element } => Self::Scalar(scalar(&member(args, path)?, *element)?),
             Input::Field { path, element, dims } => {
-                let field = described::<Field>(&member(args, path)?, "describe_field")?;
+                let field = member(args, path)?;
+                let field =
+                    described::<Field>(&field, |python| python.call_method1("describe_field", (&field, stream)))?;
                 field.get().check(*element, dims)?;
                 Self::Field(field)
             }
             Input::Table { name, dims } => Self::Table(table(tables, name, dims)?),
         })
+    }
+
+    pub fn owner_stream(&self) -> OwnerStream {
+        if let Self::Field(field) = self { field.get().owner_stream } else { OwnerStream::None }
     }
 
     pub fn as_arg(&self) -> PyResult<Arg<'_>> {
@@ -42,7 +54,7 @@ impl<'py> Held<'py> {
 
 pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> PyResult<Bound<'py, Table>> {
     let connectivity = tables.get_item(name).map_err(|_| refuse("is missing from the offset provider"))?;
-    let table = described::<Table>(&connectivity, "describe_table")?;
+    let table = described::<Table>(&connectivity, |python| python.call_method1("describe_table", (&connectivity,)))?;
     table.get().dims.iter().try_for_each(|found| check_dims(dims, found))?;
     Ok(table)
 }
@@ -68,16 +80,28 @@ fn member<'py>(args: &Bound<'py, PyTuple>, path: &[usize]) -> PyResult<Bound<'py
     })
 }
 
-/// `object` if it is a description, or the one that it carries, or else a new one from the Python function `describe`.
-fn described<'py, T: PyClass>(object: &Bound<'py, PyAny>, describe: &str) -> PyResult<Bound<'py, T>> {
+/// `object` if it is a description, or the one that it carries, or else a new one from `_arguments.py`.
+fn described<'py, T: PyClass>(
+    object: &Bound<'py, PyAny>,
+    describe: impl FnOnce(Bound<'py, PyModule>) -> PyResult<Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, T>> {
     let py = object.py();
     if let Ok(described) = object.cast::<T>() {
         return Ok(described.clone());
     }
-    if let Some(known) = object.getattr(intern!(py, "_stencil_mlir")).ok().and_then(|known| known.cast_into().ok()) {
+    if let Some(known) = remembered(object) {
         return Ok(known);
     }
-    Ok(py.import(intern!(py, "stencil_mlir.gt4py._arguments"))?.call_method1(describe, (object,))?.cast_into()?)
+    Ok(describe(py.import(intern!(py, "stencil_mlir.gt4py._arguments"))?)?.cast_into()?)
+}
+
+/// The description that `_remember` left on a GT4Py field, unless the field has another array or domain by now.
+fn remembered<'py, T: PyClass>(field: &Bound<'py, PyAny>) -> Option<Bound<'py, T>> {
+    let py = field.py();
+    let entry = field.getattr(intern!(py, "_stencil_mlir")).ok()?.cast_into::<PyTuple>().ok()?;
+    let (array, domain) = (field.getattr(intern!(py, "_ndarray")).ok()?, field.getattr(intern!(py, "_domain")).ok()?);
+    let is_current = entry.get_borrowed_item(0).ok()?.is(&array) && entry.get_borrowed_item(1).ok()?.is(&domain);
+    entry.get_item(2).ok().filter(|_| is_current)?.cast_into().ok()
 }
 
 fn scalar(value: &Bound<PyAny>, element: Element) -> PyResult<Scalar> {

@@ -1,4 +1,4 @@
-//! What is found out once about each GT4Py field and table, and then kept on that object.
+//! Descriptions of the fields and tables that calls take.
 
 use pyo3::prelude::*;
 use smallvec::SmallVec;
@@ -7,6 +7,7 @@ use stencil_mlir::runtime::{self, Axis, DType, FieldView, Memory};
 
 use crate::buffer::Layout;
 use crate::error::{raise, refuse};
+use crate::streams::OwnerStream;
 
 pub fn dtype(element: Element) -> DType {
     match (element.is_float(), element.bits()) {
@@ -27,6 +28,7 @@ pub struct Field {
     owner: Py<PyAny>,
     /// A NumPy array is asked on each call instead, as it can change its shape or become read-only.
     on_device: Option<Layout>,
+    pub owner_stream: OwnerStream,
     element: Element,
     dims: Vec<String>,
     ranges: Vec<(i64, i64)>,
@@ -38,19 +40,20 @@ type DeviceLayout = (usize, Vec<(i64, i64)>, bool);
 #[pymethods]
 impl Field {
     #[new]
-    #[pyo3(signature = (owner, dtype, dims, ranges, on_device = None))]
+    #[pyo3(signature = (owner, dtype, dims, ranges, on_device = None, owner_stream = 0))]
     fn new(
         owner: Py<PyAny>,
         dtype: &str,
         dims: Vec<String>,
         ranges: Vec<(i64, i64)>,
         on_device: Option<DeviceLayout>,
+        owner_stream: isize,
     ) -> PyResult<Self> {
         let element = Element::named(dtype).ok_or_else(|| refuse(format!("has the unsupported type {dtype}")))?;
         let item_size = self::dtype(element).size();
         let on_device =
             on_device.map(|(address, axes, writable)| Layout { address, item_size, axes: axes.into(), writable });
-        Ok(Self { owner, on_device, element, dims, ranges })
+        Ok(Self { owner, on_device, owner_stream: OwnerStream::from_code(owner_stream), element, dims, ranges })
     }
 }
 

@@ -12,6 +12,7 @@ mod program;
 mod ranks;
 mod schedules;
 mod signature;
+mod streams;
 mod tools;
 mod triad;
 
@@ -26,6 +27,7 @@ mod _native {
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
+        streams::is_capturing,
         tools::run_tool,
         triad::Triad,
     };

@@ -15,6 +15,7 @@ use crate::arguments::{self, Held, blame};
 use crate::error::{CompileError, Raised, raise};
 use crate::ranks::Decomposition;
 use crate::signature;
+use crate::streams::ForeignStreams;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -170,13 +171,15 @@ impl Program {
 
     /// On all ranks together.
     fn run_on(&self, all: &Decomposition, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize) -> PyResult<()> {
+        let mut has_joined = false;
         let outcome = self.with_arguments(args, tables, stream, |args, options| {
-            Ok(self.compiled.call_on(&all.get(), args, &options))
+            has_joined = true;
+            self.compiled.call_on(&all.get(), args, &options).map(drop)
         });
+        if let (Err(error), false) = (&outcome, has_joined) {
+            all.refuse(args.py(), &error.value(args.py()).to_string());
+        }
         outcome
-            .inspect_err(|error| all.refuse(args.py(), &error.value(args.py()).to_string()))?
-            .map(drop)
-            .map_err(raise)
     }
 
     fn explain_on(&self, all: &Decomposition, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<Vec<String>> {
@@ -261,15 +264,22 @@ impl Program {
                 found: args.len(),
             }));
         }
-        let held = self.for_each_param(py, &self.inputs, |input| Held::find(input, args, tables))?;
+        let held = self.for_each_param(py, &self.inputs, |input| Held::find(input, args, tables, stream))?;
         let args = self.for_each_param(py, &held, Held::as_arg)?;
         let mut options = RunOptions::default();
         (options.threads, options.staged) = (self.threads, self.mode == Mode::GpuStaged);
         options.device = self.chosen_device().map_err(raise)?;
         // SAFETY: the package passes 0, or the handle of CuPy's current stream.
         options.stream = unsafe { Stream::from_raw(stream) };
-        let args = SameThread(&args);
-        py.detach(move || work(args.into_inner(), options)).map_err(raise)
+        let foreign = match self.mode {
+            // SAFETY: `__cuda_array_interface__` promises a stream for as long as its array lives, and `held` has that.
+            Mode::Gpu | Mode::GpuStaged => unsafe {
+                ForeignStreams::besides(stream, held.iter().map(Held::owner_stream))
+            },
+            Mode::Cpu | Mode::Interpreter => ForeignStreams::default(),
+        };
+        let (args, device, stream) = (SameThread(&args), options.device, options.stream);
+        py.detach(move || foreign.around(device, stream, || work(args.into_inner(), options))).map_err(raise)
     }
 
     fn chosen_device(&self) -> runtime::Result<Option<Device>> {

@@ -36,7 +36,7 @@ class Table:
     """A checked copy of a neighbour table, from integers of shape (rows, slots) in which -1 is no neighbour."""
 
     def __init__(self, entries: Any) -> None:
-        entries = np.asarray(entries)
+        entries = np.asarray(_arrays.unmasked(entries, "a table ", -1))
         if entries.ndim != 2 or entries.dtype.kind != "i":
             raise ArgumentError(f"a table has 2 axes of signed integers, not {entries.ndim} of {entries.dtype}")
         self._native = _native.Table(_arrays.describe(entries, [], _Placed(entries, None).ranges), None)
@@ -48,7 +48,7 @@ class Compiled:
     def __init__(
         self, program: _native.Program, target: _options.Target, device: int | None, ranks: Decomposition | None
     ) -> None:
-        self._program, self._is_on_device, self._device = program, target == "gpu", device
+        self._program, self._is_on_device, self._device = program, target.startswith("gpu"), device
         self._ranks = ranks
         self.__name__, self._params = program.signature()
         self._names = [name for name, *_ in self._params]
@@ -58,10 +58,12 @@ class Compiled:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         if self._ranks is None:
-            self._program.run(*self._describe(args, kwargs), self._stream(), False)
+            stream = self._stream()
+            self._program.run(*self._describe(args, kwargs, stream), stream, False)
             return
         with self._ranks._together():
-            described, stream = self._describe(args, kwargs), self._stream()
+            stream = self._stream()
+            described = self._describe(args, kwargs, stream)
         self._program.run_on(self._ranks._native, *described, stream)
 
     def _stream(self) -> int:
@@ -73,7 +75,9 @@ class Compiled:
             return "\n".join(self._program.explain_on(self._ranks._native, *self._describe(args, kwargs)))
         return "\n".join(self._program.explain(*self._describe(args, kwargs)))
 
-    def _describe(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[object, ...], dict[str, object]]:
+    def _describe(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], stream: int = 0
+    ) -> tuple[tuple[object, ...], dict[str, object]]:
         """The arguments in order, and the tables by name."""
         if len(args) > len(self._names):
             raise ArgumentError(f"`{self.__name__}` takes {len(self._names)} arguments, not {len(args)}")
@@ -91,7 +95,7 @@ class Compiled:
             # GT4Py's own objects are left to the backend's code.
             if kind != "scalar" and not hasattr(value, "domain"):
                 with _blaming(name):
-                    value = _field(value, dims) if kind == "field" else _table(value)
+                    value = _field(value, dims, stream) if kind == "field" else _table(value)
             if kind == "table":
                 tables[name] = value
             described.append(value)
@@ -108,11 +112,11 @@ def _blaming(name: str) -> Iterator[None]:
         raise ArgumentError(f"argument `{name}` cannot be read: {error}") from error
 
 
-def _field(value: Any, dims: list[str]) -> _native.Field:
+def _field(value: Any, dims: list[str], stream: int) -> _native.Field:
     placed = value if isinstance(value, _Placed) else _Placed(value, None)
     if not (hasattr(placed.array, "__dlpack__") or hasattr(placed.array, "__cuda_array_interface__")):
         raise ArgumentError(f"must be an array, not a {type(placed.array).__name__}")
-    return _arrays.describe(placed.array, dims, placed.ranges)
+    return _arrays.describe(placed.array, dims, placed.ranges, stream)
 
 
 def _table(value: Any) -> _native.Table:

@@ -1,5 +1,6 @@
 """The options that `compile` and the GT4Py backends share."""
 
+import contextlib
 import os
 import sys
 from pathlib import Path
@@ -42,4 +43,13 @@ def with_environment(pass_options: str) -> str:
 def current_stream(device: int | None) -> int:
     """CuPy's, if it is in use."""
     cupy = sys.modules.get("cupy")
-    return int(cupy.cuda.get_current_stream(-1 if device is None else device).ptr) if cupy else 0
+    try:
+        return int(cupy.cuda.get_current_stream(-1 if device is None else device).ptr) if cupy else 0
+    except IndexError:  # There is no such device, which the call will say.
+        return 0
+
+
+def on_device(device: int | None) -> contextlib.AbstractContextManager[object]:
+    """Makes a GPU CuPy's current one for a while. CuPy computes and copies there, wherever an array lies."""
+    cupy = sys.modules.get("cupy")
+    return cupy.cuda.Device(device) if cupy and device is not None else contextlib.nullcontext()

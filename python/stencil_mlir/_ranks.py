@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
+from . import _arrays, _native
 from ._native import ArgumentError
 
 
@@ -25,7 +25,7 @@ class Decomposition:
     def add_points(self, dim: str, numbers: Any, owned: int) -> None:
         """The global number of each of this rank's cells, edges or vertices. The first `owned` are its own."""
         with self._together():
-            numbers = np.asarray(numbers)
+            numbers = np.asarray(_arrays.unmasked(numbers, "the list of global numbers ", "number"))
             if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "iu"):
                 raise ArgumentError(f"global numbers are 1 axis of integers, not {numbers.ndim} of {numbers.dtype}")
             if not 0 <= operator.index(owned) <= len(numbers):

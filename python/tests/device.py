@@ -48,6 +48,8 @@ class Array:
     def __init__(self, twin, allocation=None):
         self.twin, self.allocation = twin, allocation or Allocation(twin)
         self.shape, self.ndim, self.dtype = twin.shape, twin.ndim, twin.dtype
+        #: The stream that each call of `__dlpack__` was given.
+        self.export_streams = []
 
     def __getitem__(self, index):
         return Array(self.twin[index], self.allocation)
@@ -69,6 +71,7 @@ class Array:
 
     def __dlpack__(self, *, stream=None, max_version=None, copy=None):
         """The twin's capsule, with the address and the device replaced."""
+        self.export_streams.append(stream)
         capsule = self.twin.__dlpack__(max_version=max_version)
         name, header_bytes = (b"dltensor_versioned", 32) if max_version else (b"dltensor", 0)
         unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
@@ -78,11 +81,32 @@ class Array:
         return capsule
 
 
-# With these two, this module is the array namespace.
+class Interface:
+    """Offers an `Array` through `__cuda_array_interface__`, with further `entries`, and nothing else."""
+
+    def __init__(self, array, **entries):
+        self.array, self.entries = array, entries
+
+    @property
+    def __cuda_array_interface__(self):
+        twin, allocation = self.array.twin, self.array.allocation
+        data = twin.ctypes.data - allocation.twin + allocation.address.value, False
+        return dict(version=3, shape=twin.shape, strides=twin.strides, typestr=twin.dtype.str, data=data) | self.entries
+
+
+def new_stream():
+    """A stream that waits for no other."""
+    handle = ctypes.c_void_p()
+    assert driver().cuStreamCreate(ctypes.byref(handle), 1) == 0
+    return handle.value
+
+
+# With these, this module is the array namespace.
 dtype = np.dtype
+vars().update({kind.__name__: kind for kind in np.sctypeDict.values() if np.dtype(kind).kind in "biuf"})
 
 
-def asarray(data, dtype=None):
+def asarray(data, dtype=None, device=None):
     return data if isinstance(data, Array) else Array(np.array(data, dtype=dtype))
 
 

@@ -1,69 +1,172 @@
-"""The layouts in which each target runs fastest."""
+"""The layouts in which each target runs fastest.
 
-import contextlib
+GT4Py's own allocators count bytes in 32 bits, which is too few for ICON's operational grids.
+"""
+
 import dataclasses
-import sys
-from collections.abc import Sequence
-from typing import Any
+import math
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
-from gt4py.next import DeviceType, common
+from gt4py.next import Device, DeviceType, common
 from gt4py.next import custom_layout_allocators as layouts
 from gt4py.storage import allocators
 
-from .. import _native
+from .. import _native, _options
 
 _CACHE_LINE = 64
 _GPU_LINE = 128
 
-
-def _host_bytes(shape: tuple[int], dtype: np.dtype) -> np.ndarray:
-    return np.asarray(_native.HostMemory(shape[0])).view(dtype)
-
-
-def _in_order(dims: Sequence[common.Dimension]) -> allocators.BufferLayoutMap:
-    """GT4Py orders dimensions horizontal, local, vertical, so the last is the one to make contiguous."""
-    return allocators.BufferLayoutMap(tuple(range(len(dims))))
+type _Index = Sequence[common.NamedIndex] | None
+#: Allocates an array of so many bytes, and gives its address too.
+type _Memory = Callable[[int], tuple[Any, int]]
+#: Gives each axis its place in memory order, from the outermost, and the bytes on which rows start.
+type _Layout = Callable[[common.Domain, int, _Index], tuple[tuple[int, ...], int]]
 
 
-class _ColumnAllocator(layouts.BaseFieldBufferAllocator[Any]):
+def _columns(domain: common.Domain, item_size: int, aligned_index: _Index) -> tuple[tuple[int, ...], int]:
     """Starts each column on a cache line. Short rows, such as a cell's three weights, are not padded."""
-
-    def __gt_allocate__(
-        self,
-        domain: common.Domain,
-        dtype: Any,
-        device_id: int = 0,
-        aligned_index: Sequence[common.NamedIndex] | None = None,
-    ) -> allocators.TensorBuffer[Any, Any]:
-        is_column = domain.ndim > 0 and domain.dims[-1].kind != common.DimensionKind.LOCAL
-        is_long = is_column and domain.shape[-1] * dtype.byte_size >= _CACHE_LINE
-        alignment = self.byte_alignment if is_long or aligned_index else dtype.byte_size
-        plain = layouts.BaseFieldBufferAllocator(self.device_type, self.array_utils, self.layout_mapper, alignment)
-        return plain.__gt_allocate__(domain, dtype, device_id, aligned_index)
+    is_column = domain.ndim > 0 and domain.dims[-1].kind != common.DimensionKind.LOCAL
+    is_long = is_column and domain.shape[-1] * item_size >= _CACHE_LINE
+    # GT4Py orders dimensions horizontal, local, vertical, so the last is the one to make contiguous.
+    return tuple(range(domain.ndim)), _CACHE_LINE if is_long or aligned_index else item_size
 
 
-_HOST_ARRAYS = dataclasses.replace(allocators.numpy_array_utils, empty=_host_bytes)
+def _levels(domain: common.Domain, _item_size: int, _aligned_index: _Index) -> tuple[tuple[int, ...], int]:
+    return layouts.horizontal_first_layout_mapper(domain.dims), _GPU_LINE
 
-COLUMNS = _ColumnAllocator(DeviceType.CPU, _HOST_ARRAYS, _in_order, _CACHE_LINE)
-LEVELS_ON_HOST = layouts.BaseFieldBufferAllocator(
-    DeviceType.CPU, _HOST_ARRAYS, layouts.horizontal_first_layout_mapper, _GPU_LINE
-)
-# GT4Py's own has the layout that we want. Without CuPy it explains what is missing when it is used.
-LEVELS_ON_DEVICE = layouts.StandardGPUFieldBufferAllocator()
+
+def _host_memory(size: int) -> tuple[np.ndarray, int]:
+    memory = np.asarray(_native.HostMemory(size))
+    return memory, memory.ctypes.data
+
+
+def _device_memory(size: int) -> tuple[Any, int]:
+    memory = _cupy().empty((size,), dtype=np.uint8)
+    return memory, memory.data.ptr
+
+
+def _cupy() -> Any:
+    try:
+        import cupy
+    except ImportError as error:
+        raise RuntimeError("the backend `gpu` allocates fields with `cupy`, which is missing") from error
+    return cupy
+
+
+def _relative(domain: common.Domain, index: _Index) -> tuple[int, ...]:
+    given = {dim: int(position) for dim, position in index or ()}
+    for dim, span in zip(domain.dims, domain.ranges):
+        if dim in given and given[dim] not in span:
+            raise ValueError(f"the aligned index {given[dim]} of {dim.value} is outside the domain's {span}")
+    return tuple(given.get(dim, int(span.start)) - int(span.start) for dim, span in zip(domain.dims, domain.ranges))
+
+
+def _allocate(
+    memory: _Memory, layout: _Layout, device: Device, domain: common.Domain, dtype: Any, aligned_index: _Index
+) -> allocators.TensorBuffer[Any, Any]:
+    shape, item_size = tuple(map(int, domain.shape)), int(dtype.byte_size)
+    places, alignment = layout(domain, item_size, aligned_index)
+    aligned = _relative(domain, aligned_index)
+    order = sorted(range(len(shape)), key=places.__getitem__)
+    padded = [shape[axis] for axis in order]
+    if padded:
+        padded[-1] += -padded[-1] % (alignment // item_size)
+    size = math.prod(padded) * item_size
+    buffer, address = memory(size + alignment - 1)
+    start = -(address + (aligned[order[-1]] * item_size if order else 0)) % alignment
+    whole = buffer[start : start + size].view(np.dtype(dtype.scalar_type)).reshape(padded).transpose(places)
+    array = whole[tuple(map(slice, shape))] if shape else whole
+    return allocators.TensorBuffer(
+        buffer=buffer,
+        memory_address=address,
+        device=device,
+        dtype=dtype,
+        shape=shape,
+        strides=array.strides,
+        layout_map=places,
+        byte_offset=start,
+        byte_alignment=alignment,
+        aligned_index=aligned,
+        ndarray=array,
+    )
 
 
 @dataclasses.dataclass(frozen=True)
-class OnDevice:
-    """`LEVELS_ON_DEVICE`, on one GPU whichever is current."""
+class HostAllocator:
+    """Allocates NumPy arrays."""
 
+    layout: _Layout
+
+    device_type: ClassVar[DeviceType] = DeviceType.CPU
+    __gt_device_type__: ClassVar[DeviceType] = DeviceType.CPU
+
+    def __gt_allocate__(
+        self, domain: common.Domain, dtype: Any, device_id: int = 0, aligned_index: _Index = None
+    ) -> allocators.TensorBuffer[Any, Any]:
+        if device_id != 0:
+            raise ValueError(f"host memory is device 0, not {device_id}")
+        return _allocate(_host_memory, self.layout, Device(DeviceType.CPU, 0), domain, dtype, aligned_index)
+
+
+COLUMNS = HostAllocator(_columns)
+LEVELS_ON_HOST = HostAllocator(_levels)
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceAllocator:
+    """Allocates CuPy arrays on GPU `number`, or on the current one."""
+
+    number: int | None
+
+    device_type: ClassVar[DeviceType] = DeviceType.CUDA
+    __gt_device_type__: ClassVar[DeviceType] = DeviceType.CUDA
+
+    def __gt_allocate__(
+        self, domain: common.Domain, dtype: Any, device_id: int = 0, aligned_index: _Index = None
+    ) -> allocators.TensorBuffer[Any, Any]:
+        current = _cupy().cuda.Device().id
+        # GT4Py passes 0 when the user has named no device.
+        number = device_id or (current if self.number is None else self.number)
+        with _options.on_device(number):
+            buffer = _allocate(_device_memory, _levels, Device(DeviceType.CUDA, number), domain, dtype, aligned_index)
+        if number == current:
+            return buffer
+        return dataclasses.replace(buffer, ndarray=_OnOtherDevice(buffer.ndarray, number))
+
+
+@dataclasses.dataclass(frozen=True)
+class _OnOtherDevice:
+    """Stands for a new array until GT4Py has filled it and made it a field, and does both with its GPU current.
+
+    CuPy would otherwise fill the array from the current GPU, and GT4Py's `asarray` would then move it there.
+    """
+
+    array: Any
     number: int
 
-    @property
-    def __gt_device_type__(self) -> DeviceType:
-        return LEVELS_ON_DEVICE.__gt_device_type__
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.array, name)
 
-    def __gt_allocate__(self, *args: Any, **kwargs: Any) -> allocators.TensorBuffer[Any, Any]:
-        cupy = sys.modules.get("cupy")
-        with cupy.cuda.Device(self.number) if cupy else contextlib.nullcontext():
-            return LEVELS_ON_DEVICE.__gt_allocate__(*args, **kwargs)
+    def __setitem__(self, index: Any, value: Any) -> None:
+        with _options.on_device(self.number):
+            self.array[index] = value
+
+    def __array_namespace__(self, api_version: str | None = None) -> types.ModuleType:
+        """GT4Py asks this namespace for nothing but `asarray`, to copy the data of `as_field` to the GPU."""
+        namespace = types.ModuleType("cupy")
+        vars(namespace)["asarray"] = self._upload
+        return namespace
+
+    def _upload(self, data: Any) -> Any:
+        with _options.on_device(self.number):
+            return _cupy().asarray(data)
+
+    def as_field(self, **options: Any) -> common.Field:
+        with _options.on_device(self.number):
+            return common._field(self.array, **options)
+
+
+common._field.register(_OnOtherDevice, _OnOtherDevice.as_field)

@@ -1,6 +1,7 @@
-"""Describes a field or table to the native code, which asks when it first meets the object.
+"""Describes a field or table to the native code, which asks unless the object carries a description.
 
-The description is kept on the object, like GT4Py's own cached properties, and so lives exactly as long.
+A description is kept on the object, like GT4Py's own cached properties, beside the array and the domain that it was
+made from. Each call checks that the object still has those two, as GT4Py may replace a field's array.
 """
 
 from typing import Any
@@ -15,10 +16,12 @@ from .._native import ArgumentError
 _INDEX_LIMIT = 2**31
 
 
-def describe_field(field: Any) -> _native.Field:
+def describe_field(field: Any, stream: int) -> _native.Field:
     if not (hasattr(field, "domain") and hasattr(field, "ndarray")):
         raise ArgumentError(f"must be a field, not a {type(field).__name__}")
-    return _remember(field, _describe(field, field.ndarray))
+    array = field.ndarray
+    described = _describe(field, array, stream)
+    return _remember(field, described) if _arrays.has_lasting_description(array) else described
 
 
 def describe_table(table: Any) -> _native.Table:
@@ -37,9 +40,9 @@ def describe_table(table: Any) -> _native.Table:
 
 
 def _remember[T](field: Any, described: T) -> T:
-    # Only these are known never to exchange their array or domain.
-    if getattr(type(field), "__gt_buffer_info__", None) is NdArrayField.__gt_buffer_info__:
-        field.__dict__["_stencil_mlir"] = described
+    # Only GT4Py's own properties are known to return the two attributes that a call checks.
+    if all(getattr(type(field), name, None) is getattr(NdArrayField, name) for name in ("ndarray", "domain")):
+        field.__dict__["_stencil_mlir"] = field.ndarray, field.domain, described
     return described
 
 
@@ -55,6 +58,6 @@ def _axes(domain: common.Domain) -> tuple[list[str], list[tuple[int, int]]]:
     return [dim.value for dim in domain.dims], ranges
 
 
-def _describe(field: Any, array: Any) -> _native.Field:
+def _describe(field: Any, array: Any, stream: int = 0) -> _native.Field:
     dims, ranges = _axes(field.domain)
-    return _arrays.describe(array, dims, lambda _: ranges)
+    return _arrays.describe(array, dims, lambda _: ranges, stream)

@@ -10,32 +10,33 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from gt4py.next import backend, common
-from gt4py.next.ffront import foast_to_past, func_to_past, past_process_args, past_to_itir
+from gt4py.next.ffront import foast_to_past, func_to_foast, func_to_past, past_process_args, past_to_itir
 from gt4py.next.ffront.past_passes import linters
-from gt4py.next.instrumentation import metrics
+from gt4py.next.instrumentation import hooks, metrics
+from gt4py.next.otf import workflow
 from gt4py.next.otf.arguments import CompileTimeArgs
-from gt4py.next.otf.definitions import CompilableProgramDef
 
 from .. import _native, _options
 from .._options import Target
-from . import _allocators, _gtir, _jobs
+from . import _allocators, _gtir, _jobs, _linking, _variants
+from ._gtir import Compilable
 
 Fusion = Literal["auto", "inline", "materialize"]
 
-_ALLOCATORS = {
+_HOST_ALLOCATORS = {
     "cpu": _allocators.COLUMNS,
-    "gpu": _allocators.LEVELS_ON_DEVICE,
     "gpu_staged": _allocators.LEVELS_ON_HOST,
     "interpreter": _allocators.COLUMNS,
 }
 
 # GT4Py's usual steps without their caches. Each key is a hash of every operator that the program reaches, which
-# takes longer than the step itself.
+# takes longer than the step itself. Before 1.2.3 a key also omits annotations, and so confuses a factory's operators.
 _FRONTEND = dataclasses.replace(
     backend.DEFAULT_TRANSFORMS,
+    func_to_foast=func_to_foast.adapted_func_to_foast_factory(cached=False),
     func_to_past=func_to_past.adapted_func_to_past_factory(cached=False),
     field_view_op_to_prog=foast_to_past.operator_to_program_factory(cached=False),
-    past_lint=linters.adapted_linter_factory(cached=False),
+    past_lint=workflow.make_step(_linking.link).chain(linters.adapted_linter_factory(cached=False)),
     field_view_prog_args_transform=past_process_args.transform_program_args_factory(cached=False),
     past_to_itir=past_to_itir.past_to_gtir_factory(cached=False),
 )
@@ -82,25 +83,29 @@ class _Compiler:
     schedules: Path | tuple[tuple[str, str], ...] = ()
     check: _options.Check = "off"
 
+    @property
+    def is_on_gpu(self) -> bool:
+        return self.target.startswith("gpu")
+
     def schedule(self, name: str) -> str:
         if isinstance(self.schedules, Path):
-            return _native.read_schedule(self.schedules, name, self.target.startswith("gpu"))
+            return _native.read_schedule(self.schedules, name, self.is_on_gpu)
         return dict(self.schedules).get(name, "")
 
-    def import_program(self, compilable: CompilableProgramDef) -> _native.Program:
+    def import_program(self, compilable: Compilable) -> _native.Program:
         schedule = self.schedule(name_of(compilable))
         pass_options = _options.with_environment(f"{self.pass_options} {schedule}")
         cache = _options.cache_folder(self.cache)
         gtir = _gtir.to_json(compilable)
         return _import(gtir, self.target, self.fusion, (pass_options, self.check), self.threads, self.device, cache)
 
-    def __call__(self, compilable: CompilableProgramDef) -> _Executable:
+    def __call__(self, compilable: Compilable) -> _Executable:
         name, program = compilable.data.id, self.import_program(compilable)
         if folder := os.environ.get("STENCIL_MLIR_DUMP_DIR"):
             _dump(Path(folder), name, program)
         prepare = functools.partial(program.prepare, program.bind_tables(compilable.args.offset_provider))
         job = _jobs.start(prepare, f"{name} (stencil_mlir.{self.target})")
-        return _Executable(program, self.target == "gpu", job, self.device)
+        return _Executable(program, self.is_on_gpu, job, self.device)
 
 
 class _Backend(backend.Backend[Any]):
@@ -109,7 +114,17 @@ class _Backend(backend.Backend[Any]):
         return super().compile(program, compile_time_args)
 
 
-def name_of(compilable: CompilableProgramDef) -> str:
+def _on_compile(program_pool: Any, key: Any, backend: Any, argument_descriptors: Any, offset_provider: Any) -> None:
+    if isinstance(backend, _Backend):
+        _variants.forget_with_tables(program_pool, key, offset_provider)
+
+
+# GT4Py warns unless a hook has its own annotations, some of which name private types.
+with warnings.catch_warnings(action="ignore"):
+    hooks.compile_variant_hook.register(_on_compile)
+
+
+def name_of(compilable: Compilable) -> str:
     """That of the user's program or field operator."""
     return str(compilable.data.id).removeprefix("__field_operator_")
 
@@ -146,7 +161,7 @@ def make_backend(
     _options.validate(target, threads, device, check)
     if fusion not in get_args(Fusion):
         raise ValueError(f"fusion must be one of {', '.join(get_args(Fusion))}, not {fusion!r}")
-    allocator = _ALLOCATORS[target] if device is None or target != "gpu" else _allocators.OnDevice(device)
+    allocator = _allocators.DeviceAllocator(device) if target == "gpu" else _HOST_ALLOCATORS[target]
     folder = cache if isinstance(cache, bool) else Path(cache).absolute()
     by_name = (
         Path(schedules).absolute() if isinstance(schedules, str | os.PathLike) else tuple((schedules or {}).items())
@@ -168,7 +183,7 @@ def to_mlir(
     """
     imported: list[_native.Program] = []
 
-    def record(compilable: CompilableProgramDef) -> _Executable:
+    def record(compilable: Compilable) -> _Executable:
         imported.append(_Compiler("interpreter").import_program(compilable))
         return _Executable(imported[0], False, None)
 

@@ -2,17 +2,24 @@
 
 import json
 from json.encoder import encode_basestring_ascii as _quote
-from typing import Any
+from typing import Any, Protocol
 
 from gt4py.next import common
 from gt4py.next.iterator import ir
-from gt4py.next.otf.definitions import CompilableProgramDef
+from gt4py.next.otf.arguments import CompileTimeArgs
 from gt4py.next.type_system import type_specifications as ts
 
 VERSION = 1
 
 
-def to_json(compilable: CompilableProgramDef) -> str:
+class Compilable(Protocol):
+    """What GT4Py's frontend hands to a backend. GT4Py's own name for it has moved between releases."""
+
+    data: ir.Program
+    args: CompileTimeArgs
+
+
+def to_json(compilable: Compilable) -> str:
     program, args = compilable.data, compilable.args
     types = [*args.args, *args.kwargs.values()]
     tables = sorted(args.offset_provider_type.items())

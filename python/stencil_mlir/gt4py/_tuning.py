@@ -8,10 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gt4py.next.otf.definitions import CompilableProgramDef
-
-from .. import _native
+from .. import _native, _options
 from ._backend import _Compiler, _Executable, name_of
+from ._gtir import Compilable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,8 +53,8 @@ def _intercept(program: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _
         raise ValueError("the program needs one of our compiling backends: pass `program.with_backend(...)`")
     calls: list[_Call] = []
 
-    def import_program(compilable: CompilableProgramDef) -> _Recorder:
-        executable = _Executable(compiler.import_program(compilable), compiler.target == "gpu", None, compiler.device)
+    def import_program(compilable: Compilable) -> _Recorder:
+        executable = _Executable(compiler.import_program(compilable), compiler.is_on_gpu, None, compiler.device)
         name = name_of(compilable)
         return _Recorder(lambda args, tables: calls.append(_Call(name, compiler, executable, args, tables)))
 
@@ -76,16 +75,18 @@ def tune(program: Any, file: str | os.PathLike[str] | None, /, *args: Any, **kwa
         file: A file of schedules to save the best in, for `make_backend(schedules=file)`. Other entries stay.
     """
     call = _intercept(program, args, kwargs)
-    native, on_gpu = call.executable.program, call.compiler.target.startswith("gpu")
+    native, on_gpu = call.executable.program, call.compiler.is_on_gpu
     native.compulsory_bytes(call.args, call.tables)  # checks the arguments
     if file is not None and Path(file).exists():
         _native.read_schedule(Path(file), call.name, on_gpu)
     outputs: list[Any] = [functools.reduce(operator.getitem, path, call.args) for path in native.outputs()]
-    saved = [output.ndarray.copy(order="K") for output in outputs]
+    with _options.on_device(call.compiler.device):
+        saved = [output.ndarray.copy(order="K") for output in outputs]
 
     def restore() -> None:
-        for output, values in zip(outputs, saved, strict=True):
-            output.ndarray[...] = values
+        with _options.on_device(call.compiler.device):
+            for output, values in zip(outputs, saved, strict=True):
+                output.ndarray[...] = values
 
     try:
         schedule, speedup, trials = native.tune(call.args, call.tables, call.executable.stream(), restore)

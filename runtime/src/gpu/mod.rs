@@ -9,6 +9,7 @@ mod graph;
 mod launches;
 mod memory;
 mod module;
+mod ordering;
 mod pack;
 mod staging;
 mod stream;

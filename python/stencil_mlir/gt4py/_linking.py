@@ -1,0 +1,56 @@
+"""Gives each operator that a program reaches a name of its own.
+
+GT4Py lowers all of them into one scope, under the names of their definitions. Of two with one name, as from a factory
+or from two modules, it would call the first in the place of both.
+"""
+
+import dataclasses
+from typing import Any
+
+from gt4py.next.ffront.gtcallable import GTCallable
+from gt4py.next.iterator import ir
+from gt4py.next.iterator.transforms.remap_symbols import RemapSymbolRefs
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Linked:
+    """An operator under its name in the program. Those that it calls are closure variables of the program."""
+
+    operator: Any
+    name: str
+    #: The program's names for the operators that this one knows by other names.
+    callees: dict[str, str]
+
+    def __gt_closure_vars__(self) -> None:
+        return None
+
+    def __gt_type__(self) -> Any:
+        return self.operator.__gt_type__()
+
+    def __gt_gtir__(self) -> ir.FunctionDefinition:
+        lowered, callees = self.operator.__gt_gtir__(), {old: ir.SymRef(id=new) for old, new in self.callees.items()}
+        body = RemapSymbolRefs().visit(lowered.expr, symbol_map=callees) if callees else lowered.expr
+        return ir.FunctionDefinition(id=self.name, params=lowered.params, expr=body, location=lowered.location)
+
+    __gt_itir__ = __gt_gtir__
+
+
+def link(program: Any) -> Any:
+    """Takes and returns GT4Py's `ConcretePASTProgramDef`. Its closure variables become all that it reaches."""
+    scope: dict[str, Any] = dict(program.data.closure_vars)
+    names = {id(value): name for name, value in scope.items()}
+    queue = list(scope.items())
+    for name, value in queue:
+        if not isinstance(value, GTCallable):
+            continue
+        callees = {}
+        # Dimensions and offsets are gathered too, as GT4Py deduces the type of grid from them.
+        for used_name, used in (value.__gt_closure_vars__() or {}).items():
+            if id(used) not in names:
+                unique = names[id(used)] = f"__{used_name}_{len(scope)}" if used_name in scope else used_name
+                scope[unique] = used
+                queue.append((unique, used))
+            if names[id(used)] != used_name and isinstance(used, GTCallable):
+                callees[used_name] = names[id(used)]
+        scope[name] = _Linked(value, name, callees)
+    return dataclasses.replace(program, data=dataclasses.replace(program.data, closure_vars=scope))
