@@ -5,6 +5,7 @@
 
 pub mod abi;
 #[doc(hidden)]
+mod affinity;
 pub mod aot;
 mod arrays;
 mod buffer;

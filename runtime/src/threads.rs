@@ -6,6 +6,7 @@
 //!
 //! Callers that run at the same time each borrow a team of their own.
 
+use crate::affinity::unpinned;
 use crate::shelf::Shelf;
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
@@ -24,12 +25,12 @@ const SPIN: Duration = Duration::from_micros(20);
 const AWAKE: Duration = Duration::from_micros(500);
 
 /// The number of threads that programs use unless told otherwise: `OMP_NUM_THREADS`, or else the cores that
-/// the process's affinity mask and CPU quota allow. It is read once.
+/// the process's affinity mask and CPU quota allow. OpenMP's pinning of the caller does not count. It is read once.
 pub fn default_threads() -> usize {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
     if THREADS.load(Relaxed) == 0 {
         let asked = env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
-        let threads = asked.or_else(|| thread::available_parallelism().ok());
+        let threads = asked.or_else(|| unpinned(thread::available_parallelism).ok());
         THREADS.store(threads.map_or(1, |threads| threads.get().min(MAX_THREADS)), Relaxed);
     }
     THREADS.load(Relaxed)
@@ -138,6 +139,12 @@ impl Team {
     /// If the system refuses a thread, the others take over its share.
     fn grow(&mut self, threads: usize) {
         self.shares.resize_with(threads.max(self.shares.len()), || Share::new(0..0));
+        if self.workers.len() + 1 < threads {
+            unpinned(|| self.start_workers(threads));
+        }
+    }
+
+    fn start_workers(&mut self, threads: usize) {
         for number in self.workers.len() + 1..threads {
             let board = Arc::clone(&self.board);
             let builder = thread::Builder::new().name(format!("stencil-{number}")).stack_size(STACK_BYTES);

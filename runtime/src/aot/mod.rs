@@ -118,7 +118,8 @@ pub fn map_in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + S
     };
     let mut done = thread::scope(|scope| {
         let spawn = |_| thread::Builder::new().stack_size(crate::threads::STACK_BYTES).spawn_scoped(scope, serve).ok();
-        let helpers = Vec::from_iter((1..crate::default_threads().min(items.len())).filter_map(spawn));
+        let helpers = 1..crate::default_threads().min(items.len());
+        let helpers = crate::affinity::unpinned(|| Vec::from_iter(helpers.filter_map(spawn)));
         let mut done = serve();
         for helper in helpers {
             done.extend(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload)));

@@ -1,5 +1,6 @@
 //! The runtime, driven by hand-written host functions and PTX.
 
+mod affinity;
 mod calls;
 mod fields;
 mod gpu;

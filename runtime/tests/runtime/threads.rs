@@ -58,6 +58,11 @@ fn runs(threads: usize, tiles: i64, points: i64, quorum: usize) -> Vec<Run> {
     runs
 }
 
+/// Runs a loop in which each of so many threads takes part.
+pub fn run_on_all_of(threads: usize) {
+    runs(threads, 100, MANY_POINTS, threads);
+}
+
 fn thread_count(runs: &[Run]) -> usize {
     runs.iter().map(|run| run.thread).collect::<HashSet<_>>().len()
 }
