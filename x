@@ -116,6 +116,12 @@ need_fortran() {
     have gfortran && have cmake && have make || install_packages "gfortran and CMake" gfortran cmake make
 }
 
+# The tests' second Fortran compiler, and its OpenMP runtime.
+need_flang() {
+    have "flang-$LLVM_VERSION" && compgen -G "$MLIR_SYS_220_PREFIX/lib/libomp.so*" >/dev/null ||
+        install_packages flang "flang-$LLVM_VERSION" "libomp-$LLVM_VERSION-dev"
+}
+
 need_mpi() {
     have mpicc && have mpirun && echo '#include <metis.h>' | cc -E - &>/dev/null ||
         install_packages "Open MPI and METIS" libopenmpi-dev openmpi-bin libmetis-dev
@@ -279,6 +285,7 @@ command_lint() {
 command_test() {
     command_lint
     need_fortran
+    need_flang
     command_mpi
     step "cargo test"
     cargo build --workspace --bins

@@ -10,7 +10,7 @@ use stencil_mlir::runtime::{Arg, Axis, DType, Field, Scalar};
 
 use crate::command::{Folder, Outcome};
 use crate::emulator;
-use crate::support::{example, grid};
+use crate::support::{example, grid, path};
 
 /// Runs a command line that is split at spaces.
 fn shell(folder: &Folder, line: &str) -> Outcome {
@@ -26,6 +26,16 @@ fn has_gfortran() -> bool {
 }
 
 const GFORTRAN: &str = "gfortran -std=f2018 -Wall -Werror -Wno-compare-reals -fcheck=all stencil_mlir.f90";
+
+/// The command line of each Fortran compiler that is there, which starts with the shared module.
+fn fortran_compilers() -> Vec<&'static str> {
+    const FLANG: &str = "flang-22 -std=f2018 stencil_mlir.f90";
+    let has_flang = Command::new("flang-22").arg("--version").output().is_ok();
+    if !has_flang {
+        emulator::skip("there is no flang-22");
+    }
+    has_gfortran().then_some(GFORTRAN).into_iter().chain(has_flang.then_some(FLANG)).collect()
+}
 
 fn with_shift(files: &[&str]) -> Folder {
     let folder = Folder::new();
@@ -160,11 +170,12 @@ impl Case {
 
 #[test]
 fn fortran_gets_the_interpreters_bits() {
-    for (name, threads) in [("vn", "-fopenmp"), ("w", "-fno-openmp")].into_iter().filter(|_| has_gfortran()) {
+    let compilers = fortran_compilers().into_iter().map(|compiler| ("vn", compiler, "-fopenmp"));
+    for (name, compiler, threads) in compilers.chain(has_gfortran().then_some(("w", GFORTRAN, "-fno-openmp"))) {
         let mut case = Case::new(name, Layout::Horizontal);
         case.compile("");
         case.write_fortran_caller();
-        shell(&case.folder, &format!("{GFORTRAN} {threads} {name}.f90 main.f90 lib{name}.a")).passed();
+        shell(&case.folder, &format!("{compiler} {threads} {name}.f90 main.f90 lib{name}.a")).passed();
         shell(&case.folder, "OMP_NUM_THREADS=3 ./a.out").passed();
         case.assert_interpreters_bits();
     }
@@ -244,27 +255,55 @@ fn arm_gets_the_interpreters_bits() {
 
 #[test]
 fn fortran_arrays_pass_as_they_are() {
-    if !has_gfortran() {
-        return;
-    }
     let folder = with_shift(&["arrays.f90"]);
     folder.compile("shift.mlir -o libshift.a").passed();
-    shell(&folder, &format!("{GFORTRAN} -O2 shift.f90 arrays.f90 libshift.a")).passed();
-    let outcome = shell(&folder, "./a.out");
-    assert_eq!((outcome.stdout.as_str(), outcome.status), ("all passed\n", Some(1)), "{}", outcome.stderr);
-    assert!(outcome.stderr.contains("stencil-mlir: argument `"), "{}", outcome.stderr);
+    for compiler in fortran_compilers() {
+        shell(&folder, &format!("{compiler} -O2 shift.f90 arrays.f90 libshift.a")).passed();
+        let outcome = shell(&folder, "./a.out");
+        assert_eq!((outcome.stdout.as_str(), outcome.status), ("all passed\n", Some(1)), "{}", outcome.stderr);
+        assert!(outcome.stderr.contains("stencil-mlir: argument `"), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn fortran_passes_every_rank_without_what_nvfortran_lacks() {
+    let folder = with_shift(&["scaled.mlir", "shapes.f90"]);
+    folder.compile("scaled.mlir -o libscaled.a").passed();
+    for module in ["stencil_mlir.f90", "scaled.f90"] {
+        let text = fs::read_to_string(folder.file(module)).unwrap().to_lowercase().replace(' ', "");
+        assert!(!text.contains("selectrank") && !text.contains("rank("), "{module}");
+    }
+    for compiler in fortran_compilers() {
+        shell(&folder, &format!("{compiler} scaled.f90 shapes.f90 libscaled.a")).passed();
+        assert_eq!(shell(&folder, "./a.out").passed(), "all passed\n");
+    }
 }
 
 #[test]
 fn fortran_passes_device_addresses() {
-    let Some((mut link, mut run)) = emulator::launcher().zip(emulator::launcher()).filter(|_| has_gfortran()) else {
-        return;
-    };
     let folder = with_shift(&["device.f90"]);
     folder.compile("shift.mlir -o libshift.a --target gpu").passed();
-    let line = format!(r#"{GFORTRAN} shift.f90 device.f90 libshift.a -L"${{LD_LIBRARY_PATH%%:*}}" -lcuda"#);
-    folder.execute(link.args(["sh", "-c", &line])).passed();
-    assert_eq!(folder.execute(run.arg("./a.out")).passed(), "all passed\n");
+    for compiler in fortran_compilers() {
+        let Some((mut link, mut run)) = emulator::launcher().zip(emulator::launcher()) else { return };
+        let line = format!(r#"{compiler} shift.f90 device.f90 libshift.a -L"${{LD_LIBRARY_PATH%%:*}}" -lcuda"#);
+        folder.execute(link.args(["sh", "-c", &line])).passed();
+        assert_eq!(folder.execute(run.arg("./a.out")).passed(), "all passed\n");
+    }
+}
+
+#[test]
+fn the_openacc_example_in_the_docs_compiles_and_runs() {
+    if !has_gfortran() {
+        return;
+    }
+    let (folder, page) = (with_shift(&["openacc.f90"]), fs::read_to_string(path("docs/embedding.md")).unwrap());
+    let mut examples = page.split("```").filter_map(|block| block.strip_prefix("fortran\n"));
+    folder.write("example.f90", examples.find(|example| example.contains("!$acc")).unwrap());
+    folder.copy("examples/horizontal_diffusion.mlir", "hdiff.mlir");
+    folder.compile("hdiff.mlir -o libhdiff.a --target gpu").passed();
+    shell(&folder, &format!("{GFORTRAN} -fopenacc hdiff.f90 example.f90 openacc.f90 libhdiff.a")).passed();
+    let Some(mut emulator) = emulator::launcher() else { return };
+    assert_eq!(folder.execute(emulator.arg("./a.out")).passed(), "all passed\n");
 }
 
 #[test]
@@ -296,8 +335,8 @@ fn any_names_and_types_make_valid_c_and_fortran() {
         folder.write("p.mlir", format!("{dims} stencil.program @\"*/\\0Aend\"({params}) {{}}"));
         folder.compile("p.mlir -o p.so").passed();
         shell(&folder, "cc -std=c99 -Wall -pedantic -Werror -include errno.h -fsyntax-only p.h").passed();
-        if has_gfortran() {
-            shell(&folder, &format!("{GFORTRAN} -c p.f90")).passed();
+        for compiler in fortran_compilers() {
+            shell(&folder, &format!("{compiler} -c p.f90")).passed();
         }
     }
 }

@@ -155,38 +155,65 @@ fn compare(name: &str, dummies: &[Dummy]) -> String {
     )
 }
 
-/// The function that finds the address and strides of an array of one type and any rank.
+/// The procedures that find the address and strides of an array of one type and any rank.
+///
+/// nvfortran has no `select rank`, no `rank()` before 25.1, and no C descriptors. But a compiler has one descriptor for
+/// arrays of assumed rank and of assumed shape, so the array goes to a procedure of its own rank through a pointer. The
+/// rank is the size of `lbound`, since `shape` does not consult that descriptor in the open sources of nvfortran's line.
 fn describer(number: usize, dtype: DType, most_axes: usize) -> String {
-    let case = |rank: usize| {
-        let address = |moved: usize| {
-            let indices = (1..=rank).map(|axis| if axis == moved { format!("next({axis})") } else { "1".to_owned() });
-            format!("c_loc(array({}))", Vec::from_iter(indices).join(", "))
-        };
-        let addresses = list(&format!("        at(:{rank}) = ["), (0..=rank).map(address).collect(), "]");
-        format!("      rank ({rank})\n{addresses}")
-    };
-    let (cases, element, bytes) = (String::from_iter((1..=most_axes).map(case)), fortran_type(dtype), dtype.size());
+    let (element, bytes) = (fortran_type(dtype), dtype.size());
+    let case =
+        |axes| format!("    if (axes == {axes}) call c_f_procpointer(c_funloc(stencil_{dtype}_{axes}), locate)\n");
+    let cases = String::from_iter((1..=most_axes).map(case));
+    let locators = String::from_iter((1..=most_axes).map(|axes| locator(dtype, axes)));
     format!(
         "
   type(stencil_argument) function stencil_{dtype}(array, lower)
     {element}, intent(in), target :: array(..)
     integer, intent(in), optional :: lower(:)
-    integer(c_int64_t) :: extents(15), next(15)
+    abstract interface
+      subroutine locator(array, extents, at)
+        use, intrinsic :: iso_c_binding
+        {element}, intent(in), target :: array(..)
+        integer(c_int64_t), intent(in) :: extents(15)
+        type(c_ptr), intent(inout) :: at(0:{MAX_RANK})
+      end subroutine
+    end interface
+    procedure(locator), pointer :: locate
+    integer(c_int64_t) :: extents(15)
     type(c_ptr) :: at(0:{MAX_RANK})
-    integer :: axis
-    do axis = 1, rank(array)
+    integer :: axes, axis
+    axes = size(lbound(array))
+    do axis = 1, axes
       extents(axis) = size(array, axis, c_int64_t)
-      next(axis) = min(extents(axis), 2_c_int64_t)
     end do
-    at = c_null_ptr
-    if (all(extents(:rank(array)) > 0)) then
-      select rank (array)
-      rank (0)
-        at(0) = c_loc(array)
-{cases}      end select
-    end if
-    stencil_{dtype} = stencil_array({number}, {bytes}, extents(:rank(array)), at, lower)
+    nullify (locate)
+{cases}    at = c_null_ptr
+    if (axes == 0) at(0) = c_loc(array)
+    if (associated(locate) .and. all(extents(:axes) > 0)) call locate(array, extents, at)
+    stencil_{dtype} = stencil_array({number}, {bytes}, extents(:axes), at, lower)
   end function
+{locators}"
+    )
+}
+
+/// The procedure that gives the addresses of an array's first element and of its neighbour along each of `axes` axes.
+/// It gives none if it finds other extents than its caller did, so a compiler with two descriptors gets a refusal.
+fn locator(dtype: DType, axes: usize) -> String {
+    let address = |moved: usize| {
+        let index = |axis| if axis == moved { format!("min(extents({axis}), 2_c_int64_t)") } else { "1".to_owned() };
+        format!("c_loc(array({}))", Vec::from_iter((1..=axes).map(index)).join(", "))
+    };
+    let addresses = String::from_iter((0..=axes).map(|moved| format!("    at({moved}) = {}\n", address(moved))));
+    let (element, dims) = (fortran_type(dtype), vec![":"; axes].join(", "));
+    format!(
+        "
+  subroutine stencil_{dtype}_{axes}(array, extents, at)
+    {element}, intent(in), target :: array({dims})
+    integer(c_int64_t), intent(in) :: extents(15)
+    type(c_ptr), intent(inout) :: at(0:{MAX_RANK})
+    if (any(shape(array, c_int64_t) /= extents(:{axes}))) return
+{addresses}  end subroutine
 "
     )
 }
