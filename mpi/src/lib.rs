@@ -1,24 +1,33 @@
 //! All that stencil-mlir needs of MPI and METIS. `runtime/src/ranks/communicator.rs` has the other side.
 //!
-//! An error of MPI ends every rank, as it does by default.
+//! An error of MPI ends every rank with a message, whichever handler the caller has set.
+
+mod failure;
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
 use std::{mem, ptr, slice};
 
-use mpi::collective::SystemOperation;
 use mpi::environment::{is_finalized, is_initialized};
-use mpi::ffi;
-use mpi::raw::FromRaw;
-use mpi::request::{Request, StaticScope};
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
+use mpi::ffi::{self, MPI_Comm, MPI_Request, RSMPI_UINT8_T as BYTE, RSMPI_UINT64_T as NUMBER};
+
+use failure::{checked, end_all};
 
 /// MPI counts in 32 bits, so a longer message goes in parts.
 const MOST_BYTES: usize = 1 << 30;
+const TAG: c_int = 0;
+
+/// Our duplicate of the caller's communicator.
+struct Communicator(MPI_Comm);
+
+struct Pending {
+    request: MPI_Request,
+    /// The bytes that a receive must get.
+    expected: Option<c_int>,
+}
 
 thread_local! {
-    static PENDING: RefCell<Vec<Request<'static, [u8], StaticScope>>> = const { RefCell::new(Vec::new()) };
+    static PENDING: RefCell<Vec<Pending>> = const { RefCell::new(Vec::new()) };
 }
 
 unsafe extern "C" {
@@ -27,107 +36,136 @@ unsafe extern "C" {
 
 #[unsafe(no_mangle)]
 extern "C" fn stencil_mpi_interface() -> i32 {
-    2
+    3
 }
 
 /// A rank that has failed must not wait for the others, which its launcher then ends.
 extern "C" fn finish(status: c_int, _: *mut c_void) {
     if status == 0 && !is_finalized() {
         // SAFETY: MPI is running, and the process is about to end.
-        unsafe { ffi::MPI_Finalize() };
+        unsafe { checked!(MPI_Finalize()) };
     }
 }
 
 /// Duplicates a communicator, or without a handle that of all ranks, and gives the rank and the number of ranks.
 #[unsafe(no_mangle)]
-extern "C" fn stencil_mpi_open(handle: Option<&i32>, place: &mut [i32; 2]) -> Option<Box<SimpleCommunicator>> {
+extern "C" fn stencil_mpi_open(handle: Option<&i32>, [rank, count]: &mut [i32; 2]) -> Option<Box<Communicator>> {
     if handle.is_none() && !is_initialized() {
-        mem::forget(mpi::initialize_with_threading(mpi::Threading::Serialized));
-        // SAFETY: this library is never unloaded.
-        unsafe { on_exit(finish, ptr::null_mut()) };
+        // SAFETY: MPI has not been started, and this library is never unloaded.
+        unsafe {
+            checked!(MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), ffi::RSMPI_THREAD_SERIALIZED, &mut 0));
+            on_exit(finish, ptr::null_mut());
+        }
     }
     (is_initialized() && !is_finalized()).then_some(())?;
     // SAFETY: MPI is running and checks the handle, and the duplicate is ours alone.
-    let all = unsafe {
+    unsafe {
         let given = handle.map_or(ffi::RSMPI_COMM_WORLD, |&handle| ffi::RSMPI_Comm_f2c(handle));
         let (mut own, mut is_between_groups) = (ffi::RSMPI_COMM_NULL, 0);
         (given != own && given != mem::zeroed() && ffi::MPI_Comm_test_inter(given, &mut is_between_groups) == 0)
             .then_some(())?;
-        (is_between_groups == 0 && ffi::MPI_Comm_dup(given, &mut own) == 0).then_some(())?;
-        SimpleCommunicator::from_raw(own)
-    };
-    *place = [all.rank(), all.size()];
-    Some(Box::new(all))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn stencil_mpi_close(all: Box<SimpleCommunicator>) {
-    if is_finalized() {
-        mem::forget(all);
+        (is_between_groups == 0).then_some(())?;
+        checked!(MPI_Comm_dup(given, &mut own));
+        // A handler of the caller's own might hide an error from `checked`.
+        checked!(MPI_Comm_set_errhandler(own, ffi::RSMPI_ERRORS_RETURN));
+        checked!(MPI_Comm_rank(own, rank));
+        checked!(MPI_Comm_size(own, count));
+        Some(Box::new(Communicator(own)))
     }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn stencil_mpi_abort(all: &SimpleCommunicator, status: i32) {
-    all.abort(status)
+extern "C" fn stencil_mpi_close(mut all: Box<Communicator>) {
+    if !is_finalized() {
+        // SAFETY: MPI is running, and the communicator is not used again.
+        unsafe { checked!(MPI_Comm_free(&mut all.0)) };
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn stencil_mpi_abort(all: &Communicator, status: i32) {
+    // SAFETY: the communicator is open.
+    unsafe { checked!(MPI_Abort(all.0, status)) };
+}
+
+/// The offset and the length of each part of a message. If it has no bytes, it has no parts.
+fn parts(len: usize) -> impl Iterator<Item = (usize, c_int)> {
+    (0..len).step_by(MOST_BYTES).map(move |offset| (offset, (len - offset).min(MOST_BYTES) as c_int))
+}
+
+fn count(len: usize) -> c_int {
+    len.try_into().unwrap_or_else(|_| end_all(&format!("MPI cannot count to {len}")))
 }
 
 /// The bytes must stay as they are until `stencil_mpi_wait` returns. If there are none, there is no message.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_mpi_send(all: &SimpleCommunicator, peer: i32, bytes: *const u8, len: usize) {
-    // SAFETY: the caller keeps them for as long as the request lives.
-    let parts = unsafe { slice::from_raw_parts(bytes, len) }.chunks(MOST_BYTES);
-    let requests = parts.map(|part| all.process_at_rank(peer).immediate_send(StaticScope, part));
-    PENDING.with_borrow_mut(|pending| pending.extend(requests));
+unsafe extern "C" fn stencil_mpi_send(all: &Communicator, peer: i32, bytes: *const u8, len: usize) {
+    for (offset, len) in parts(len) {
+        // SAFETY: the caller keeps the bytes for as long as the request lives.
+        unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            checked!(MPI_Isend(bytes.add(offset).cast(), len, BYTE, peer, TAG, all.0, &mut request));
+            PENDING.with_borrow_mut(|pending| pending.push(Pending { request, expected: None }));
+        }
+    }
 }
 
 /// The bytes must be left alone until `stencil_mpi_wait` returns.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_mpi_receive(all: &SimpleCommunicator, peer: i32, bytes: *mut u8, len: usize) {
-    // SAFETY: as for a send.
-    let parts = unsafe { slice::from_raw_parts_mut(bytes, len) }.chunks_mut(MOST_BYTES);
-    let requests = parts.map(|part| all.process_at_rank(peer).immediate_receive_into(StaticScope, part));
-    PENDING.with_borrow_mut(|pending| pending.extend(requests));
+unsafe extern "C" fn stencil_mpi_receive(all: &Communicator, peer: i32, bytes: *mut u8, len: usize) {
+    for (offset, len) in parts(len) {
+        // SAFETY: the caller keeps the bytes for as long as the request lives.
+        unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            checked!(MPI_Irecv(bytes.add(offset).cast(), len, BYTE, peer, TAG, all.0, &mut request));
+            PENDING.with_borrow_mut(|pending| pending.push(Pending { request, expected: Some(len) }));
+        }
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn stencil_mpi_wait() {
-    PENDING.take().into_iter().for_each(Request::wait_without_status);
+    for Pending { mut request, expected } in PENDING.take() {
+        // SAFETY: the request is pending, and a status is plain numbers, which MPI fills in.
+        unsafe {
+            let (mut status, mut received) = (mem::zeroed(), 0);
+            checked!(MPI_Wait(&mut request, &mut status));
+            let Some(expected) = expected else { continue };
+            // To MPI a message that is too short is no error.
+            checked!(MPI_Get_count(&status, BYTE, &mut received));
+            if received != expected {
+                end_all(&format!("rank {} has sent {received} bytes instead of {expected}", status.MPI_SOURCE));
+            }
+        }
+    }
 }
 
 /// `gathered` must have room for `len` bytes from each rank.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_mpi_all_gather(all: &SimpleCommunicator, own: *const u8, len: usize, gathered: *mut u8) {
+unsafe extern "C" fn stencil_mpi_all_gather(all: &Communicator, own: *const u8, len: usize, gathered: *mut u8) {
     // SAFETY: the caller vouches for both lengths.
-    unsafe {
-        all.all_gather_into(
-            slice::from_raw_parts(own, len),
-            slice::from_raw_parts_mut(gathered, len * all.size() as usize),
-        )
-    }
+    unsafe { checked!(MPI_Allgather(own.cast(), count(len), BYTE, gathered.cast(), count(len), BYTE, all.0)) }
 }
 
 /// Both must have a number for each rank.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_mpi_all_to_all(all: &SimpleCommunicator, sent: *const u64, received: *mut u64) {
-    let len = all.size() as usize;
+unsafe extern "C" fn stencil_mpi_all_to_all(all: &Communicator, sent: *const u64, received: *mut u64) {
     // SAFETY: the caller vouches for both lengths.
-    unsafe { all.all_to_all_into(slice::from_raw_parts(sent, len), slice::from_raw_parts_mut(received, len)) }
+    unsafe { checked!(MPI_Alltoall(sent.cast(), 1, NUMBER, received.cast(), 1, NUMBER, all.0)) }
 }
 
 /// Both must have `len` numbers.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_mpi_greatest(all: &SimpleCommunicator, own: *const u64, len: usize, greatest: *mut u64) {
+unsafe extern "C" fn stencil_mpi_greatest(all: &Communicator, own: *const u64, len: usize, greatest: *mut u64) {
     // SAFETY: the caller vouches for both lengths.
-    let (own, greatest) = unsafe { (slice::from_raw_parts(own, len), slice::from_raw_parts_mut(greatest, len)) };
-    all.all_reduce_into(own, greatest, SystemOperation::max());
+    unsafe { checked!(MPI_Allreduce(own.cast(), greatest.cast(), count(len), NUMBER, ffi::RSMPI_MAX, all.0)) }
 }
 
 /// There must be `len` bytes.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_mpi_broadcast(all: &SimpleCommunicator, root: i32, bytes: *mut u8, len: usize) {
+unsafe extern "C" fn stencil_mpi_broadcast(all: &Communicator, root: i32, bytes: *mut u8, len: usize) {
     // SAFETY: the caller vouches for the length.
-    all.process_at_rank(root).broadcast_into(unsafe { slice::from_raw_parts_mut(bytes, len) });
+    unsafe { checked!(MPI_Bcast(bytes.cast(), count(len), BYTE, root, all.0)) }
 }
 
 /// Gives each of a graph's `count` nodes one of `parts` owners, and says whether that succeeded. Node `n` has the

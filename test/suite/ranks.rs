@@ -216,6 +216,51 @@ fn an_error_ends_all_ranks() {
 }
 
 #[test]
+fn tasks_that_have_only_pmix_are_ranks() {
+    let Some(folder) = folder() else { return };
+    // The second is what `srun --mpi=pmix` sets.
+    for added in ["", "SLURM_NTASKS=2 SLURM_STEP_NUM_TASKS=2"] {
+        let mut launcher = mpirun(2);
+        launcher.args("env -u OMPI_COMM_WORLD_RANK -u OMPI_COMM_WORLD_SIZE".split(' ')).args(added.split_whitespace());
+        assert_verified(&folder, launcher, 2, "smooth.mlir --grid R2B1");
+    }
+}
+
+#[test]
+fn tasks_that_mpi_does_not_join_write_nothing() {
+    let folder = Folder::new();
+    let run = |variables: &str| {
+        let mut launcher = Command::new("env");
+        launcher.args(variables.split(' '));
+        folder.run_under(launcher, "w.mlir --grid R2B0 --levels 3 --output out.npz")
+    };
+    run("SLURM_STEP_NUM_TASKS=2").refused("SLURM_STEP_NUM_TASKS shows that this is one of 2 tasks");
+    run("PALS_RANKID=1 STENCIL_MPI_LIBRARY=absent").refused("is one of 2 or more tasks, but several ranks need");
+    assert!(!folder.file("out.npz").exists());
+    run("SLURM_STEP_NUM_TASKS=2 STENCIL_MPI=0").passed();
+    run("SLURM_NTASKS=2 SLURM_PROCID=0").passed();
+    run("PALS_RANKID=0 STENCIL_MPI_LIBRARY=absent").passed();
+}
+
+#[test]
+fn an_error_that_mpi_returns_ends_all_ranks() {
+    let Some(folder) = folder() else { return };
+    folder.copy("test/data/libraries/failing_mpi.c", "failing.c");
+    folder.execute(Command::new("mpicc").args("-shared -fPIC failing.c -o failing.so".split(' '))).passed();
+    for (spoiled, reason) in [
+        ("send", "MPI_Isend failed: MPI_ERR_RANK"),
+        ("long", "MPI_Wait failed: MPI_ERR_TRUNCATE"),
+        ("short", "bytes instead of"),
+        ("reduce", "MPI_Allreduce failed: MPI_ERR_COUNT"),
+    ] {
+        let mut launcher = mpirun(2);
+        launcher.args(["env", "LD_PRELOAD=./failing.so", &format!("SPOILED={spoiled}")]);
+        folder.run_under(launcher, "smooth.mlir --grid R2B1 --levels 3 --output out.npz").refused(reason);
+        assert!(!folder.file("out.npz").exists());
+    }
+}
+
+#[test]
 fn generated_programs_on_decompositions_from_rust() {
     let Some(folder) = folder() else { return };
     let runs = [

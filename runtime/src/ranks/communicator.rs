@@ -8,7 +8,7 @@ use libloading::Library;
 
 use crate::{Error, Result};
 
-const INTERFACE: i32 = 2;
+const INTERFACE: i32 = 3;
 const FILE: &str = "libstencil_mpi.so";
 
 /// Declares the functions of `mpi/src/lib.rs`.
@@ -55,7 +55,10 @@ fn load() -> Result<Functions, String> {
         let library: &Library = Box::leak(Box::new(Library::new(&path).map_err(missing)?));
         match library.get::<extern "C" fn() -> i32>("stencil_mpi_interface").map(|interface| interface()) {
             Ok(INTERFACE) => Functions::of(library).map_err(missing),
-            _ => Err(format!("{} was built by another version of stencil-mlir", path.display())),
+            _ => Err(format!(
+                "{} was built by another version of stencil-mlir; `./x mpi` builds it again",
+                path.display()
+            )),
         }
     }
 }

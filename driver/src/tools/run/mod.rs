@@ -2,6 +2,7 @@
 
 mod cli;
 mod json;
+mod launcher;
 mod load;
 mod progress;
 mod ranks;

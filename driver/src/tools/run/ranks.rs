@@ -1,7 +1,7 @@
-//! A run under `mpirun`. The first rank gets the outputs, and goes on as a single process would.
+//! A run under `mpirun` or another launcher. The first rank gets the outputs, and goes on as a single process would.
 
+use std::fs;
 use std::time::Instant;
-use std::{env, fs};
 
 use crate::Compiled;
 use crate::harness::{Arguments, DeviceArguments, Share};
@@ -12,6 +12,7 @@ use stencil_runtime::ranks::Traffic;
 
 use super::Result;
 use super::cli::{Cli, Runner};
+use super::launcher::Launch;
 
 pub struct Spread {
     pub ranks: usize,
@@ -24,20 +25,27 @@ pub struct Spread {
     pub seconds: Option<f64>,
 }
 
-fn from_launcher(names: &[&str]) -> Option<usize> {
-    names.iter().find_map(|name| env::var(name).ok()?.parse().ok())
-}
-
 /// None unless a launcher has started this process as one of several ranks.
 pub fn join() -> Result<Option<Decomposition>> {
-    let Some(size @ 2..) = from_launcher(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"]) else { return Ok(None) };
-    let all = Decomposition::of_all_ranks()?;
-    if all.ranks() == size { Ok(Some(all)) } else { Err("libstencil_mpi.so was built for another MPI".into()) }
+    let Some(Launch { tasks, evidence, .. }) = Launch::of_this_process() else { return Ok(None) };
+    let problem = match Decomposition::of_all_ranks() {
+        Ok(all) if tasks.contains(&all.ranks()) => return Ok(Some(all).filter(|all| all.ranks() > 1)),
+        Ok(all) => format!(
+            "MPI counts {}. Either libstencil_mpi.so was built for another MPI, or srun needs another --mpi",
+            all.ranks()
+        ),
+        // This is the first task of an unknown number. If there are others, they refuse.
+        Err(_) if tasks.contains(&1) => return Ok(None),
+        Err(error) => error.to_string(),
+    };
+    let count = format!("{}{}", tasks.start(), if tasks.start() < tasks.end() { " or more" } else { "" });
+    let remedy = "For tasks that have nothing to do with each other, set STENCIL_MPI=0";
+    Err(format!("{evidence} shows that this is one of {count} tasks, but {problem}. {remedy}").into())
 }
 
 /// The ranks of a node take its GPUs in turn.
 pub fn device(all: &Decomposition) -> Result<usize> {
-    let on_node = from_launcher(&["OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"]);
+    let on_node = Launch::of_this_process().and_then(|launch| launch.on_node);
     Ok(on_node.unwrap_or(all.rank()) % Device::count()?.max(1))
 }
 
