@@ -182,7 +182,7 @@ fn float_arithmetic_in_ptx_is_rounded_explicitly() {
 }
 
 /// What `ptxas -v` says of some PTX, unless there is no such program.
-fn ptxas(ptx: &str, arch: &str) -> Option<String> {
+pub fn ptxas(ptx: &str, arch: &str) -> Option<String> {
     let ptxas = env::var_os("PTXAS");
     if ptxas.is_none() && Command::new("ptxas").output().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
         emulator::skip("there is no ptxas; `./x test` installs one");
@@ -195,13 +195,20 @@ fn ptxas(ptx: &str, arch: &str) -> Option<String> {
     let output = command.output().unwrap();
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     assert!(output.status.success(), "{arch}: {report}");
+    Some(report)
+}
+
+fn ptxas_without_spills(ptx: &str, arch: &str) -> Option<String> {
+    let report = ptxas(ptx, arch)?;
     assert_eq!(report.matches(" 0 bytes spill stores").count(), report.matches("spill stores").count(), "{report}");
     Some(report)
 }
 
 #[test]
 fn ptxas_accepts_the_ptx() {
-    _ = all_ptx().into_iter().try_for_each(|ptx| ptxas(&ptx, "-arch=sm_80").and(ptxas(&ptx, "-arch=sm_90")).map(drop));
+    _ = all_ptx().into_iter().try_for_each(|ptx| {
+        ptxas_without_spills(&ptx, "-arch=sm_80").and(ptxas_without_spills(&ptx, "-arch=sm_90")).map(drop)
+    });
 }
 
 #[test]
@@ -217,7 +224,9 @@ fn the_estimate_of_registers_is_within_a_third_of_what_ptxas_uses() {
         let mut arguments = arguments(&program, &grid("global_R2B2"), 7, Layout::Horizontal, &[]);
         let (compiled, args) = (compile(&program, Target::Gpu, fusion), arguments.args());
         let remarks: String = compiled.explain(&args).unwrap().iter().map(ToString::to_string).collect();
-        let Some(report) = ptxas(compiled.prepare(&args).unwrap().ptx().unwrap(), "-arch=sm_90") else { return };
+        let Some(report) = ptxas_without_spills(compiled.prepare(&args).unwrap().ptx().unwrap(), "-arch=sm_90") else {
+            return;
+        };
         let (estimate, used) = (most(&remarks, "registers: about "), most(&report, "Used "));
         assert!((estimate - used).abs() <= used / 3.0, "{name}, {fusion:?}: {estimate} for {used}");
     }

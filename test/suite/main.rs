@@ -12,6 +12,7 @@ mod embedding;
 mod emulator;
 mod files;
 mod fuzz;
+mod gpu_limits;
 mod gpu_math;
 mod grid_files;
 mod interpreter;

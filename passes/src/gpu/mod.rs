@@ -3,6 +3,7 @@
 mod locations;
 mod outline;
 mod pair;
+mod parameters;
 mod prefetch;
 mod split_interior;
 mod unroll;

@@ -11,11 +11,12 @@
 
 use stencil_dialects::prelude::*;
 
+use super::parameters::limit_parameters;
 use crate::analysis::stage::{REGISTERS, SHRINK, THREADS, WARP};
 use crate::analysis::symbolic::extent;
 use crate::llvm::{LowLevel, memory_type};
 use crate::outline::{Pieces, Site, digits, sites};
-use crate::schedule::SHARED_BYTES;
+use crate::schedule::{SHARED_BYTES, WARP_THREADS};
 
 /// Warps start at multiples of this position, so that their requests are aligned.
 const WARP_ALIGNMENT: i64 = 16;
@@ -84,7 +85,9 @@ fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
     let (tile, exists) = tile_of_thread(function, &axes, &grid);
     function.when(exists, |builder| site.move_body(builder, &tile));
     function.op("gpu.return", &[], &[], &[]);
-    let (env, words) = site.capture(body, |builder, _, ty| receive(builder, body, ty));
+    let mut received = Vec::new();
+    let (env, _) = site.capture(body, |builder, _, ty| *received.push_mut(receive(builder, body, ty)));
+    let words = limit_parameters(module, device, site, body, &received, env);
     let inputs: Vec<_> = body.args().into_iter().map(Value::ty).collect();
     let attrs = [
         ("sym_name", ctx.string_attr(&site.symbol)),
@@ -97,7 +100,7 @@ fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
         function.set_attr("known_block_size", ctx.i32s_attr(&[threads as i32, 1, 1]));
     }
     if let Some(registers) = kernel.attr(REGISTERS).and_then(Attr::as_int) {
-        function.set_attr("nvvm.maxnreg", ctx.int(32).int_attr(registers));
+        function.set_attr("nvvm.maxnreg", ctx.int(32).int_attr(registers.min(most_registers(threads))));
     }
 
     let (number, one) = (host.i64(site.number as i64), host.i64(1));
@@ -106,6 +109,13 @@ fn outline_kernel(module: Op, device: Builder, site: &Site) -> Result<()> {
     host.call_runtime(module, "launch", &arguments, None);
     kernel.erase();
     Ok(())
+}
+
+/// The most registers that each thread can have in a block that is still launched. A multiprocessor's 65,536 lie in
+/// four parts, among which it deals out whole warps, and a thread's come in eights.
+fn most_registers(threads: i64) -> i64 {
+    let warps_per_part = (threads + 4 * WARP_THREADS - 1) / (4 * WARP_THREADS);
+    (65_536 / 4 / WARP_THREADS / warps_per_part / 8 * 8).min(255)
 }
 
 /// Makes a kernel's buffers the shared memory of its block.

@@ -3,9 +3,9 @@
 //! That graph may run at any later time, on any stream. So its temporaries cannot come from the pool: they belong to
 //! the programs that were captured, and are shared only by the calls that follow each other in one capture.
 
+use super::sys::{self, CUresult, CUstreamCaptureMode, CUstreamCaptureStatus};
 use super::{Device, DeviceBuffer, Stream, check, lock};
 use crate::Result;
-use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode, CUstreamCaptureStatus};
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, Weak};
 

@@ -1,9 +1,9 @@
 //! Devices and their contexts.
 
+use super::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUpointer_attribute, CUresult};
 use super::workspace::Workspaces;
 use super::{check, driver, lock};
 use crate::{Error, Result};
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUdevice_attribute, CUpointer_attribute, CUresult};
 use std::sync::{Arc, Mutex};
 use std::{ffi::CStr, fmt, ptr};
 

@@ -1,8 +1,8 @@
 //! Finding and starting the CUDA driver.
 
+use super::sys::{self, CUresult};
 use super::{check, describe};
 use crate::{Error, Result};
-use cudarc::driver::sys::{self, CUresult};
 use std::sync::OnceLock;
 
 /// The first that assembles the PTX version that the compiler writes. It also has every function that is called
@@ -10,20 +10,24 @@ use std::sync::OnceLock;
 const OLDEST: i32 = 11_080;
 const OLDEST_PTX: &str = "7.8";
 
-/// Starts the driver, and gives its version: 12040 is CUDA 12.4. No other driver call may come first, since cudarc
-/// panics if the library or a function is missing.
+/// Starts the driver, and gives its version: 12040 is CUDA 12.4. No other driver call may come first.
 pub(super) fn version() -> Result<i32> {
     static STARTED: OnceLock<Result<i32>> = OnceLock::new();
     STARTED.get_or_init(start).clone()
 }
 
 fn start() -> Result<i32> {
-    // SAFETY: this only opens NVIDIA's library.
-    if !unsafe { sys::is_culib_present() } {
+    if sys::library().is_none() {
         return Err(Error::NoGpu("the NVIDIA driver (libcuda.so.1) was not found".to_owned()));
     }
     // SAFETY: the library is there.
     let status = unsafe { sys::cuInit(0) };
+    if status == CUresult::CUDA_ERROR_STUB_LIBRARY {
+        let path = sys::path().unwrap_or_default();
+        return Err(Error::NoGpu(format!(
+            "{path} is the CUDA toolkit's stub, and no NVIDIA driver was found before it"
+        )));
+    }
     if status != CUresult::CUDA_SUCCESS {
         return Err(Error::NoGpu(format!("the NVIDIA driver did not start: {}", describe(status))));
     }

@@ -1,8 +1,8 @@
 //! Events, for ordering and for timing. Their context must be current wherever they are used or dropped.
 
+use super::sys::{self, CUevent, CUevent_flags, CUresult};
 use super::{Stream, check};
 use crate::Result;
-use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult};
 
 pub(super) struct Event(CUevent);
 

@@ -7,9 +7,9 @@
 use super::launches::Launches;
 use super::module::Module;
 use super::stream::{OwnStream, Stream};
+use super::sys::{self, CUgraph, CUgraphExec, CUresult, CUstreamCaptureMode};
 use super::{check, lock};
 use crate::Result;
-use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUresult, CUstreamCaptureMode};
 use std::sync::{Mutex, OnceLock};
 use std::{env, ptr};
 

@@ -1,10 +1,10 @@
 //! Device memory.
 
 use super::stream::OwnStream;
+use super::sys::{self, CUresult};
 use super::{Device, Stream, check};
 use crate::view::Footprint;
 use crate::{Axis, DType, Error, Field, FieldView, Memory, Result};
-use cudarc::driver::sys::{self, CUresult};
 use std::ops::Range;
 
 /// An owned allocation on a device. Copies and fills need its context to be current.

@@ -13,6 +13,7 @@ mod ordering;
 mod pack;
 mod staging;
 mod stream;
+mod sys;
 mod workspace;
 
 pub(crate) use call::GpuCall;
@@ -27,9 +28,9 @@ pub use stream::Stream;
 pub(crate) use workspace::DeviceCopy;
 
 use crate::{Error, Result};
-use cudarc::driver::sys::{self, CUresult};
 use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use sys::CUresult;
 
 /// Turns the driver's status into an error that continues "CUDA failed to ".
 fn check(status: CUresult, action: &'static str) -> Result<()> {

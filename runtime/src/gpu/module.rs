@@ -2,9 +2,9 @@
 
 use super::graph::Graphs;
 use super::launches::{KernelLaunch, Launches};
+use super::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
 use super::{Device, DeviceBuffer, PerDevice, Stream, describe, driver, lock};
 use crate::{Error, Result};
-use cudarc::driver::sys::{self, CUfunction, CUjit_option, CUmodule, CUresult};
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::{Arc, Mutex};

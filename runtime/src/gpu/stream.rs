@@ -1,8 +1,8 @@
 //! Streams: the caller's, and short-lived ones of our own.
 
 use super::check;
+use super::sys::{self, CUstream, CUstream_flags};
 use crate::Result;
-use cudarc::driver::sys::{self, CUstream, CUstream_flags};
 use std::{ops::Deref, ptr};
 
 /// A CUDA stream. The default is the legacy default stream.

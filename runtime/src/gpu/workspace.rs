@@ -4,9 +4,9 @@
 //! next user's stream waits for it, so the host never does.
 
 use super::event::Event;
+use super::sys;
 use super::{Device, DeviceBuffer, Stream, check, lock};
 use crate::{Result, RunOptions};
-use cudarc::driver::sys;
 use std::ops::Range;
 use std::sync::Mutex;
 

@@ -1,25 +1,47 @@
-//! What one machine cannot show: a driver that is too old, and a second device.
+//! What one machine cannot show: a driver that is too old, the toolkit's stub, and a second device.
 
 use crate::programs::*;
 use crate::{gpu_process, message};
 use std::process::Command;
 use stencil_runtime::{Axis, DType, Device, FieldView, Memory, RunOptions};
 
-/// Runs `test` in a process whose driver is `mock_driver.c`.
-fn with_mock_driver(version: u32, test: impl FnOnce()) {
+/// Runs `test` in a process that finds these libraries first. Each is a file's name and its source.
+fn with_libraries(libraries: &[(&str, &str)], test: impl FnOnce()) {
     if gpu_process::is_inside() {
         return test();
     }
     let folder = tempfile::tempdir().unwrap();
-    let source = folder.path().join("mock_driver.c");
-    std::fs::write(&source, include_str!("mock_driver.c")).unwrap();
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", &format!("-DVERSION={version}"), "-o", "libcuda.so"]).arg(source);
-    match cc.current_dir(&folder).status() {
-        Ok(status) => assert!(status.success()),
-        Err(_) => return gpu_process::skip("no C compiler"),
+    for (name, source) in libraries {
+        std::fs::write(folder.path().join("source.c"), source).unwrap();
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", name, "source.c"]);
+        match cc.current_dir(&folder).status() {
+            Ok(status) => assert!(status.success()),
+            Err(_) => return gpu_process::skip("no C compiler"),
+        }
     }
     gpu_process::run_again(Command::new("env").env("LD_LIBRARY_PATH", folder.path()));
+}
+
+const STUB: &str = include_str!("stub_driver.c");
+
+/// Runs `test` in a process whose driver is `mock_driver.c`, and which also finds the toolkit's stub.
+fn with_mock_driver(version: u32, test: impl FnOnce()) {
+    let driver = format!("#define VERSION {version}\n{}", include_str!("mock_driver.c"));
+    with_libraries(&[("libcuda.so", STUB), ("libcuda.so.1", &driver)], test);
+}
+
+#[test]
+fn the_driver_is_preferred_to_the_toolkits_stub() {
+    with_mock_driver(12_040, || assert_eq!(Device::count().unwrap(), 2));
+}
+
+#[test]
+fn a_stub_in_the_drivers_place_is_named() {
+    with_libraries(&[("libcuda.so.1", STUB)], || {
+        let message = message(Device::current());
+        assert!(message.contains("/libcuda.so.1 is the CUDA toolkit's stub"), "{message}");
+    });
 }
 
 #[test]
