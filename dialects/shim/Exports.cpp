@@ -8,6 +8,8 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/raw_ostream.h"
 
 using namespace mlir;
 
@@ -65,8 +67,29 @@ void stencilRegisterPipeline(MlirStringRef name, MlirStringRef summary, ExpandPi
   registerPassPipeline(unwrap(name), unwrap(summary), build, [](auto) {});
 }
 
-int stencilOptMain(int argc, char **argv, MlirStringRef overview, MlirDialectRegistry registry) {
-  return asMainReturnCode(MlirOptMain(argc, argv, unwrap(overview), *unwrap(registry)));
+struct OptCommand {
+  MlirStringRef input, output;
+  bool onlyLists, expectsDiagnostics;
+};
+
+// The names last until the process ends.
+OptCommand stencilOptParse(int argc, char **argv, MlirStringRef overview, MlirDialectRegistry registry) {
+  static auto files = registerAndParseCLIOptions(argc, argv, unwrap(overview), *unwrap(registry));
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  return {wrap(StringRef(files.first)), wrap(StringRef(files.second)),
+          config.shouldShowDialects() || config.shouldListPasses(), config.shouldVerifyDiagnostics()};
+}
+
+// Sets `error` to the errno of a write that failed.
+bool stencilOptRun(MlirStringRef source, MlirStringRef name, int output, MlirDialectRegistry registry, int *error) {
+  llvm::raw_fd_ostream stream(output, /*shouldClose=*/false);
+  auto buffer = llvm::MemoryBuffer::getMemBufferCopy(unwrap(source), unwrap(name));
+  auto result = MlirOptMain(stream, std::move(buffer), *unwrap(registry), MlirOptMainConfig::createFromCLOptions());
+  stream.flush();
+  llvm::outs().flush();
+  *error = stream.error().value();
+  stream.clear_error();
+  return succeeded(result);
 }
 
 // Takes text or bytecode. Null after a diagnostic.

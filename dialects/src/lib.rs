@@ -9,6 +9,7 @@
 mod build;
 pub mod ir;
 pub mod ops;
+pub mod opt;
 pub mod pass;
 mod verify;
 

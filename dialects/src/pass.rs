@@ -1,11 +1,10 @@
-//! Rust functions as MLIR passes, and MLIR's command-line driver.
+//! Rust functions as MLIR passes.
 
-use std::ffi::{CString, OsString, c_void};
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::c_void;
 
 use mlir_sys::*;
 
-use crate::ir::{Op, Result, guard, registry, shim, text};
+use crate::ir::{Op, Result, guard, shim, text};
 
 /// A pass over a module. `run` gets the text of its options.
 pub struct Pass {
@@ -71,16 +70,4 @@ extern "C" fn expand_pipeline(
         unsafe { send(text::lend(reply), out) };
     }
     outcome.is_ok()
-}
-
-/// Does what `mlir-opt` does, with our dialects and the registered passes. Returns the exit status.
-pub fn opt_main(arguments: impl IntoIterator<Item = OsString>, overview: &str) -> u8 {
-    let arguments: Vec<_> = arguments.into_iter().filter_map(|word| CString::new(word.into_vec()).ok()).collect();
-    let mut argv: Vec<_> =
-        arguments.iter().map(|word| word.as_ptr().cast_mut()).chain([std::ptr::null_mut()]).collect();
-    let registry = registry();
-    // SAFETY: `argv` holds that many C strings, which MLIR only reads, and all outlive the call.
-    unsafe {
-        shim::stencilOptMain(arguments.len() as i32, argv.as_mut_ptr(), text::lend(overview), registry.to_raw()) as u8
-    }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
+use stencil_runtime::aot::check_memory;
 use stencil_runtime::{DType, Element, Field, FieldView, Result, Scalar};
 
 /// A field of `dtype`, filled in memory order with values of that type.
@@ -21,6 +22,8 @@ pub(crate) fn field_from_fn(
             T::from_scalar(value(position)).expect("the value has the field's type")
         })
     }
+    let shape = Vec::from_iter(ranges.iter().map(|range| range.end.saturating_sub(range.start).max(0) as u64));
+    stored_size(dtype, &shape).map(|bytes| check_memory(bytes as usize)).transpose()?;
     match dtype {
         DType::Bool => typed::<bool>(ranges, order, value),
         DType::I8 => typed::<i8>(ranges, order, value),

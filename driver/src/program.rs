@@ -191,7 +191,7 @@ impl Program {
 }
 
 /// MLIR, LLVM and our passes recurse, and a caller's thread may have little stack. Pages that are not reached cost nothing.
-fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(128 << 20, 256 << 20, work)
 }
 

@@ -13,6 +13,8 @@
 // COMPLETIONS: --stencil-fuse
 // RUN: stencil-opt --help | FileCheck %s --check-prefix=EXAMPLES
 // EXAMPLES: Examples:
+// RUN: stencil-opt --show-dialects | FileCheck %s --check-prefix=DIALECTS
+// DIALECTS: stencil
 
 // Passes are flags or a pipeline, and upstream's work on our ops.
 // RUN: stencil-opt %s --stencil-legalize --cse --canonicalize | FileCheck %s --check-prefix=PASSES

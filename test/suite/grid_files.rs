@@ -87,3 +87,24 @@ fn variables_that_follow_from_others_may_be_absent() {
     let refusal = rewritten("regional_R2B4", Options::empty(), has_no_zones).err().unwrap().to_string();
     assert!(refusal.ends_with("the grid has a boundary, but no variable `refin_c_ctrl` for its zones"), "{refusal}");
 }
+
+#[test]
+fn values_that_the_file_marks_as_missing() {
+    let folder = Folder::new();
+    let mark = |name: &str| {
+        folder.copy("test/data/grids/regional_R2B4.nc", "grid.nc");
+        let mut file = netcdf::append(folder.file("grid.nc")).unwrap();
+        let mut variable = file.variable_mut(name).unwrap();
+        let mut values = variable.get_values::<i32, _>(..).unwrap();
+        let old = values.iter().copied().min().unwrap();
+        values.iter_mut().filter(|value| **value == old).for_each(|value| *value = -9999);
+        variable.put_values(&values, ..).unwrap();
+        variable.put_attribute("missing_value", -9999).unwrap();
+        file.close().unwrap();
+        files::read_grid(&folder.file("grid.nc"))
+    };
+    let (clean, marked) = (grid("regional_R2B4"), mark("adjacent_cell_of_edge").unwrap());
+    let [clean, marked] = [&clean, &marked].map(|mesh| mesh.table("E2C").unwrap());
+    assert!((0..2 * clean.rows()).all(|at| clean.get(at / 2, at % 2) == marked.get(at / 2, at % 2)));
+    assert!(mark("refin_c_ctrl").unwrap_err().to_string().ends_with("of `refin_c_ctrl` is marked as missing"));
+}

@@ -131,12 +131,30 @@ fn positions_beyond_two_billion_on_the_gpu() {
 #[test]
 fn a_full_disk_or_a_kill_leaves_nothing_half_written() {
     let folder = Folder::new();
-    for (name, signal) in [("old.npz", ""), ("old.npz", "-"), ("old.nc", "-")] {
+    for (name, signal) in [("old.npz", ""), ("old.npz", "-"), ("old.nc", ""), ("old.nc", "-")] {
         folder.write(name, "old");
         let (before, mut launcher) = (folder.names(), Command::new("sh"));
         launcher.args(["-c", &format!("trap '{signal}' XFSZ; ulimit -c 0; ulimit -f 40; exec \"$0\" \"$@\"")]);
         let outcome = folder.run_under(launcher, &format!("vn.mlir --grid R2B2 --output {name}"));
         assert_eq!(outcome.status, signal.is_empty().then_some(2), "{}", outcome.stderr);
         assert_eq!((std::fs::read(folder.file(name)).unwrap(), folder.names()), (b"old".to_vec(), before));
+    }
+}
+
+#[test]
+fn stencil_opt_checks_standard_input_as_it_does_a_file() {
+    let (folder, mut launcher) = (Folder::new(), Command::new("sh"));
+    folder.write("deep", format!("module attributes {{a = {}{}}} {{}}", "[".repeat(200_000), "]".repeat(200_000)));
+    launcher.args(["-c", "cat deep | \"$0\" \"$@\""]);
+    let outcome = folder.tool_under(launcher, "stencil-opt", "--cse");
+    assert!(outcome.status == Some(1) && outcome.stderr.contains("at most 1000 deep"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_mesh_or_a_field_too_large_for_memory() {
+    for size in ["--grid torus30000x20000", "--grid R2B9", "--grid R2B2 --levels 1000000"] {
+        let mut launcher = Command::new("sh");
+        launcher.args(["-c", "ulimit -c 0; ulimit -v 1000000; exec \"$0\" \"$@\""]);
+        Folder::new().run_under(launcher, &format!("w.mlir {size}")).refused("out of host memory");
     }
 }

@@ -75,6 +75,65 @@ fn inputs_are_read_with_their_halos_in_every_layout_and_format() {
 }
 
 #[test]
+fn a_file_that_the_run_would_crop_or_shift_is_refused() {
+    let folder = with_difference();
+    for (rows, levels, advice) in [
+        (5, 9, "in in.npz, it has 9 positions along K, but the run covers 0..3; to run on all, add --levels 8"),
+        (7, 3, "to run on all, add --size I=5; if the rest is a halo, add --halo I=2"),
+    ] {
+        folder.write_fields("in.npz", &[("a", "", &field(rows, levels, input))]);
+        folder.run(&format!("{SMALL} -i in.npz")).refused(advice);
+        folder.run(&format!("{SMALL} -i in.npz --target interpreter")).refused(advice);
+    }
+    folder.write_fields("in.npz", &[("w_old", "", &field(20, 90, input))]);
+    folder.run("w.mlir --grid R1B0 -i in.npz").refused("add --levels 90");
+}
+
+#[test]
+fn a_wider_halo_can_be_stated_and_outputs_share_it() {
+    let folder = with_difference();
+    for (halo, flag) in [(1, ""), (3, " --halo I=3")] {
+        let (a, out) = (field(3 + 2 * halo, 3, |row, k| input(row + 1 - halo, k)), field(3 + 2 * halo, 2, |_, _| 0.0));
+        folder.write_fields("in.npz", &[("a", "", &a), ("out", "", &out)]);
+        folder.run(&format!("{SMALL} -i in.npz -o out.npz{flag}")).passed();
+        let border = vec![0.0; 2 * halo as usize];
+        assert_eq!(
+            folder.read_field("out.npz", "out").as_slice::<f64>().unwrap(),
+            [&border, &RESULT[..], &border].concat()
+        );
+    }
+    folder.run(&format!("{SMALL} -i in.npz --halo I=2")).refused("add --halo I=3");
+}
+
+#[test]
+fn one_more_level_is_taken_for_half_levels_only_if_the_number_of_levels_is_sure() {
+    let folder = Folder::new();
+    folder.write_fields("half.npz", &[("w_old", "", &field(20, 81, input))]);
+    folder.write_fields("full.npz", &[("dwdx", "", &field(20, 80, input))]);
+    folder.run("w.mlir --grid R1B0 -i half.npz").refused("add --levels 81; if they are half levels, add --levels 80");
+    folder.run("w.mlir --grid R1B0 -i half.npz --levels 80").passed();
+    folder.run("w.mlir --grid R1B0 -i half.npz -i full.npz").passed();
+}
+
+#[test]
+fn an_npy_file_holds_the_field_that_it_is_named_after() {
+    let folder = with_difference();
+    let write = |name: &str, field: Field| {
+        let [rows, levels] = [0, 1].map(|axis| field.axes()[axis].extent());
+        let header = format!("{{'descr': '<f8', 'fortran_order': False, 'shape': ({rows}, {levels}), }}");
+        folder.write(
+            name,
+            [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes(), field.as_bytes()].concat(),
+        );
+    };
+    write("a.npy", field(5, 3, input));
+    write("out.npy", field(3, 2, |i, k| RESULT[(2 * i + k) as usize]));
+    folder.run(&format!("{SMALL} -i a.npy --expect out.npy")).passed();
+    folder.write("a.npy", &fs::read(folder.file("a.npy")).unwrap()[..200]);
+    folder.run(&format!("{SMALL} -i a.npy")).refused("its 72 bytes do not make a f64 array of shape [5, 3]");
+}
+
+#[test]
 fn a_scalar_comes_from_the_command_line_before_a_file() {
     let folder = with_difference();
     let three = Field::from_fn(&[], &[], |_| 3i64).unwrap();
@@ -185,4 +244,12 @@ fn explain_gives_each_choice_and_kernel_with_its_source_line() {
     assert!(remarks.contains("remark: materialized for 4 positions: as asked\n  %nabla2 = stencil.apply"), "{remarks}");
     assert!(remarks.contains("kernel 0 writes temporaries; stages: 1, tile buffers: 0, full-size temporaries: 1"));
     assert!(remarks.contains("kernel 1 writes w, dwdx, dwdy;"), "{remarks}");
+}
+
+#[test]
+fn explain_counts_the_bytes_of_a_program_without_levels() {
+    let folder = Folder::new();
+    folder.copy("test/data/release/double.mlir", "double.mlir");
+    let remarks = folder.run("double.mlir --grid R1B0 --explain").stderr;
+    assert!(remarks.contains("bytes a point: 16"), "{remarks}");
 }

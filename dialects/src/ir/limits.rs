@@ -2,7 +2,8 @@
 
 use super::{Diagnostic, SourcePosition};
 
-const MOST_BYTES: usize = 128 << 20;
+/// The size of the longest program.
+pub const MOST_BYTES: usize = 128 << 20;
 const DEEPEST: usize = 1000;
 const MOST_DIGITS: usize = 1100;
 

@@ -82,7 +82,7 @@ pub(crate) use context::registry;
 pub use context::{Context, Ctx, Module, bytecode_of, register_dialects};
 pub(crate) use diagnostic::guard;
 pub use diagnostic::{Diagnostic, Error, Result, Severity};
-pub use limits::{check_text, is_bytecode};
+pub use limits::{MOST_BYTES, check_text, is_bytecode};
 pub use location::{Loc, SourcePosition};
 pub use mapping::Mapping;
 pub use operation::Op;

@@ -27,6 +27,14 @@ impl TypeParts {
     };
 }
 
+#[repr(C)]
+pub struct OptCommand {
+    pub input: MlirStringRef,
+    pub output: MlirStringRef,
+    pub only_lists: bool,
+    pub expects_diagnostics: bool,
+}
+
 pub type RunPass = extern "C" fn(pass: *const c_void, module: MlirOperation, options: MlirStringRef) -> bool;
 pub type ExpandPipeline =
     extern "C" fn(pipeline: *const c_void, options: MlirStringRef, send: MlirStringCallback, out: *mut c_void) -> bool;
@@ -42,12 +50,19 @@ unsafe extern "C" {
         expand: ExpandPipeline,
         pipeline: *const c_void,
     );
-    pub fn stencilOptMain(
+    pub fn stencilOptParse(
         argc: c_int,
         argv: *mut *mut c_char,
         overview: MlirStringRef,
         registry: MlirDialectRegistry,
-    ) -> c_int;
+    ) -> OptCommand;
+    pub fn stencilOptRun(
+        source: MlirStringRef,
+        name: MlirStringRef,
+        output: c_int,
+        registry: MlirDialectRegistry,
+        error: *mut c_int,
+    ) -> bool;
     pub fn stencilParseModule(context: MlirContext, source: MlirStringRef, name: MlirStringRef) -> MlirModule;
     pub fn stencilEmitRemark(location: MlirLocation, message: MlirStringRef);
     pub fn stencilOpIsEffectFree(op: MlirOperation) -> bool;

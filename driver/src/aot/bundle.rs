@@ -52,10 +52,12 @@ impl Recipe<'_> {
             _ => Vec::new(),
         };
         let orders = Vec::from_iter(signature.params.iter().map(order));
+        let arrays = signature.params.iter().map(|param| self.array(param, &arguments)).collect::<Result<Vec<_>>>()?;
         let args = arguments.args();
         let facts = Variant::of(signature, &args)?;
-        let inputs = signature.params.iter().zip(&args).zip(orders);
-        let inputs = inputs.map(|((param, arg), order)| self.input(param, arg, order)).collect::<Result<_>>()?;
+        let inputs = signature.params.iter().zip(&args).zip(orders).zip(arrays);
+        let inputs =
+            inputs.map(|(((param, arg), order), array)| self.input(param, arg, order, array)).collect::<Result<_>>()?;
 
         let options = self.schedules.iter().map(|(options, _)| on_gpu(options));
         let jobs = Vec::from_iter([Options::default()].into_iter().chain(options).map(|options| (options, &facts)));
@@ -99,19 +101,31 @@ impl Recipe<'_> {
         Ok(())
     }
 
-    fn input(&self, Param { name, kind }: &Param, arg: &Arg, order: Vec<usize>) -> Result<Input> {
+    /// The array that a file has for a field, with that file.
+    fn array(&self, Param { name, kind }: &Param, arguments: &Arguments) -> Result<Option<(&FieldFile, Field)>> {
+        let file = self.patterns.iter().rev().find(|file| file.names().contains(name));
+        let (Some(file), ParamKind::Field { dims, .. }) = (file, kind) else { return Ok(None) };
+        Ok(Some((file, arguments.pattern(file, name, dims)?)))
+    }
+
+    fn input(
+        &self,
+        Param { name, kind }: &Param,
+        arg: &Arg,
+        order: Vec<usize>,
+        array: Option<(&FieldFile, Field)>,
+    ) -> Result<Input> {
         Ok(match (arg, kind) {
             (Arg::Scalar(value), _) => Input::Scalar(*value),
             (Arg::Table(_), ParamKind::Table { local, .. }) if self.mesh_is_built_in => Input::MeshTable(local.clone()),
             (Arg::Table(table), _) => Input::Table(rows(table)),
             (Arg::Field(view), _) => {
                 let ranges = Vec::from_iter(view.axes().iter().map(Axis::range));
-                let file = self.patterns.iter().rev().find(|file| file.names().contains(name));
-                let read = |file: &FieldFile| -> Result<_> {
-                    let pattern = pattern(&file.read(name)?, view.dtype(), &ranges, &order);
+                let read = |(file, array): (&FieldFile, Field)| -> Result<_> {
+                    let pattern = pattern(&array, view.dtype(), &ranges, &order);
                     Ok(pattern.map_err(|problem| format!("{}: `{name}` {problem}", file.path().display()))?)
                 };
-                Input::Field { pattern: file.map(read).transpose()?, ranges, order }
+                Input::Field { pattern: array.map(read).transpose()?, ranges, order }
             }
         })
     }

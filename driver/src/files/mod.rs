@@ -1,4 +1,4 @@
-//! ICON grid files, and fields in `.npz`, NetCDF and Serialbox files. NetCDF needs the cargo feature `netcdf`.
+//! ICON grid files, and fields in `.npz`, `.npy`, NetCDF and Serialbox files. NetCDF needs the cargo feature `netcdf`.
 
 pub(crate) mod capture;
 #[cfg(feature = "netcdf")]
@@ -49,6 +49,7 @@ pub struct NamedField<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Npz,
+    Npy,
     NetCdf,
 }
 
@@ -60,6 +61,7 @@ impl Format {
         match magic[..] {
             [] => Err("the file is empty".into()),
             [b'P', b'K', ..] => Ok(Some(Self::Npz)),
+            [0x93, b'N', b'U', b'M'] => Ok(Some(Self::Npy)),
             [b'C', b'D', b'F', ..] | [0x89, b'H', b'D', b'F'] => Ok(Some(Self::NetCdf)),
             [0x1f, 0x8b, ..] => Err("the file is compressed with gzip; unpack it first".into()),
             _ => Ok(None),
@@ -83,18 +85,42 @@ pub fn read_grid(path: &Path) -> Result<Mesh, FileError> {
     })
 }
 
+/// The files that [`FieldFile::open`] may read for this path.
+pub(crate) fn parts(path: &Path) -> Vec<PathBuf> {
+    serialbox::locate(path).map_or_else(|| vec![path.to_owned()], |(metadata, _)| serialbox::parts(&metadata))
+}
+
+/// What an axis of an array runs along.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Direction {
+    X,
+    Y,
+    Z,
+    Time,
+    /// The cells, edges or vertices of a mesh.
+    Mesh,
+}
+
 trait Reader {
     fn names(&self) -> Vec<String>;
     /// Empty if the format has no names for them.
     fn dims(&self, name: &str) -> Vec<String>;
+    /// What the file says of one of its dimensions.
+    fn direction(&self, _dim: &str) -> Option<Direction> {
+        None
+    }
     fn read(&self, name: &str) -> Result<Field, Reason>;
+    /// Entries count from 0, and -1 is a missing neighbour.
+    fn read_table(&self, name: &str) -> Result<Field, Reason> {
+        self.read(name)
+    }
     /// Whether arrays are as a Fortran model holds them: in padded blocks, with positions that count from 1.
     fn is_from_fortran(&self) -> bool {
         false
     }
 }
 
-/// An open `.npz` or NetCDF file of fields, or a Serialbox savepoint.
+/// An open `.npz`, `.npy` or NetCDF file of fields, or a Serialbox savepoint.
 pub struct FieldFile {
     path: PathBuf,
     reader: Box<dyn Reader>,
@@ -102,14 +128,15 @@ pub struct FieldFile {
 
 impl FieldFile {
     /// Opens a file, whatever its name. A savepoint is `MetaData-PREFIX.json@NAME`, then any `,KEY=VALUE` that it takes
-    /// to tell it from others of that name.
+    /// to tell it from others of that name. An `.npy` file holds one field, named as the file is without its ending.
     pub fn open(path: &Path) -> Result<Self, FileError> {
         let reader = at(path, || match serialbox::locate(path) {
             Some((file, savepoint)) => serialbox::open(&file, &savepoint),
             None => match Format::of_contents(path)? {
                 Some(Format::Npz) => npz::open(path),
+                Some(Format::Npy) => npz::open_single(path),
                 Some(Format::NetCdf) => netcdf::open_fields(path),
-                None => Err("not an .npz or NetCDF file, nor Serialbox's MetaData-PREFIX.json".into()),
+                None => Err("not an .npz or NetCDF file, nor an .npy file or Serialbox's MetaData-PREFIX.json".into()),
             },
         })?;
         Ok(Self { path: path.to_owned(), reader })
@@ -134,7 +161,19 @@ impl FieldFile {
         self.reader.is_from_fortran()
     }
 
+    pub(crate) fn direction(&self, dim: &str) -> Option<Direction> {
+        self.reader.direction(dim)
+    }
+
+    pub(crate) fn read_table(&self, name: &str) -> Result<Field, FileError> {
+        at(&self.path, || {
+            self.reader.read_table(name).map_err(|reason| format!("cannot read `{name}`: {reason}").into())
+        })
+    }
+
     /// A field with the type and the axes that it has in the file, each starting at 0.
+    ///
+    /// Packed values are unpacked. A float that the file marks as missing is NaN, and such an integer is refused.
     pub fn read(&self, name: &str) -> Result<Field, FileError> {
         at(&self.path, || self.reader.read(name).map_err(|reason| format!("cannot read `{name}`: {reason}").into()))
     }
@@ -157,8 +196,8 @@ pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileEr
         let format = Format::of_name(path)?;
         let staged = Staged::new(path, 0o666)?;
         match format {
-            Format::Npz => npz::write(staged.file(), fields)?,
             Format::NetCdf => netcdf::write_fields(staged.file(), path, fields)?,
+            _ => npz::write(staged.file(), fields)?,
         }
         Ok(staged.commit(true)?)
     })

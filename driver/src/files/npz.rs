@@ -1,9 +1,9 @@
-//! NumPy's `.npz`: a zip archive of `.npy` arrays.
+//! NumPy's `.npy` array, and its `.npz`: a zip archive of those.
 
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
 use stencil_runtime::{DType, Field};
@@ -44,18 +44,52 @@ impl Reader for Archive {
     fn read(&self, name: &str) -> Result<Field, Reason> {
         let mut archive = self.0.borrow_mut();
         let mut entry = archive.by_name(&format!("{name}.npy"))?;
-        let (size, start) = (entry.size(), read_header(&mut entry)?);
-        let header = NpyHeader::from_reader(start.as_slice())?;
-        let ((dtype, endianness), shape) = (element_type(&header.dtype())?, header.shape());
-        let bytes = size.saturating_sub(start.len() as u64);
-        if elements::stored_size(dtype, shape) != Some(bytes) {
-            return Err(format!("its {bytes} bytes do not make a {dtype} array of shape {shape:?}").into());
-        }
-        let (is_fortran, is_big_endian) = (header.order() == Order::Fortran, endianness == Endianness::Big);
-        let field = elements::read(&mut entry, dtype, shape, is_fortran, is_big_endian)?;
-        // Reading to the end is what checks the archive's checksum.
-        if entry.read(&mut [0])? == 0 { Ok(field) } else { Err("it is longer than the archive says".into()) }
+        let size = entry.size();
+        read_array(&mut entry, size)
     }
+}
+
+/// An `.npy` file.
+struct Single {
+    path: PathBuf,
+    name: String,
+}
+
+pub(super) fn open_single(path: &Path) -> Result<Box<dyn Reader>, Reason> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(Box::new(Single { path: path.to_owned(), name }))
+}
+
+impl Reader for Single {
+    fn names(&self) -> Vec<String> {
+        vec![self.name.clone()]
+    }
+
+    fn dims(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn read(&self, name: &str) -> Result<Field, Reason> {
+        if name != self.name {
+            return Err(format!("the file holds only `{}`", self.name).into());
+        }
+        let file = File::open(&self.path)?;
+        read_array(&file, file.metadata()?.len())
+    }
+}
+
+fn read_array(mut entry: impl Read, size: u64) -> Result<Field, Reason> {
+    let start = read_header(&mut entry)?;
+    let header = NpyHeader::from_reader(start.as_slice())?;
+    let ((dtype, endianness), shape) = (element_type(&header.dtype())?, header.shape());
+    let bytes = size.saturating_sub(start.len() as u64);
+    if elements::stored_size(dtype, shape) != Some(bytes) {
+        return Err(format!("its {bytes} bytes do not make a {dtype} array of shape {shape:?}").into());
+    }
+    let (is_fortran, is_big_endian) = (header.order() == Order::Fortran, endianness == Endianness::Big);
+    let field = elements::read(&mut entry, dtype, shape, is_fortran, is_big_endian)?;
+    // Reading to the end is what checks the archive's checksum.
+    if entry.read(&mut [0])? == 0 { Ok(field) } else { Err("it is longer than the archive says".into()) }
 }
 
 /// The parser would allocate any length, follow any nesting, and multiply any extents.

@@ -5,7 +5,7 @@
 //! ```
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 
 use super::{FileError, at, write_text};
@@ -59,8 +59,11 @@ pub fn read_schedule(path: &Path, program: &str, target: Target) -> Result<Strin
 
 /// Sets a program's pass options in a file of schedules, which need not exist, and keeps its other entries.
 pub fn write_schedule(path: &Path, program: &str, target: Target, schedule: &str) -> Result<(), FileError> {
+    // Runs that tune different programs take turns, or one would drop the other's entry. Not every file system can lock.
+    let file = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    let _lock = file.and_then(|file| File::open(file.parent()?).ok()).inspect(|folder| _ = folder.lock());
     let mut contents =
-        if path.exists() { read(path)? } else { Contents { version: VERSION, programs: BTreeMap::new() } };
+        if path.is_file() { read(path)? } else { Contents { version: VERSION, programs: BTreeMap::new() } };
     *contents.programs.entry(program.to_owned()).or_default().of(target) = Some(schedule.to_owned());
     let text = at(path, || Ok(serde_json::to_string_pretty(&contents).map_err(|error| error.to_string())?))?;
     write_text(path, &(text + "\n"))

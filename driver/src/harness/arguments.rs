@@ -1,11 +1,15 @@
 //! A value for each parameter of a program.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 
+use stencil_runtime::aot::check_memory;
 use stencil_runtime::mesh::Mesh;
 use stencil_runtime::{Arg, Axis, Executable, Field, Param, ParamKind, Scalar, Signature, Table};
 
 use super::extents::Extents;
+use super::placement::StoredAxis;
 use super::scalars::Names;
 use super::stored::Stored;
 use super::{BindError, Layout, Result, Setup, seeded, traffic};
@@ -24,6 +28,8 @@ pub struct Arguments {
     pub(super) layout: Layout,
     /// `None` leaves fields zero.
     pub(super) seed: Option<u64>,
+    /// The file of each argument that came from one, by the number of its parameter.
+    pub(super) files: BTreeMap<usize, PathBuf>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,8 +56,10 @@ impl Arguments {
         check_names(program, setup)?;
         let extents = Extents::new(program, mesh, setup)?;
         let names = Names { mesh, levels: setup.levels, extents: &extents };
-        let value = |Param { name, kind }: &Param| {
-            let stored = setup.inputs.iter().rev().find_map(|file| Stored::find(file, name));
+        let params = &program.signature().params;
+        let find = |name| setup.inputs.iter().rev().find_map(|file| Stored::find(file, name));
+        let stored = Vec::from_iter(params.iter().map(|param| find(&param.name)));
+        let value = |(Param { name, kind }, &stored): (&Param, &Option<Stored>)| {
             let refuse = |reason: String| BindError::argument(name, reason);
             Ok(match (kind, stored) {
                 (ParamKind::Field { dims, dtype, .. }, Some(stored)) => {
@@ -73,23 +81,62 @@ impl Arguments {
                 }),
             })
         };
-        let values = program.signature().params.iter().map(value).collect::<Result<_>>()?;
-        Ok(Self { program: program.clone(), values, extents, layout: setup.layout, seed })
+        let values = params.iter().zip(&stored).map(value).collect::<Result<_>>()?;
+        let files = (0..).zip(&stored).filter_map(|(number, &one)| Some((number, one?.path().to_owned()))).collect();
+        Ok(Self { program: program.clone(), values, extents, layout: setup.layout, seed, files })
     }
 
     /// Gives fields the halos and extra levels that the program reads or writes, which compiles it.
     ///
-    /// A random field grows. A field from a file keeps its size, and moves to start where its halo does.
+    /// A random field grows. A field from a file keeps its size, and moves to start where its halo does. It is refused
+    /// if the run would leave out a part of it, or if its place is in doubt.
     pub fn fit(&mut self, compiled: &Compiled) -> Result<()> {
+        let mut needed = Vec::new();
         for _ in 0..FITTING_ROUNDS {
             let args = self.args();
-            let needed = compiled.prepare(&args)?.requirements(&args)?;
+            needed = compiled.prepare(&args)?.requirements(&args)?;
             let mut changed = false;
             for (number, needed) in needed.iter().enumerate() {
                 changed |= self.fit_field(number, needed)?;
             }
             if !changed {
                 break;
+            }
+        }
+        self.place_stored(&needed)
+    }
+
+    /// Settles the positions of the arrays from files. A parameter that `needed` lacks is taken to need no halo.
+    pub(crate) fn place_stored(&mut self, needed: &[Vec<Range<i64>>]) -> Result<()> {
+        let (program, mut axes) = (self.program.clone(), Vec::new());
+        let params = &program.signature().params;
+        for &number in self.files.keys() {
+            let (dims, ranges) = match (&params[number].kind, &self.values[number]) {
+                (ParamKind::Field { dims, .. }, Value::Field { field, .. }) => (&dims[..], ranges_of(field)),
+                (ParamKind::Table { source, .. }, Value::Table(table)) => {
+                    (std::slice::from_ref(source), std::iter::once(0..table.rows() as i64).collect())
+                }
+                _ => continue,
+            };
+            for (axis, (dim, held)) in dims.iter().zip(ranges).enumerate() {
+                let extent = self.extents.of(dim);
+                let needed = needed.get(number).map_or(0..extent.size, |needed| needed[axis].clone());
+                axes.push((number, StoredAxis { dim, extent, held, needed }));
+            }
+        }
+        for own in axes.chunk_by(|first, second| first.0 == second.0) {
+            let (number, Param { name, kind }) = (own[0].0, &params[own[0].0]);
+            let placed = |(_, axis): &(usize, StoredAxis)| {
+                let start = if axis.extent.is_fixed { 0 } else { axis.start(axes.iter().map(|(_, other)| other))? };
+                Ok(start..start + axis.held.end - axis.held.start)
+            };
+            let refuse =
+                |problem: String| BindError::argument(name, format!("in {}, {problem}", self.files[&number].display()));
+            let ranges = own.iter().map(placed).collect::<std::result::Result<Vec<_>, _>>().map_err(refuse)?;
+            if let (ParamKind::Field { dims, .. }, Value::Field { field, .. }) = (kind, &mut self.values[number])
+                && ranges != ranges_of(field)
+            {
+                *field = elements::copy(&field.view(), &ranges, &self.extents.order(dims, self.layout))?;
             }
         }
         Ok(())
@@ -103,7 +150,11 @@ impl Arguments {
             return Ok(false);
         };
         let fitted = |((dim, axis), needed): ((&String, &Axis), &Range<i64>)| {
-            if needed.is_empty() || self.extents.of(dim).is_fixed {
+            let extent = self.extents.of(dim);
+            if needed.is_empty()
+                || extent.is_fixed
+                || !*is_seeded && extent.stated_start(axis.extent() as i64).is_some()
+            {
                 return axis.range();
             }
             let start = axis.start.min(needed.start);
@@ -133,7 +184,20 @@ impl Arguments {
             _ => Ok(value.clone()),
         };
         let values = self.params().map(value).collect::<Result<_>>()?;
-        Ok(Self { program: self.program.clone(), values, extents: self.extents.clone(), layout, seed: self.seed })
+        let (program, extents, files) = (self.program.clone(), self.extents.clone(), self.files.clone());
+        Ok(Self { program, values, extents, layout, seed: self.seed, files })
+    }
+
+    /// A clone, or an error if the memory has no room for one.
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        check_memory(self.fields().map(|named| named.field.as_bytes().len()).sum())?;
+        Ok(self.clone())
+    }
+
+    /// A file's array for a field over `dims`, with its axes in that order and of any length.
+    pub(crate) fn pattern(&self, file: &FieldFile, name: &str, dims: &[String]) -> Result<Field> {
+        let stored = Stored::find(file, name).ok_or_else(|| BindError::argument(name, "the file lacks it"))?;
+        stored.pattern(dims, &self.extents)
     }
 
     /// The program, with every integer and bool fixed at its value here.
@@ -252,10 +316,17 @@ fn check_names(program: &Program, setup: &Setup) -> Result<()> {
         let known = if scalars.is_empty() { "none".to_owned() } else { scalars.join(", ") };
         return Err(BindError::Setup(format!("`{program_name}` has no scalar `{unknown}`; it has {known}")));
     }
+    if let Some(unknown) = setup.blocks.keys().find(|name| params.iter().all(|param| param.name != **name)) {
+        return Err(BindError::Setup(format!("`{program_name}` has no field `{unknown}`")));
+    }
     let holds = |file, name| Stored::find(file, name).is_some();
     if let Some(file) = setup.inputs.iter().find(|file| !params.iter().any(|param| holds(file, &param.name))) {
         let (path, names) = (file.path().display(), file.names().join(", "));
-        return Err(BindError::Setup(format!("{path} holds no argument of `{program_name}`; it holds {names}")));
+        let is_npy = file.path().extension().is_some_and(|ending| ending == "npy");
+        let advice = if is_npy { ", as an .npy file must be named after its parameter" } else { "" };
+        return Err(BindError::Setup(format!(
+            "{path} holds no argument of `{program_name}`; it holds {names}{advice}"
+        )));
     }
     let has_value = |name| {
         let is_given = setup.scalars.contains_key(name) || setup.inputs.iter().any(|file| holds(file, name));

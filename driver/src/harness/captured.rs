@@ -44,7 +44,14 @@ impl Arguments {
             })
         };
         let values = params.iter().enumerate().map(value).collect::<Result<_>>()?;
-        Ok(Self { program: program.clone(), values, extents, layout: setup.layout, seed: None })
+        Ok(Self {
+            program: program.clone(),
+            values,
+            extents,
+            layout: setup.layout,
+            seed: None,
+            files: Default::default(),
+        })
     }
 
     /// For each of the [`outputs`](Self::outputs), what the captured call gave, unless it failed.

@@ -17,16 +17,44 @@ pub(super) struct Extent {
     pub size: i64,
     /// Whether the mesh or a table decides it. Otherwise a field may have a halo beyond it.
     pub is_fixed: bool,
-    kind: DimKind,
+    /// Whether the user gave the size.
+    pub is_stated: bool,
+    pub is_half_levels: bool,
+    pub kind: DimKind,
+    /// The halo that the user says the inputs have.
+    halo: Option<i64>,
+}
+
+impl Extent {
+    fn unknown(kind: DimKind) -> Self {
+        Self { size: 0, is_fixed: false, is_stated: false, is_half_levels: false, kind, halo: None }
+    }
+
+    /// Where an array of this length starts, if it has the stated halo. A staggered one is longer by one.
+    pub fn stated_start(self, length: i64) -> Option<i64> {
+        self.halo.filter(|halo| matches!(length - self.size - 2 * halo, 0 | 1)).map(|halo| -halo)
+    }
+
+    pub fn may_hold_half_levels(self) -> bool {
+        self.kind == DimKind::Vertical && !self.is_half_levels
+    }
 }
 
 /// An extent for every dimension that a program declares.
 #[derive(Clone, Debug)]
-pub(super) struct Extents(BTreeMap<String, Extent>);
+pub(super) struct Extents {
+    by_dim: BTreeMap<String, Extent>,
+    /// The mesh's number of edges, which are its most numerous points.
+    pub most_points: i64,
+    /// See [`Setup::blocks`].
+    pub blocks: BTreeMap<String, [usize; 2]>,
+}
 
 impl Extents {
     pub fn new(program: &Program, mesh: &Mesh, setup: &Setup) -> Result<Self> {
-        if let Some(unknown) = setup.sizes.keys().find(|dim| !program.dims().contains_key(*dim)) {
+        if let Some(unknown) =
+            setup.sizes.keys().chain(setup.halos.keys()).find(|dim| !program.dims().contains_key(*dim))
+        {
             let known = Vec::from_iter(program.dims().keys().map(String::as_str)).join(", ");
             return Err(BindError::Setup(format!("the program has no dimension {unknown}; it has {known}")));
         }
@@ -47,29 +75,32 @@ impl Extents {
                 _ => OTHER_SIZE,
             };
             let size = size.try_into().map_err(|_| BindError::Setup(format!("{dim} cannot have size {size}")))?;
-            Ok((dim.clone(), Extent { size, is_fixed: fixed.is_some(), kind }))
+            let halo = match setup.halos.get(dim).map(|&halo| i32::try_from(halo)) {
+                Some(Ok(halo)) if fixed.is_none() => Some(halo.into()),
+                Some(_) => return Err(BindError::Setup(format!("{dim} cannot have a halo of {}", setup.halos[dim]))),
+                None => None,
+            };
+            let is_stated = setup.sizes.contains_key(dim) || kind == DimKind::Vertical && setup.levels_are_stated;
+            let is_half_levels = program.full_levels(dim).is_some();
+            Ok((dim.clone(), Extent { size, is_fixed: fixed.is_some(), is_stated, is_half_levels, kind, halo }))
         };
-        program.dims().iter().map(extent).collect::<Result<_>>().map(Self)
+        let by_dim = program.dims().iter().map(extent).collect::<Result<_>>()?;
+        Ok(Self { by_dim, most_points: mesh.size(Location::Edge) as i64, blocks: setup.blocks.clone() })
     }
 
     /// For arguments that come with their own sizes.
     pub fn unknown(program: &Program) -> Self {
-        Self(
-            program
-                .dims()
-                .iter()
-                .map(|(dim, &kind)| (dim.clone(), Extent { size: 0, is_fixed: false, kind }))
-                .collect(),
-        )
+        let by_dim = program.dims().iter().map(|(dim, &kind)| (dim.clone(), Extent::unknown(kind))).collect();
+        Self { by_dim, most_points: 0, blocks: BTreeMap::new() }
     }
 
     pub fn get(&self, dim: &str) -> Option<Extent> {
-        self.0.get(dim).copied()
+        self.by_dim.get(dim).copied()
     }
 
     /// For a dimension in the signature, which the verifier has seen declared.
     pub fn of(&self, dim: &str) -> Extent {
-        self.0[dim]
+        self.by_dim[dim]
     }
 
     /// The axes of a field over `dims`, from the outermost to the contiguous one.

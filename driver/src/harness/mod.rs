@@ -4,10 +4,13 @@
 //! reads, and [`compare`] says how two results differ. `docs/tools.md` has the rules.
 
 mod arguments;
+mod axes;
+mod blocks;
 mod captured;
 mod compare;
 mod device;
 mod extents;
+mod placement;
 mod ranks;
 mod scalars;
 mod seeded;
@@ -41,12 +44,18 @@ pub enum Layout {
 pub struct Setup {
     /// The size of vertical dimensions.
     pub levels: usize,
+    /// Whether `levels` was chosen for the inputs. One level more in a file is then taken for half levels.
+    pub levels_are_stated: bool,
     /// The layout of every field. It does not change their values.
     pub layout: Layout,
     /// Chooses the values of the fields that no input holds.
     pub seed: u64,
     /// The sizes of dimensions that the mesh does not decide.
     pub sizes: BTreeMap<String, usize>,
+    /// By dimension, the halo on each side of the inputs that have one, where it is wider than the program needs.
+    pub halos: BTreeMap<String, usize>,
+    /// By Serialbox field, the axes of ICON's `nproma` and `nblks`, counted from 0, where its shape leaves them open.
+    pub blocks: BTreeMap<String, [usize; 2]>,
     /// Scalars by name, each a number, a bool, or a size or zone bound as in a `default` attribute.
     pub scalars: BTreeMap<String, String>,
     /// Files that hold arguments under their parameters' names. A later file wins over an earlier one.
@@ -55,8 +64,18 @@ pub struct Setup {
 
 impl Default for Setup {
     fn default() -> Self {
-        let (sizes, scalars) = Default::default();
-        Self { levels: 80, layout: Layout::K, seed: 0, sizes, scalars, inputs: Vec::new() }
+        let (sizes, halos, blocks, scalars) = Default::default();
+        Self {
+            levels: 80,
+            levels_are_stated: false,
+            layout: Layout::K,
+            seed: 0,
+            sizes,
+            halos,
+            blocks,
+            scalars,
+            inputs: Vec::new(),
+        }
     }
 }
 

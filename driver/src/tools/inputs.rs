@@ -1,20 +1,34 @@
 //! What the command lines of several tools name: programs, meshes and values.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
-use std::{fs, io};
+
+use stencil_dialects::ir::MOST_BYTES;
 
 use super::Result;
 use crate::runtime::mesh::Mesh;
 use crate::{Program, files};
 
-pub fn program(file: &Path, program: Option<&str>) -> Result<Program> {
-    let (name, source) = if file == Path::new("-") {
-        let mut source = Vec::new();
-        ("<stdin>".to_owned(), io::copy(&mut io::stdin(), &mut source).map(|_| source))
+/// The file behind a source, which may be `-`.
+pub fn source_path(file: &Path) -> &Path {
+    if file == Path::new("-") { Path::new("/dev/stdin") } else { file }
+}
+
+/// A source's name in messages, and its bytes. Reading stops once it is clear that they are too many for a program.
+pub fn source(file: &Path) -> Result<(String, Vec<u8>)> {
+    let (mut bytes, enough) = (Vec::new(), (MOST_BYTES + "\u{feff}".len() + 1) as u64);
+    let (name, outcome) = if file == Path::new("-") {
+        ("<stdin>".to_owned(), io::stdin().take(enough).read_to_end(&mut bytes))
     } else {
-        (file.display().to_string(), fs::read(file))
+        (file.display().to_string(), File::open(file).and_then(|file| file.take(enough).read_to_end(&mut bytes)))
     };
-    let source = source.map_err(|error| format!("{name}: {error}"))?;
+    outcome.map_err(|error| format!("{name}: {error}"))?;
+    Ok((name, bytes))
+}
+
+pub fn program(file: &Path, program: Option<&str>) -> Result<Program> {
+    let (name, source) = source(file)?;
     Ok(match program {
         Some(program) => Program::parse_named(source, &name, program)?,
         None => Program::parse(source, &name)?,

@@ -35,12 +35,21 @@ pub fn float_work(ops: &[Op]) -> f64 {
 }
 
 /// An element of each large field that the stages read from memory, and of each that they write there.
+///
+/// Where no field has both columns and levels, those along columns are the large ones, and failing that all are.
 pub fn bytes_per_point(stages: &[Producer], machine: &Machine) -> i64 {
     let reads = stages.iter().flat_map(|stage| stage.loads()).map(|load| (load.field(), false));
     let writes = stages.iter().flat_map(|stage| stage.stores()).map(|store| (store.field(), true));
-    let is_in_memory = |field: Value| machine.is_bulk(field) && field.def().is_none_or(|op| op.attr(KERNEL).is_none());
+    let is_in_memory = |field: Value| field.def().is_none_or(|op| op.attr(KERNEL).is_none());
     let moves: FxHashSet<_> = reads.chain(writes).filter(|&(field, _)| is_in_memory(field)).collect();
-    moves.into_iter().map(|(field, _)| field.ty().element().bytes()).sum()
+    let size_class = |field: Value| match field.ty().dims() {
+        _ if machine.is_bulk(field) => 3,
+        dims if !machine.horizontal(&dims).is_empty() => 2,
+        dims => usize::from(!dims.is_empty()),
+    };
+    let largest = moves.iter().map(|&(field, _)| size_class(field)).max();
+    let large = moves.into_iter().filter(|&(field, _)| Some(size_class(field)) == largest);
+    large.map(|(field, _)| field.ty().element().bytes()).sum()
 }
 
 /// What moving data costs on a target, in additions per point.

@@ -1,11 +1,16 @@
 //! What the compiler and the programs that load its output ahead of time agree on. Internal to stencil-mlir.
 
 mod copies;
+mod destination;
+mod permissions;
+mod room;
 mod staged;
 
 pub use crate::threads::LentThreads;
 pub use copies::{Copies, fields_where};
-pub use staged::{Staged, user};
+pub use destination::FilesInUse;
+pub use room::check_memory;
+pub use staged::{Staged, check_disk_space, user};
 
 use crate::{Arg, Error, KernelInfo, ParamVariant, Result, Signature, Variant};
 use serde::{Deserialize, Serialize};

@@ -3,12 +3,15 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, process, time};
+
+use super::destination::{Destination, in_folder};
+use super::permissions;
 
 /// A file that replaces its destination when committed. Until then it has no name, where the file system allows that,
 /// so that not even a kill leaves a part of it behind.
@@ -16,34 +19,33 @@ pub struct Staged {
     file: File,
     name: PathBuf,
     has_name: bool,
-    destination: PathBuf,
-    /// A pipe or a device such as `/dev/stdout` is written to, never replaced.
-    is_stream: bool,
+    destination: Destination,
 }
 
 impl Staged {
-    /// With the permissions of the file that is there, or else with `mode`; less the umask either way.
+    /// A new file gets `mode` less the umask. One that is there passes on its permissions, or is refused if read-only.
+    ///
+    /// A symbolic link stays a link, and its target gets the contents. A pipe or a device is written to, never replaced.
     pub fn new(path: &Path, mode: u32) -> io::Result<Self> {
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(fs::Metadata::is_dir) {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return Self::within(&env::temp_dir(), path.to_owned(), 0o600, true);
-        }
-        // A symbolic link stays a link, and its target gets the contents.
-        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mode = existing.map_or(mode, |existing| existing.permissions().mode());
-        Self::within(destination.parent().unwrap_or(&destination), destination.clone(), mode, false)
-            .map_err(|error| io::Error::other(format!("cannot write in its folder: {}", error.kind())))
+        let path = match Destination::of(path)? {
+            Destination::File(path) => path,
+            stream => return Self::within(&env::temp_dir(), stream, 0o600),
+        };
+        let (folder, destination) = (path.parent().unwrap_or(&path), Destination::File(path.clone()));
+        let Ok(existing) = fs::metadata(&path) else {
+            return Self::within(folder, destination, mode).map_err(in_folder);
+        };
+        permissions::check_replaceable(&path, &existing)?;
+        let staged = Self::within(folder, destination, 0o600).map_err(in_folder)?;
+        permissions::inherit(&staged.file, &path).map(|()| staged)
     }
 
     /// Replaces whatever has this name in `folder`, following no link.
     pub fn entry(folder: &Path, name: &str, mode: u32) -> io::Result<Self> {
-        Self::within(folder, folder.join(name), mode, false)
+        Self::within(folder, Destination::File(folder.join(name)), mode)
     }
 
-    fn within(folder: &Path, destination: PathBuf, mode: u32, is_stream: bool) -> io::Result<Self> {
+    fn within(folder: &Path, destination: Destination, mode: u32) -> io::Result<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         // Processes on other hosts can have our number.
         let (count, now) = (COUNT.fetch_add(1, Ordering::Relaxed), time::UNIX_EPOCH.elapsed().unwrap_or_default());
@@ -52,7 +54,7 @@ impl Staged {
         let nameless = options().custom_flags(libc::O_TMPFILE).open(folder).ok().filter(|file| handle(file).exists());
         let has_name = nameless.is_none();
         let file = nameless.map_or_else(|| options().create_new(true).open(&name), Ok)?;
-        Ok(Self { file, name, has_name, destination, is_stream })
+        Ok(Self { file, name, has_name, destination })
     }
 
     /// For the contents.
@@ -62,22 +64,31 @@ impl Staged {
 
     /// Puts it in place. If `is_durable`, a crash of the machine cannot leave it there incomplete.
     pub fn commit(mut self, is_durable: bool) -> io::Result<()> {
-        if self.is_stream {
-            self.file.rewind()?;
-            return io::copy(&mut self.file, &mut File::options().write(true).open(&self.destination)?).map(drop);
-        }
+        let destination = match &self.destination {
+            Destination::File(path) => path,
+            Destination::Stream(path) => return self.send(File::options().write(true).open(path)?),
+            &Destination::Descriptor(number) => {
+                // SAFETY: the user named this open descriptor, and it is borrowed only to be duplicated.
+                return self.send(unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned()?.into());
+            }
+        };
         if is_durable {
             self.file.sync_all()?;
         }
         if !self.has_name {
-            if link(&self.file, &self.destination).is_ok() {
+            if link(&self.file, destination).is_ok() {
                 return Ok(());
             }
             // A link cannot replace a file.
             link(&self.file, &self.name)?;
             self.has_name = true;
         }
-        fs::rename(&self.name, &self.destination)
+        fs::rename(&self.name, destination)
+    }
+
+    fn send(&self, mut stream: File) -> io::Result<()> {
+        self.file().rewind()?;
+        io::copy(&mut self.file(), &mut stream).map(drop)
     }
 
     /// Writes a whole file.
@@ -92,6 +103,17 @@ impl Drop for Staged {
         if self.has_name {
             _ = fs::remove_file(&self.name);
         }
+    }
+}
+
+/// Fails unless an empty file could grow to this size. It is left empty.
+pub fn check_disk_space(file: &File, bytes: u64) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    let status = unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes.try_into().unwrap_or(libc::off_t::MAX)) };
+    file.set_len(0)?;
+    match status {
+        libc::ENOSPC | libc::EDQUOT | libc::EFBIG => Err(io::Error::from_raw_os_error(status)),
+        _ => Ok(()),
     }
 }
 

@@ -113,9 +113,21 @@ impl BaseTables {
     ///
     /// Cells keep their order. Edges and vertices are numbered as the cells reach them, and so inherit their locality.
     pub(super) fn of_closed_surface(triangles: &[[u32; 3]]) -> Self {
+        // Exact capacities keep the memory within what the caller has checked for.
+        let (cell_count, edge_count, vertex_count) =
+            (triangles.len(), triangles.len() / 2 * 3, triangles.len() / 2 + 2);
         let mut tables = Self::default();
-        let mut vertex_numbers = HashMap::new();
-        let mut first_cells = Vec::new();
+        for table in [&mut tables.c2e, &mut tables.c2v] {
+            table.reserve_exact(cell_count);
+        }
+        for table in [&mut tables.e2c, &mut tables.e2v] {
+            table.reserve_exact(edge_count);
+        }
+        for table in [&mut tables.v2e, &mut tables.v2c, &mut tables.v2e2v] {
+            table.reserve_exact(vertex_count);
+        }
+        let mut vertex_numbers = HashMap::with_capacity(vertex_count);
+        let mut first_cells = Vec::with_capacity(vertex_count);
         let mut open_edges = HashMap::new();
         for (cell, triangle) in (0..).zip(triangles) {
             let vertices = triangle.map(|vertex| {

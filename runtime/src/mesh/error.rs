@@ -66,7 +66,7 @@ pub enum MeshError {
         /// Whose zones those are.
         location: Location,
     },
-    /// A table could not be made.
+    /// A table could not be made, or the mesh does not fit into memory.
     #[error(transparent)]
     Runtime(#[from] crate::Error),
 }

@@ -16,10 +16,15 @@ pub use base::BaseTables;
 pub use error::MeshError;
 
 use crate::Table;
+use crate::aot::check_memory;
 use derived::{RECIPES, Recipe};
 use zones::Zones;
 
 const MISSING: i32 = Table::SKIP;
+
+/// The most memory that making a built-in mesh takes for each cell, and a table for each entry.
+const BYTES_PER_CELL: usize = 170;
+const BYTES_PER_ENTRY: usize = 16;
 
 /// Where on a mesh a value lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -134,6 +139,7 @@ impl Mesh {
         if let Some(table) = self.tables[number].get() {
             return Ok(table);
         }
+        check_memory(self.size(recipe.source) * recipe.width * BYTES_PER_ENTRY)?;
         let table = Table::from_rows(&(recipe.entries)(&self.base), recipe.width)?;
         Ok(self.tables[number].get_or_init(|| table))
     }
@@ -168,5 +174,8 @@ fn find_recipe(name: &str) -> Result<(usize, &'static Recipe), MeshError> {
 
 /// Tables hold 32-bit positions, and a closed mesh has three edges for two cells.
 fn check_cell_count(cells: f64) -> Result<(), MeshError> {
-    if 1.5 * cells <= f64::from(i32::MAX) { Ok(()) } else { Err(MeshError::TooLarge) }
+    if 1.5 * cells > f64::from(i32::MAX) {
+        return Err(MeshError::TooLarge);
+    }
+    Ok(check_memory(cells as usize * BYTES_PER_CELL)?)
 }

@@ -1,4 +1,4 @@
-//! ICON's grid files. Their tables count from 1, and a missing neighbour is 0, -1 or a repeated one.
+//! ICON's grid files. Their tables count from 1, and a missing neighbour is 0, -1, a fill value or a repeated one.
 
 use std::array;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::path::Path;
 use stencil_runtime::Table;
 use stencil_runtime::mesh::{BaseTables, Location, Mesh};
 
+use super::missing::declared_marks;
 use crate::files::Reason;
 
 pub(in crate::files) fn read_grid(path: &Path) -> Result<Mesh, Reason> {
@@ -35,7 +36,7 @@ pub(in crate::files) fn read_grid(path: &Path) -> Result<Mesh, Reason> {
     let distances = |name, location| match grid.0.variable(name) {
         None if is_closed => Ok(vec![0; grid.size(location)?]),
         None => Err(format!("the grid has a boundary, but no variable `{name}` for its zones").into()),
-        Some(_) => grid.integers(name, &[grid.size(location)?]),
+        Some(_) => grid.integers(name, &[grid.size(location)?], is_closed),
     };
     tables.boundary_distances =
         [distances("refin_c_ctrl", Cell)?, distances("refin_e_ctrl", Edge)?, distances("refin_v_ctrl", Vertex)?];
@@ -56,13 +57,25 @@ impl Grid {
         self.0.dimension_len(&name).ok_or_else(|| format!("not an ICON grid: it has no dimension `{name}`").into())
     }
 
-    fn integers(&self, name: &str, shape: &[usize]) -> Result<Vec<i32>, Reason> {
+    /// Values that are marked as missing become 0, or are refused.
+    fn integers(&self, name: &str, shape: &[usize], may_have_gaps: bool) -> Result<Vec<i32>, Reason> {
         let variable = self.0.variable(name).ok_or_else(|| format!("not an ICON grid: it has no variable `{name}`"))?;
         let found: Vec<_> = variable.dimensions().iter().map(|dimension| dimension.len()).collect();
         if found != shape {
             return Err(format!("not an ICON triangle grid: `{name}` has the shape {found:?}, not {shape:?}").into());
         }
-        super::values(&variable).map_err(|error| format!("cannot read `{name}`: {error}").into())
+        // Tools that mask an array of integers write it back as floats, with NaN in the gaps.
+        let unreadable = |error| format!("cannot read `{name}`: {error}");
+        let marks = declared_marks::<f64>(&variable).map_err(unreadable)?;
+        let integer = |(at, value): (usize, f64)| match value {
+            _ if value == 0.0 => Ok(0),
+            _ if value.is_nan() || marks.contains(&value) => {
+                may_have_gaps.then_some(0).ok_or_else(|| format!("value {at} of `{name}` is marked as missing").into())
+            }
+            _ if f64::from(value as i32) == value => Ok(value as i32),
+            _ => Err(format!("value {at} of `{name}` is {value:e}, which is no integer of 32 bits").into()),
+        };
+        super::values(&variable).map_err(unreadable)?.into_iter().enumerate().map(integer).collect()
     }
 
     /// A table that follows from others, and that a file need not have.
@@ -86,7 +99,7 @@ impl Grid {
         let first_axis = self.0.variable(name).and_then(|variable| Some(variable.dimensions().first()?.name()));
         let is_by_rows = first_axis == Some(source.dim().to_lowercase());
         let shape = if is_by_rows { [rows, WIDTH] } else { [WIDTH, rows] };
-        let stored = self.integers(name, &shape)?;
+        let stored = self.integers(name, &shape, true)?;
         if let Some(at) = stored.iter().position(|&entry| !(-1..=targets as i64).contains(&entry.into())) {
             let (outer, inner, entry, targets_name) = (at / shape[1], at % shape[1], stored[at], target.plural());
             return Err(format!(

@@ -1,17 +1,22 @@
 //! NetCDF, through the system's library.
 
 mod classic;
-mod fields;
 mod grid;
+mod missing;
+mod read;
+mod write;
 
 use std::path::Path;
 use std::ptr;
 
+use hdf5_metno_sys::h5::H5dont_atexit;
 use hdf5_metno_sys::h5e::{H5E_DEFAULT, H5Eset_auto2};
+use stencil_runtime::aot::check_memory;
 
 use super::Reason;
-pub(super) use fields::{open_fields, write_fields};
 pub(super) use grid::read_grid;
+pub(super) use read::open_fields;
+pub(super) use write::write_fields;
 
 pub(super) fn check_available() -> Result<(), Reason> {
     Ok(())
@@ -19,14 +24,14 @@ pub(super) fn check_available() -> Result<(), Reason> {
 
 fn open(path: &Path) -> Result<netcdf::File, Reason> {
     classic::check_length(path)?;
-    silence_hdf5();
+    prepare_hdf5();
     // An absolute path, so that the library cannot take the name for a URL.
     netcdf::open(std::fs::canonicalize(path)?)
         .map_err(|error| format!("the NetCDF file is cut short or damaged ({error})").into())
 }
 
 fn create(path: &Path) -> Result<netcdf::FileMut, Reason> {
-    silence_hdf5();
+    prepare_hdf5();
     Ok(netcdf::create(path)?)
 }
 
@@ -34,15 +39,22 @@ fn create(path: &Path) -> Result<netcdf::FileMut, Reason> {
 fn values<T: netcdf::NcTypeDescriptor + Copy + Default>(variable: &netcdf::Variable<'_>) -> Result<Vec<T>, Reason> {
     let (mut values, lengths) = (Vec::new(), variable.dimensions().iter().map(netcdf::Dimension::len));
     let count = lengths.fold(1, usize::saturating_mul);
-    values.try_reserve_exact(count).map_err(|_| format!("its {count} values do not fit into memory"))?;
+    let fits = check_memory(count.saturating_mul(size_of::<T>())).is_ok() && values.try_reserve_exact(count).is_ok();
+    if !fits {
+        return Err(format!("its {count} values do not fit into memory").into());
+    }
     values.resize(count, T::default());
     variable.get_values_into(&mut values, ..)?;
     Ok(values)
 }
 
 /// NetCDF probes for optional attributes, and HDF5 prints each miss on every thread but the first that used it.
-fn silence_hdf5() {
+/// HDF5 also crashes when the process ends, if it has failed to close a file.
+fn prepare_hdf5() {
     let _only_user = hdf5_metno_sys::LOCK.lock();
     // SAFETY: no handler is a valid setting, and the lock is the one that all calls into the library take.
-    unsafe { H5Eset_auto2(H5E_DEFAULT, None, ptr::null_mut()) };
+    unsafe {
+        H5dont_atexit();
+        H5Eset_auto2(H5E_DEFAULT, None, ptr::null_mut());
+    }
 }

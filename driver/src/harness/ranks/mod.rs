@@ -70,7 +70,8 @@ impl Share {
         }
         let parts = partition::divide(decomposition, program, mesh, &sizes, &whole.args())?;
         let (program, extents) = (whole.program.clone(), whole.extents.clone());
-        let arguments = Arguments { program, values: Vec::new(), extents, layout: whole.layout, seed: whole.seed };
+        let (values, files) = Default::default();
+        let arguments = Arguments { program, values, extents, layout: whole.layout, seed: whole.seed, files };
         let mut share = Self { arguments, parts: dims.iter().cloned().zip(parts).collect(), ranges };
         for (number, (param, value)) in params.iter().zip(&whole.values).enumerate() {
             let local = match (&param.kind, value) {

@@ -77,7 +77,7 @@ fn schedules(args: &BundleArgs) -> Result<Vec<(String, bool)>> {
 }
 
 fn read_hand_written(path: &Path) -> Result<HandWritten> {
-    match serde_json::from_slice(&fs::read(path)?)? {
+    match serde_json::from_str(fs::read_to_string(path)?.trim_start_matches('\u{feff}'))? {
         HandWrittenFile { version: HAND_WRITTEN_VERSION, kernels } if !kernels.forms.is_empty() => Ok(kernels),
         HandWrittenFile { version: HAND_WRITTEN_VERSION, .. } => Err("it has no forms".into()),
         HandWrittenFile { version, .. } => Err(format!("it has version {version}, not {HAND_WRITTEN_VERSION}").into()),

@@ -8,9 +8,10 @@ mod source;
 use std::ffi::OsString;
 
 use stencil_runtime::ParamKind;
+use stencil_runtime::aot::FilesInUse;
 
 use self::cli::{Cli, Product};
-use super::{Result, explain};
+use super::{Result, explain, inputs};
 use crate::aot::{self, Order};
 use crate::artifact::Artifact;
 use crate::{Options, Program, Target, files, harness};
@@ -30,13 +31,26 @@ pub fn main(args: Vec<OsString>) -> u8 {
 fn compile(cli: &Cli) -> Result<()> {
     let product = cli.product()?;
     check_pass_options(&cli.pass_options)?;
+    files_read(cli).writes("the output", &cli.output)?;
     files::check_writable(&cli.output)?;
     let files = match product {
         Product::Library { is_shared } => library::make(cli, is_shared)?,
         Product::Ptx => vec![(cli.output.clone(), ptx(cli)?.into())],
         Product::Bundle => vec![(cli.output.clone(), bundle::make(cli)?)],
     };
+    let mut used = files_read(cli);
+    files.iter().try_for_each(|(path, _)| used.writes("the output", path))?;
     Ok(files::write_together(&files)?)
+}
+
+fn files_read(cli: &Cli) -> FilesInUse {
+    let mut used = FilesInUse::default();
+    used.reads("the source", cli.sources.iter().map(|source| inputs::source_path(source)));
+    used.reads("--runtime", &cli.library.runtime);
+    used.reads("--grid", &cli.bundle.grid);
+    used.reads("--input", cli.bundle.input.iter().flat_map(|path| files::parts(path)));
+    used.reads("--hand-written", &cli.bundle.hand_written);
+    used
 }
 
 fn check_pass_options(options: &str) -> Result<()> {

@@ -39,10 +39,16 @@ pub struct Cli {
     /// The size of a dimension that the mesh does not decide
     #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>, help_heading = "Inputs")]
     pub size: Vec<(String, usize)>,
+    /// The halo on each side of the input fields that have one, if it is wider than the program needs
+    #[arg(long, value_name = "DIM=N", value_parser = assignment::<usize>, help_heading = "Inputs")]
+    pub halo: Vec<(String, usize)>,
+    /// The axes of a Serialbox field that are ICON's nproma and nblks, counted from 1, if its shape does not tell
+    #[arg(long, value_name = "NAME=P,B", value_parser = block_axes, help_heading = "Inputs")]
+    pub blocks: Vec<(String, [usize; 2])>,
     /// A scalar: a number, a bool, or a size or bound such as `levels-1` or `cell.start.nudging`
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = "Inputs")]
     pub set: Vec<(String, String)>,
-    /// An .npz or NetCDF file, or MetaData-PREFIX.json@SAVEPOINT, that holds arguments by name; other fields are random
+    /// An .npz or NetCDF file, NAME.npy, or MetaData-PREFIX.json@SAVEPOINT, that holds arguments by name; other fields are random
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub input: Vec<PathBuf>,
     /// Chooses the random fields
@@ -188,4 +194,11 @@ impl From<&Cli> for RunOptions {
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).ok_or("it must be a number, 0 or more")
+}
+
+fn block_axes(text: &str) -> Result<(String, [usize; 2]), String> {
+    let (name, axes) = assignment::<String>(text)?;
+    let axis = |number: &str| number.trim().parse::<usize>().ok()?.checked_sub(1);
+    let axes = axes.split_once(',').and_then(|(proma, blocks)| Some([axis(proma)?, axis(blocks)?]));
+    Ok((name, axes.ok_or("it needs two axes, counted from 1, as in geofac_n2s=1,3")?))
 }

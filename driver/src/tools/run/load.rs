@@ -30,8 +30,11 @@ pub fn program(cli: &Cli) -> Result<(Program, Option<Capture>)> {
     if !Capture::is_at(&cli.file) {
         return Ok((inputs::program(&cli.file, cli.program.as_deref())?, None));
     }
-    if cli.grid.is_some() || cli.levels.is_some() || !cli.size.is_empty() || !cli.input.is_empty() {
-        return Err("a capture brings its own fields, so it takes no --grid, --levels, --size or --input".into());
+    let has_sizes = cli.levels.is_some() || !cli.size.is_empty() || !cli.halo.is_empty();
+    if cli.grid.is_some() || has_sizes || !cli.input.is_empty() {
+        return Err(
+            "a capture brings its own fields, so it takes no --grid, --levels, --size, --halo or --input".into()
+        );
     }
     let capture = Capture::open(&cli.file)?;
     if let names @ [_, ..] = capture.manifest.overlapping.as_slice() {
@@ -60,9 +63,12 @@ pub fn subject(cli: &Cli, program: &Program, capture: Option<&Capture>, progress
 fn setup(cli: &Cli) -> Result<Setup> {
     Ok(Setup {
         levels: cli.levels.map_or(Setup::default().levels, |levels| levels.get()),
+        levels_are_stated: cli.levels.is_some(),
         layout: cli.layout(cli.compile_target()),
         seed: cli.seed,
         sizes: cli.size.iter().cloned().collect(),
+        halos: cli.halo.iter().cloned().collect(),
+        blocks: cli.blocks.iter().cloned().collect(),
         scalars: cli.set.iter().cloned().collect(),
         inputs: cli.input.iter().map(|path| Ok(FieldFile::open(path)?)).collect::<Result<_>>()?,
     })

@@ -13,7 +13,7 @@ use super::cli::{Cli, Runner};
 use super::load::Subject;
 use super::progress::Progress;
 use super::report::{Check, FieldCheck, Output, Report};
-use super::{Result, load, ranks, timing};
+use super::{Result, load, outputs, ranks, timing};
 
 /// Of several ranks, only the first has a report.
 pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Report>> {
@@ -38,7 +38,9 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
     let compile_seconds = (parse_time + compiling.elapsed()).as_secs_f64();
     match prepared {
         // The interpreter can run what the compiler refuses, though on fields without halos.
-        Err(Error::Program(_) | Error::Codegen(_)) if cli.target == Runner::Interpreter && cli.runs() => {}
+        Err(Error::Program(_) | Error::Codegen(_)) if cli.target == Runner::Interpreter && cli.runs() => {
+            capture.is_none().then(|| arguments.place_stored(&[])).transpose()?;
+        }
         prepared if capture.is_some() => drop(prepared?),
         prepared => prepared.map_err(BindError::from).and_then(|_| arguments.fit(&compiled))?,
     }
@@ -85,10 +87,10 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
     let mut dumps = Vec::new();
     if !cli.dump.is_empty() && is_first {
         progress.start("running the interpreter, for --dump");
-        dumps = program.intermediates(&arguments.clone().args(), &cli.dump)?;
+        dumps = program.intermediates(&arguments.try_clone()?.args(), &cli.dump)?;
     }
     if cli.runs() {
-        let reference = (cli.verify && is_first).then(|| arguments.clone());
+        let reference = (cli.verify && is_first).then(|| arguments.try_clone()).transpose()?;
         progress.start("running");
         match (cli.target, &mut world) {
             (Runner::Interpreter, _) => program.interpret(&arguments.args())?,
@@ -112,7 +114,7 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
         }
         if cli.time && world.is_none() {
             // Timed runs update fields in place, so they get a copy if the results are still to be written.
-            let mut copy = cli.output.is_some().then(|| arguments.clone());
+            let mut copy = cli.output.is_some().then(|| arguments.try_clone()).transpose()?;
             let arguments = copy.as_mut().unwrap_or(&mut arguments);
             report.timing = Some(timing::measure(cli, &compiled, arguments, options, compile_seconds, &progress)?);
         }
@@ -149,13 +151,7 @@ fn check_request(cli: &Cli) -> Result<()> {
     if cli.target != Runner::Gpu && cli.device.is_some() {
         return Err("--device chooses a GPU, so it needs --target gpu".into());
     }
-    cli.output.as_deref().map(files::check_fields_writable).transpose()?;
-    cli.emit_ptx.as_deref().map(files::check_writable).transpose()?;
-    if let Some(path) = cli.schedule.as_deref().filter(|_| cli.tune) {
-        files::check_writable(path)?;
-        path.exists().then(|| files::read_schedule(path, "", Target::Cpu)).transpose()?;
-    }
-    Ok(())
+    outputs::check(cli)
 }
 
 /// Also selects the GPU, and so finds out early that there is none.

@@ -103,7 +103,7 @@ pub fn tune(
 ) -> Result<Tuned> {
     progress.start("tuning");
     options.time_kernels = true;
-    let (original, mut copy) = (arguments.clone(), arguments.clone());
+    let (original, mut copy) = (arguments.try_clone()?, arguments.try_clone()?);
     let mut on_device = (cli.target == Runner::Gpu).then(|| DeviceArguments::upload(&copy)).transpose()?;
     compiled.tune(&arguments.args(), |executable| -> Result<f64> {
         if on_device.is_none() {

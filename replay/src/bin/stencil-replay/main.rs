@@ -16,7 +16,7 @@ use std::{error, fs};
 use clap::Parser;
 use stencil_replay::Bundle;
 use stencil_runtime::Device;
-use stencil_runtime::aot::Staged;
+use stencil_runtime::aot::{FilesInUse, Staged};
 
 use crate::cli::Cli;
 use crate::inputs::Meshes;
@@ -36,11 +36,16 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: &Cli) -> Result<bool> {
-    let mut bundles = Vec::new();
+    let (mut bundles, mut used) = (Vec::new(), FilesInUse::default());
     for path in &cli.bundles {
         for file in files(path).map_err(|error| format!("{}: {error}", path.display()))? {
             bundles.push(read(&file).map_err(|error| format!("{}: {error}", file.display()))?);
+            used.reads("the bundle", [file]);
         }
+    }
+    if let Some(path) = &cli.json {
+        used.writes("--json", path)?;
+        Staged::new(path, 0o666).map_err(|error| format!("{}: {error}", path.display()))?;
     }
     cli.select(&mut bundles)?;
     if cli.list {
@@ -48,7 +53,6 @@ fn run(cli: &Cli) -> Result<bool> {
     }
     let mut report = Report::new(Device::select(cli.device)?, &bundles);
     let (mut race, mut meshes) = (Race::new(cli)?, Meshes::default());
-    save(cli, &report)?;
     print(&report.head())?;
     for bundle in &bundles {
         for program in &bundle.programs {

@@ -3,13 +3,15 @@
 //! `MetaData-PREFIX.json` lists the fields and the savepoints, `ArchiveMetaData-PREFIX.json` says where each version of
 //! a field starts in `PREFIX_FIELD.dat`, and there it lies in Fortran's order.
 
+mod checksum;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use stencil_runtime::{DType, Field};
 
@@ -54,15 +56,18 @@ struct Fact {
 #[derive(Deserialize)]
 struct Archive {
     archive_name: String,
+    hash_algorithm: Option<String>,
+    /// The offset and the checksum of each version of each field.
     #[serde(default)]
-    fields_table: Option<Named<Vec<(u64, IgnoredAny)>>>,
+    fields_table: Option<Named<Vec<(u64, String)>>>,
 }
 
 struct Chosen {
     folder: PathBuf,
     prefix: String,
     arrays: Named<Array>,
-    offsets: Named<Vec<(u64, IgnoredAny)>>,
+    offsets: Named<Vec<(u64, String)>>,
+    hash_algorithm: Option<String>,
     versions: Named<usize>,
     /// The numbers and bools among the savepoint's own keys, which serve as scalars.
     facts: Named<Fact>,
@@ -73,6 +78,20 @@ pub(super) fn locate(path: &Path) -> Option<(PathBuf, String)> {
     let name = path.file_name()?.to_str().filter(|name| name.starts_with("MetaData-"))?;
     let (stem, savepoint) = name.split_once(".json")?;
     Some((path.with_file_name(format!("{stem}.json")), savepoint.trim_start_matches('@').to_owned()))
+}
+
+/// All files of the archive that this `MetaData-PREFIX.json` describes.
+pub(super) fn parts(metadata: &Path) -> Vec<PathBuf> {
+    let own = metadata.file_name().unwrap_or_default().to_string_lossy();
+    let data_prefix = format!("{}_", own.trim_start_matches("MetaData-").trim_end_matches(".json"));
+    let is_data = |name: &str| name.starts_with(&data_prefix) && name.ends_with(".dat");
+    let names = fs::read_dir(metadata.with_file_name(".")).into_iter().flatten().flatten();
+    let data = names.filter_map(|entry| entry.file_name().into_string().ok()).filter(|name| is_data(name));
+    [own.to_string(), format!("Archive{own}")]
+        .into_iter()
+        .chain(data)
+        .map(|name| metadata.with_file_name(name))
+        .collect()
 }
 
 fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Reason> {
@@ -126,6 +145,7 @@ pub(super) fn open(path: &Path, wanted: &str) -> Result<Box<dyn Reader>, Reason>
         prefix,
         arrays,
         offsets,
+        hash_algorithm: archive.hash_algorithm,
         versions: fields.into_values().flatten().flatten().collect(),
         facts,
     }))
@@ -155,7 +175,8 @@ impl Reader for Chosen {
             }?);
         };
         let offset = self.offsets.get(name).and_then(|offsets| offsets.get(version));
-        let (array, &(offset, _)) = self.arrays.get(name).zip(offset).ok_or("the metadata does not say where it is")?;
+        let (array, &(offset, ref stated)) =
+            self.arrays.get(name).zip(offset).ok_or("the metadata does not say where it is")?;
         let dtype =
             [DType::Bool, DType::I32, DType::I64, DType::F32, DType::F64].get((array.type_id as usize).wrapping_sub(1));
         let dtype = *dtype.ok_or("it holds no numbers")?;
@@ -165,9 +186,17 @@ impl Reader for Chosen {
 
         let path = beside(&self.folder, format!("{}_{name}.dat", self.prefix))?;
         let mut file = File::open(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-        let end = elements::stored_size(dtype, &shape).and_then(|size| size.checked_add(offset));
-        if end.is_none_or(|end| file.metadata().is_ok_and(|file| file.len() < end)) {
-            return Err(format!("{} is too short for an array of shape {shape:?}", path.display()).into());
+        let length = file.metadata()?.len();
+        let size = elements::stored_size(dtype, &shape).filter(|size| size.saturating_add(offset) <= length);
+        let size = size.ok_or_else(|| format!("{} is too short for an array of shape {shape:?}", path.display()))?;
+        file.seek(SeekFrom::Start(offset))?;
+        if let Some(algorithm) = &self.hash_algorithm
+            && checksum::of(algorithm, (&file).take(size))? != *stated
+        {
+            let path = path.display();
+            return Err(
+                format!("{path} is damaged: the {size} bytes from byte {offset} do not have their checksum").into()
+            );
         }
         file.seek(SeekFrom::Start(offset))?;
         Ok(elements::read(file, dtype, &shape, true, false)?)

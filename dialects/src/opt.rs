@@ -1,0 +1,47 @@
+//! MLIR's command-line driver, with our dialects and the registered passes. The caller opens the files.
+
+use std::ffi::{CString, OsString};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use crate::ir::{registry, shim, text};
+
+/// A command line of `mlir-opt`. MLIR keeps its other options in globals.
+pub struct OptCommand {
+    /// The file to read, or `-`.
+    pub input: PathBuf,
+    /// The file to write, or `-`.
+    pub output: PathBuf,
+    /// Whether it asks for a list of dialects or passes, which needs no input.
+    pub only_lists: bool,
+    /// Whether it has `--verify-diagnostics`.
+    pub expects_diagnostics: bool,
+}
+
+impl OptCommand {
+    /// Ends the process after `--help` or a wrong option. Call it once.
+    pub fn parse(arguments: &[OsString], overview: &str) -> Self {
+        // MLIR keeps pointers into the words, as it may with those of a `main`, so they are never freed.
+        let words = arguments.iter().filter_map(|word| CString::new(word.as_bytes()).ok());
+        let argv = Vec::from_iter(words.map(CString::into_raw).chain([std::ptr::null_mut()])).leak();
+        let (registry, count) = (registry(), argv.len() as i32 - 1);
+        // SAFETY: `argv` holds that many C strings, which last until the process ends.
+        let parsed =
+            unsafe { shim::stencilOptParse(count, argv.as_mut_ptr(), text::lend(overview), registry.to_raw()) };
+        let [input, output] =
+            [parsed.input, parsed.output].map(|name| OsString::from_vec(text::bytes(name).to_vec()).into());
+        Self { input, output, only_lists: parsed.only_lists, expects_diagnostics: parsed.expects_diagnostics }
+    }
+
+    /// Runs the passes on text or bytecode, and writes the result. Gives false after MLIR has reported an error.
+    pub fn run(&self, source: &[u8], name: &str, output: BorrowedFd<'_>) -> io::Result<bool> {
+        let (registry, mut error) = (registry(), 0);
+        // SAFETY: the strings are copied, the descriptor stays open, and `error` outlives the call.
+        let succeeded = unsafe {
+            shim::stencilOptRun(text::lend(source), text::lend(name), output.as_raw_fd(), registry.to_raw(), &mut error)
+        };
+        if error == 0 { Ok(succeeded) } else { Err(io::Error::from_raw_os_error(error)) }
+    }
+}

@@ -1,0 +1,105 @@
+//! The values of a variable that stand for no value, by the conventions of NetCDF's guide and of CF.
+
+use std::str::FromStr;
+
+use netcdf::{AttributeValue, NcTypeDescriptor, Variable};
+use stencil_runtime::{DType, Element};
+
+use crate::files::Reason;
+
+/// What the library puts where nothing was written, in variables of either type of float.
+const DEFAULT_FLOAT_FILL: f64 = 9.969_209_968_386_869e36;
+
+/// A type in which a variable's values are stored.
+pub(super) trait Number: Element + NcTypeDescriptor + FromStr + PartialEq {
+    fn to_f64(self) -> f64 {
+        self.into().to_f64()
+    }
+}
+
+impl<T: Element + NcTypeDescriptor + FromStr + PartialEq> Number for T {}
+
+/// The numbers of an attribute as decimals. Files often give one in another type than its variable's, or as text.
+pub(super) fn decimals(variable: &Variable<'_>, name: &str) -> Result<Vec<String>, Reason> {
+    use AttributeValue::*;
+    fn all(values: impl IntoIterator<Item: ToString>) -> Vec<String> {
+        values.into_iter().map(|value| value.to_string().trim().to_owned()).collect()
+    }
+    macro_rules! spell {
+        ($value:expr, $($one:ident $many:ident),*) => {
+            match $value { $($one(value) => all([value]), $many(values) => all(values),)* }
+        };
+    }
+    let Some(value) = variable.attribute_value(name).transpose()? else { return Ok(Vec::new()) };
+    let decimals = spell! {
+        value, Uchar Uchars, Schar Schars, Ushort Ushorts, Short Shorts, Uint Uints, Int Ints,
+        Ulonglong Ulonglongs, Longlong Longlongs, Float Floats, Double Doubles, Str Strs
+    };
+    match decimals.iter().find(|text| text.parse::<f64>().is_err()) {
+        Some(text) => Err(format!("its `{name}` is `{text}`, which is no number").into()),
+        None => Ok(decimals),
+    }
+}
+
+/// The type of an attribute, if it holds floats.
+pub(super) fn float_type(variable: &Variable<'_>, name: &str) -> Option<DType> {
+    match variable.attribute_value(name)?.ok()? {
+        AttributeValue::Float(_) | AttributeValue::Floats(_) => Some(DType::F32),
+        AttributeValue::Double(_) | AttributeValue::Doubles(_) => Some(DType::F64),
+        _ => None,
+    }
+}
+
+/// The values that `_FillValue` and `missing_value` name.
+pub(super) fn declared_marks<T: Number>(variable: &Variable<'_>) -> Result<Vec<T>, Reason> {
+    let mut marks = Vec::new();
+    for name in ["_FillValue", "missing_value"] {
+        let mut spellings = decimals(variable, name)?;
+        // A mark of single precision may have reached the doubles by its decimal or by its bits.
+        if float_type(variable, name) == Some(DType::F32) {
+            let widened = spellings.iter().filter_map(|text| text.parse::<f32>().ok());
+            spellings.extend(Vec::from_iter(widened.map(|mark| f64::from(mark).to_string())));
+        }
+        marks.extend(spellings.iter().filter_map(|text| text.parse::<T>().ok()));
+    }
+    Ok(marks)
+}
+
+/// Tells the missing values of one variable.
+pub(super) struct Missing<T> {
+    marks: Vec<T>,
+    /// The least and the greatest valid value.
+    range: [f64; 2],
+    /// Floats that bound packed integers are meant for the unpacked values.
+    bounds_unpacked_values: bool,
+}
+
+impl<T: Number> Missing<T> {
+    pub fn of(variable: &Variable<'_>) -> Result<Self, Reason> {
+        let mut marks = declared_marks(variable)?;
+        if variable.attribute("_FillValue").is_none() {
+            marks.extend(match T::DTYPE {
+                // Bytes have too few values to spare one.
+                DType::I8 => None,
+                dtype if dtype.is_float() => DEFAULT_FLOAT_FILL.to_string().parse().ok(),
+                _ => variable.fill_value::<T>()?,
+            });
+        }
+        let names = ["valid_range", "valid_min", "valid_max"];
+        let [both, least, greatest] = names.map(|name| decimals(variable, name));
+        let (both, least, greatest) = (both?, least?, greatest?);
+        let bound = |text: Option<&String>| text?.parse::<T>().map(T::to_f64).ok().or_else(|| text?.parse().ok());
+        let range = [
+            bound(both.first().or(least.first())).unwrap_or(f64::NEG_INFINITY),
+            bound(both.get(1).or(greatest.first())).unwrap_or(f64::INFINITY),
+        ];
+        let has_float_bounds = names.iter().any(|name| float_type(variable, name).is_some());
+        Ok(Self { marks, range, bounds_unpacked_values: has_float_bounds && !T::DTYPE.is_float() })
+    }
+
+    /// `unpacked` is what the stored value stands for.
+    pub fn includes(&self, stored: T, unpacked: f64) -> bool {
+        let bounded = if self.bounds_unpacked_values { unpacked } else { stored.to_f64() };
+        self.marks.contains(&stored) || bounded < self.range[0] || bounded > self.range[1]
+    }
+}

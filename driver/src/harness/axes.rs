@@ -1,0 +1,97 @@
+//! Which axis of an array in a file belongs to which dimension of a parameter.
+
+use stencil_runtime::mesh::Location;
+
+use super::extents::Extents;
+use crate::DimKind;
+use crate::files::{Direction, FieldFile};
+
+/// For each of `dims`, its axis in the file's array.
+///
+/// Names decide first, then directions, and the rest go in order. Spare axes of length 1, such as the `time` of ICON's
+/// output, are passed over.
+pub(super) fn matched(
+    file: &FieldFile,
+    array: &str,
+    shape: &[i64],
+    dims: &[String],
+    extents: &Extents,
+) -> Result<Vec<usize>, String> {
+    let (names, wanted) = (file.dims(array), dims.join(", "));
+    let direction = |axis| names.get(axis).and_then(|name: &String| file.direction(name).or_else(|| by_name(name)));
+    let directions = Vec::from_iter((0..shape.len()).map(direction));
+    let (mut sources, mut free) = (vec![None; dims.len()], Vec::from_iter(0..shape.len()));
+    // The longest axis comes first, as a spare one of length 1 can have the same direction.
+    free.sort_by_key(|&axis| shape[axis] == 1);
+    let mut assign = |fits: &dyn Fn(usize, &str) -> bool| {
+        for (source, dim) in sources.iter_mut().zip(dims).filter(|(source, _)| source.is_none()) {
+            *source = free.iter().position(|&axis| fits(axis, dim)).map(|found| free.remove(found));
+        }
+    };
+    assign(&|axis, dim| names.get(axis).is_some_and(|name| name.eq_ignore_ascii_case(dim)));
+    assign(&|axis, dim| names.get(axis).is_some_and(|name| stem(name).eq_ignore_ascii_case(dim)));
+    assign(&|axis, dim| directions[axis].is_some() && directions[axis] == direction_of(dim, dims, extents));
+
+    free.sort_by_key(|&axis| (directions[axis].is_none(), axis));
+    while free.len() > sources.iter().filter(|source| source.is_none()).count()
+        && let Some(spare) = free.iter().position(|&axis| shape[axis] == 1)
+    {
+        free.remove(spare);
+    }
+    free.sort_unstable();
+    if free.len() != sources.iter().filter(|source| source.is_none()).count() {
+        return Err(format!("it has the shape {shape:?}, but its dimensions are ({wanted})"));
+    }
+    for (source, dim) in sources.iter_mut().zip(dims).filter(|(source, _)| source.is_none()) {
+        let axis = free.remove(0);
+        if directions[axis].is_some_and(|direction| contradicts(direction, extents.of(dim).kind)) {
+            let (all, name) = (names.join(", "), &names[axis]);
+            return Err(format!("it has the axes ({all}) for ({wanted}), and `{name}` does not run along {dim}"));
+        }
+        *source = Some(axis);
+    }
+    Ok(sources.into_iter().flatten().collect())
+}
+
+/// Files give their further lengths of a dimension names such as `height_2`.
+fn stem(name: &str) -> &str {
+    name.rsplit_once('_').filter(|(_, number)| number.parse::<u64>().is_ok()).map_or(name, |(stem, _)| stem)
+}
+
+/// The names that models commonly use. ICON's output says `ncells` wherever on the mesh a field lives.
+fn by_name(name: &str) -> Option<Direction> {
+    Some(match stem(name).to_ascii_lowercase().trim_end_matches("_stag").trim_end_matches("dim") {
+        "i" | "x" | "nx" | "lon" | "rlon" | "longitude" | "west_east" | "grid_xt" | "xaxis" => Direction::X,
+        "j" | "y" | "ny" | "lat" | "rlat" | "latitude" | "south_north" | "grid_yt" | "yaxis" => Direction::Y,
+        "k" | "z" | "nz" | "lev" | "ilev" | "plev" | "nlev" | "level" | "levels" | "height" | "depth" | "alt"
+        | "altitude" | "pfull" | "phalf" | "bottom_top" | "nvertlevels" | "nvertlevelsp1" | "zaxis" => Direction::Z,
+        "time" | "valid_time" => Direction::Time,
+        "cell" | "cells" | "ncells" | "edge" | "edges" | "nedges" | "vertex" | "vertices" | "nverts" | "nvertices"
+        | "ncol" => Direction::Mesh,
+        _ => return None,
+    })
+}
+
+/// Unless their names say otherwise, the first of two horizontal dimensions runs east and the second north.
+fn direction_of(dim: &str, dims: &[String], extents: &Extents) -> Option<Direction> {
+    let horizontal = Vec::from_iter(dims.iter().filter(|dim| extents.of(dim).kind == DimKind::Horizontal));
+    match extents.of(dim).kind {
+        DimKind::Vertical => Some(Direction::Z),
+        DimKind::Horizontal if Location::from_dim(dim).is_some() => Some(Direction::Mesh),
+        DimKind::Horizontal => by_name(dim).or_else(|| match horizontal[..] {
+            [first, second] if by_name(first).or(by_name(second)).is_none() => {
+                Some(if first == dim { Direction::X } else { Direction::Y })
+            }
+            _ => None,
+        }),
+        _ => None,
+    }
+}
+
+fn contradicts(direction: Direction, kind: DimKind) -> bool {
+    match kind {
+        DimKind::Vertical => direction != Direction::Z,
+        DimKind::Horizontal => matches!(direction, Direction::Z | Direction::Time),
+        _ => false,
+    }
+}
