@@ -30,6 +30,7 @@ usage: ./x COMMAND [ARGUMENTS]
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
+  gpu-kit   Write archives that test and race the backend `gpu` with CuPy, with no network. See `./x gpu-kit --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
   mpi       Build libstencil_mpi.so beside the tools, which several ranks need.
   partitions  Count the messages and halo bytes of a grid in up to 1,024 parts. See `./x partitions --help`.
@@ -402,6 +403,24 @@ build_wheel() {
 # It has the workspace's features, so that the compiler is not built again.
 build_development_wheel() {
     build_wheel "$TARGET/debug/wheels" --profile dev --features stencil-mlir/default --auditwheel skip "$@"
+}
+
+command_gpu-kit() {
+    need_venv
+    local wheel=()
+    case " $* " in
+        *" --wheel"[\ =]* | *" --help "* | *" -h "*) ;;
+        *" --dev "*)
+            need_toolchain
+            build_development_wheel
+            wheel=(--wheel "$TARGET"/debug/wheels/stencil_mlir-*.whl)
+            ;;
+        *)
+            command_wheel
+            wheel=(--wheel "$TARGET"/wheels/stencil_mlir-*.whl)
+            ;;
+    esac
+    PYTHONPATH=$PWD/bench "$VENV/bin/python" -m stencil_kit --output "$TARGET/gpu-kit" "${wheel[@]}" "$@"
 }
 
 command_wheel() {

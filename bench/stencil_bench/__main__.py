@@ -69,13 +69,14 @@ def _run(options: argparse.Namespace) -> bool:
     for file in filter(None, [options.json, options.csv]):
         file.parent.mkdir(parents=True, exist_ok=True)
     grid = grids.load(options.grid, options.levels)
+    are_built = True
     if options.build != "none":
         single = [name for name in names if name not in others]
-        peers.build_missing(single, chosen, options.grid, grid, options.jobs, options.build_timeout)
+        are_built = peers.build_missing(single, chosen, options.grid, grid, options.jobs, options.build_timeout)
         if "jw" in names:
             model.build_missing(chosen, options.model_grid, options.levels)
     if options.build == "only":
-        return True
+        return are_built
 
     results = Results(machine.describe(grid, any(backend.kind == "gpu" and not backend.obstacle for backend in chosen)))
     results.head["box"] = " x ".join(map(str, options.box))

@@ -20,6 +20,7 @@ from .fields import Arguments
 from .frontend import Case
 from .grid import Grid
 
+_QUOTED_LINES = 30
 _SETTINGS = ("CXX", "CXXFLAGS", "CUDAFLAGS", "GT4PY_UNSTRUCTURED_HORIZONTAL_HAS_UNIT_STRIDE")
 
 
@@ -34,14 +35,14 @@ def _log(entry: Path) -> Path:
 
 def build_missing(
     names: list[str], backends: list[Backend], source: str, grid: Grid, jobs: int, timeout: float
-) -> None:
-    """`source` is what `grid` was loaded from. A build that fails leaves its log, which `load` quotes."""
+) -> bool:
+    """Whether all are built. `source` is what `grid` was loaded from. A failed build leaves a log, which its row quotes."""
 
-    def build(job: tuple[str, str]) -> None:
+    def build(job: tuple[str, str]) -> bool:
         name, kind = job
         entry, start = _entry(kind, name, grid), time.perf_counter()
         if entry.exists():
-            return
+            return True
         command = [sys.executable, "-OO", "-m", __name__, kind, name, source, str(grid.levels)]
         with _log(entry).open("w") as log:
             try:
@@ -50,10 +51,14 @@ def build_missing(
                 print(f"\nstopped after {timeout:.0f} s", file=log)
         outcome = "built" if entry.exists() else "FAILED to build"
         print(f"{outcome} {name} on {kind} in {time.perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
+        if not entry.exists():
+            print(*_log(entry).read_text(errors="replace").splitlines()[-_QUOTED_LINES:], sep="\n", file=sys.stderr)
+        return entry.exists()
 
     kinds = [backend.kind for backend in backends if backend.kind in NEXT_PEERS and not backend.obstacle]
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(build, itertools.product(names, kinds)))
+        built = list(pool.map(build, itertools.product(names, kinds)))
+    return all(built)
 
 
 def load(backend: Backend, case: Case, arguments: Arguments) -> Contender:

@@ -35,9 +35,10 @@ def fill_late(cupy, array, value):
 def owned_by(stream, original):
     """The field, as another library that works on `stream` would export it."""
     interface = original.ndarray.__cuda_array_interface__ | {"stream": stream.ptr}
-    return types.SimpleNamespace(
-        domain=original.domain, ndarray=types.SimpleNamespace(__cuda_array_interface__=interface)
+    array = types.SimpleNamespace(
+        __cuda_array_interface__=interface, dtype=original.ndarray.dtype, shape=original.shape
     )
+    return type(original)(original.domain, array)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ An emulated GPU runs work as it is queued, so these tests look at what the drive
 """
 
 import ctypes
+import gc
 import os
 import pathlib
 import subprocess
@@ -92,11 +93,24 @@ def test_dlpack_is_given_our_stream_on_every_call(backend, monkeypatch, has_inte
     assert sums.get().tolist() == EXPECTED
 
 
+def test_cupy_arrays_are_described_once(backend, monkeypatch):
+    """Their stream is always ours, so a call need not ask for it."""
+    use_stream(monkeypatch, device.new_stream())
+    sys.modules["cupy"].ndarray = device.Interface
+    a, out, run = on_interface(field(backend, [I], [1.0])), unset(backend, [I], 1), twice.with_backend(backend)
+    run(a, out=out)
+    a.ndarray.entries = None  # Reading the interface would now fail.
+    a.ndarray.array[...] = 4.0
+    run(a, out=out)
+    check(out, 8.0)
+
+
 def test_other_streams_do_not_spoil_a_capture(backend, monkeypatch):
     a, out, run = field(backend, [I], [1.0, 2.0]), unset(backend, [I], 2), twice.with_backend(backend)
     theirs, ours = device.new_stream(), ctypes.c_void_p(device.new_stream())
     use_stream(monkeypatch, ours.value)
     driver, graph, executable = device.driver(), ctypes.c_void_p(), ctypes.c_void_p()
+    gc.collect()  # Freeing an earlier test's array would spoil the capture too.
     assert driver.cuStreamBeginCapture_v2(ours, 0) == 0
     run(a, out=on_interface(out, stream=theirs))
     assert driver.cuStreamEndCapture(ours, ctypes.byref(graph)) == 0
