@@ -10,12 +10,12 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::{env, fs, process};
 
 use serde::{Deserialize, Serialize};
 use stencil_runtime::aot::{Copies, Staged};
-use stencil_runtime::{Arg, Axis, Field, FieldView, Memory, Signature, Variant};
+use stencil_runtime::{Arg, Axis, Field, FieldView, Memory, Signature, Variant, fork};
 
 pub const VERSION: u64 = 1;
 pub const MANIFEST: &str = "capture.json";
@@ -46,10 +46,12 @@ struct Request {
     calls: Mutex<BTreeMap<String, u64>>,
 }
 
-static REQUEST: LazyLock<Option<Request>> = LazyLock::new(|| {
+static REQUEST: OnceLock<Option<Request>> = OnceLock::new();
+
+fn read_request() -> Option<Request> {
     let folder = env::var_os("STENCIL_MLIR_CAPTURE_DIR").filter(|folder| !folder.is_empty())?.into();
     Some(Request { folder, choice: env::var("STENCIL_MLIR_CAPTURE").unwrap_or_default(), calls: Mutex::default() })
-});
+}
 
 /// Makes a call, and saves it if it is one that was asked for. A call that fails is saved without outputs.
 ///
@@ -61,7 +63,8 @@ pub fn around<T, E>(
     args: &[Arg],
     call: impl FnOnce() -> Result<T, E>,
 ) -> Result<Result<T, E>, String> {
-    let path = REQUEST.as_ref().map(|request| request.file_for(&signature.name)).transpose()?.flatten();
+    let request = fork::get_or_init(&REQUEST, read_request).as_ref();
+    let path = request.map(|request| request.file_for(&signature.name)).transpose()?.flatten();
     // Arguments of the wrong kinds are the call's to refuse.
     let Some((path, Ok(variant))) = path.map(|path| (path, Variant::of(signature, args))) else { return Ok(call()) };
     save(&path, signature, manifest(signature, source()?, args, &variant), args, call)
@@ -75,7 +78,7 @@ impl Request {
         let number = number.parse::<u64>().ok().filter(|&number| number > 0);
         let number = number
             .ok_or_else(|| format!("STENCIL_MLIR_CAPTURE is `{}`, and must be NAME, NAME:N or :N", self.choice))?;
-        let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = fork::lock(&self.calls);
         let count = calls.entry(name.to_owned()).or_default();
         *count += 1;
         if *count != number || !name.contains(wanted) {

@@ -1,23 +1,20 @@
 //! A program's executables, one per variant of its arguments.
 
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock};
 
-use rustc_hash::FxHashMap;
-use stencil_runtime::{Arg, ArgError, Decomposition, Executable, RunOptions, RunReport, Variant};
+use stencil_runtime::{Arg, ArgError, Decomposition, Executable, RunOptions, RunReport, Variant, fork};
 
 use crate::checked::Checker;
+use crate::once_map::OnceMap;
 use crate::ranks::{OfARank, has_dim};
 use crate::{Check, Diagnostic, Error, Options, Program, Result, Target, Tuned, artifact, cache, tune};
-
-/// Filled by the first thread that needs it, while others wait.
-type Slot = Arc<OnceLock<Result<Arc<Executable>>>>;
 
 /// A program that can be called, from any thread. Dropping it frees its code.
 #[derive(Debug)]
 pub struct Compiled {
     program: Program,
     options: Options,
-    variants: RwLock<FxHashMap<Variant, Slot>>,
+    variants: OnceMap<Variant, Result<Arc<Executable>>>,
     checker: Option<Checker>,
     /// For points, and for blocks.
     of_a_rank: [OnceLock<Result<Box<OfARank>>>; 2],
@@ -29,7 +26,7 @@ impl Compiled {
     }
 
     pub(crate) fn unchecked(program: Program, options: Options) -> Self {
-        Self { program, options, variants: RwLock::default(), checker: None, of_a_rank: Default::default() }
+        Self { program, options, variants: OnceMap::default(), checker: None, of_a_rank: Default::default() }
     }
 
     /// What was compiled.
@@ -76,9 +73,8 @@ impl Compiled {
         if self.options.check != Check::Off {
             return Err(stencil_runtime::Error::Check("checked mode needs a single rank".to_owned()).into());
         }
-        let made = self.of_a_rank[usize::from(has_blocks)]
-            .get_or_init(|| OfARank::new(&self.program, &self.options, has_blocks).map(Box::new));
-        made.as_deref().map_err(Error::clone)
+        let make = || OfARank::new(&self.program, &self.options, has_blocks).map(Box::new);
+        fork::get_or_init(&self.of_a_rank[usize::from(has_blocks)], make).as_deref().map_err(Error::clone)
     }
 
     /// Like [`Compiled::call`], with each argument under its parameter's name, in any order.
@@ -125,12 +121,8 @@ impl Compiled {
     /// Like [`Compiled::prepare`], before there are arguments.
     #[doc(hidden)]
     pub fn prepare_variant(&self, variant: &Variant) -> Result<Arc<Executable>> {
-        let known = self.variants.read().unwrap_or_else(PoisonError::into_inner).get(variant).cloned();
-        let slot = known.unwrap_or_else(|| {
-            self.variants.write().unwrap_or_else(PoisonError::into_inner).entry(variant.clone()).or_default().clone()
-        });
         let build =
             || cache::load_or_build(&self.program, &self.options, variant)?.load(self.program.signature(), variant);
-        slot.get_or_init(|| build().map(Arc::new)).clone()
+        self.variants.get_or_init(variant, || build().map(Arc::new)).clone()
     }
 }

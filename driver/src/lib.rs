@@ -19,6 +19,7 @@ pub mod harness;
 mod interpreter;
 mod jit;
 pub mod mlir;
+mod once_map;
 mod options;
 mod program;
 mod ranks;

@@ -67,7 +67,8 @@ pub struct Options {
     /// What calls look for.
     pub check: Check,
     /// A folder that keeps compiled code between processes. Any number may share it, and it may be read-only. Only what
-    /// this user or root has put there is used.
+    /// this user or root has put there is used. Beyond 500 MB, or `STENCIL_MLIR_CACHE_MB`, the least recently used entries
+    /// are deleted.
     pub cache: Option<PathBuf>,
 }
 

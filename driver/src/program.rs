@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use stencil_dialects::ir::{self, Context, Module};
 use stencil_dialects::prelude::{Attr, Type, TypeKind, ops};
-use stencil_runtime::{DType, Param, ParamKind, Scalar, Signature};
+use stencil_runtime::{DType, Param, ParamKind, Scalar, Signature, fork};
 
 use crate::error::Source;
 use crate::interpreter::dump;
@@ -85,6 +85,7 @@ impl Program {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let text = if ir::is_bytecode(bytes) { String::new() } else { String::from_utf8_lossy(bytes).into_owned() };
         let source = Source::new(file, &text);
+        let _hold = fork::hold();
         with_deep_stack(|| {
             let context = Context::new();
             let module = context.parse(bytes, file).map_err(|diagnostics| source.error(diagnostics))?;
@@ -181,6 +182,8 @@ impl Program {
 
     /// Gives `work` a copy of the IR, in a context of its own.
     pub(crate) fn with_ir<T>(&self, work: impl FnOnce(&Context, &Module, ops::Program) -> Result<T>) -> Result<T> {
+        // MLIR and LLVM have locks of the whole process.
+        let _hold = fork::hold();
         with_deep_stack(|| {
             let context = Context::new();
             let module =

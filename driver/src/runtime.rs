@@ -4,11 +4,11 @@
 pub use stencil_runtime::{
     Arg, ArgError, Axis, DType, Decomposition, Device, DeviceField, Element, Error, Executable, Field, FieldView,
     KernelInfo, Memory, Param, ParamKind, Result, RunOptions, RunReport, Scalar, Signature, Stream, Table,
-    default_threads, mesh,
+    default_threads, interruptible, mesh,
 };
 // For the Python package and the benchmarks.
 #[doc(hidden)]
-pub use stencil_runtime::{ParamVariant, Variant, triad};
+pub use stencil_runtime::{ParamVariant, Variant, fork, triad};
 
 /// The arguments of a call, from anything that converts to an [`Arg`]: in order for
 /// [`Compiled::call`](crate::Compiled::call), or as `name = value` for

@@ -1,6 +1,6 @@
 //! Tries one option after another, and keeps each setting that makes a program faster.
 
-use stencil_runtime::{Executable, Variant};
+use stencil_runtime::{Executable, Variant, interrupt};
 
 use crate::artifact::Artifact;
 use crate::{Error, Options, Program, Result, Target};
@@ -63,6 +63,7 @@ pub(crate) fn search<E: From<Error>>(
     for settings in if options.target == Target::Gpu { FOR_A_GPU } else { FOR_A_CPU } {
         let others = tuned.schedule.clone();
         for schedule in settings.iter().map(|setting| format!("{others} {setting}").trim_start().to_owned()) {
+            interrupt::poll().map_err(Error::from)?;
             let is_new = |new: &Artifact| seen.iter().all(|old| (&old.object, &old.ptx) != (&new.object, &new.ptx));
             let Some(artifact) = build(&schedule).ok().filter(is_new) else { continue };
             let candidate = load(&artifact)?;

@@ -15,6 +15,7 @@ use crate::math;
 
 const MOST_OPS: i64 = 500_000;
 const MOST_DIMS: usize = 16;
+const DEEPEST_REDUCTION: usize = 20;
 
 /// The first pass.
 pub fn legalize(program: ops::Program) -> Result<()> {
@@ -33,7 +34,7 @@ pub fn legalize(program: ops::Program) -> Result<()> {
     Ok(())
 }
 
-/// Counts ops as they will be once reductions over neighbours are unrolled.
+/// Counts ops as they would be if all reductions over neighbours were unrolled.
 fn check_size(block: Block, copies: i64, total: &mut i64) -> Result<()> {
     for op in block.ops() {
         *total += copies;
@@ -46,6 +47,9 @@ fn check_size(block: Block, copies: i64, total: &mut i64) -> Result<()> {
             && op.result_types().iter().any(|ty| ty.dims().len() > MOST_DIMS)
         {
             return Err(op.error(format!("a value may have at most {MOST_DIMS} dimensions")));
+        }
+        if ops::Reduce::of(op).is_some() && ops::Reduce::among(op.ancestors()).count() > DEEPEST_REDUCTION {
+            return Err(op.error(format!("reductions over neighbours may be nested at most {DEEPEST_REDUCTION} deep")));
         }
         let slots = ops::Reduce::of(op).map_or(1, |reduce| reduce.table_type().width);
         op.blocks().try_for_each(|inner| check_size(inner, copies * slots, total))?;

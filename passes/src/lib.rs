@@ -5,6 +5,7 @@
 mod analysis;
 mod compose_tables;
 mod cpu;
+mod cut_blocks;
 mod distribute;
 mod expand_arrays;
 mod expand_choices;

@@ -111,18 +111,22 @@ pub trait LowLevel: Copy {
     /// Calls a function of the runtime, declaring it in `module` if need be. Indices are passed as `i64`.
     fn call_runtime(self, module: Op, function: &str, arguments: &[Value], result: Option<Type>) -> Op {
         let (builder, symbol) = (self.builder(), format!("stencil_rt_{function}"));
-        let ctx = builder.ctx();
         let arguments: Vec<_> = arguments.iter().map(|&argument| self.encode(argument)).collect();
-        if !module.body().ops().iter().any(|op| op.attr("sym_name").and_then(Attr::as_str) == Some(&symbol)) {
+        if !has_symbol(module, &symbol) {
             let inputs: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
             Builder::at_start(module.body(), module.loc()).function(&symbol, &inputs, result, None);
         }
+        builder.call(&symbol, &arguments, result)
+    }
+
+    fn call(self, symbol: &str, arguments: &[Value], result: Option<Type>) -> Op {
+        let (builder, ctx) = (self.builder(), self.builder().ctx());
         let attrs = [
-            ("callee", ctx.symbol_attr(&symbol)),
+            ("callee", ctx.symbol_attr(symbol)),
             ("operandSegmentSizes", ctx.i32s_attr(&[arguments.len() as i32, 0])),
             ("op_bundle_sizes", ctx.i32s_attr(&[])),
         ];
-        builder.op("llvm.call", &arguments, result.as_slice(), &attrs)
+        builder.op("llvm.call", arguments, result.as_slice(), &attrs)
     }
 
     fn broadcast(self, number: Value, lanes: usize) -> Value {
@@ -270,6 +274,12 @@ impl LowLevel for Builder {
     fn builder(self) -> Builder {
         self
     }
+}
+
+/// Declarations come first in a module, so the search mostly ends soon.
+pub fn has_symbol(module: Op, symbol: &str) -> bool {
+    let mut ops = std::iter::successors(module.body().first(), |op| op.next());
+    ops.any(|op| op.attr("sym_name").and_then(Attr::as_str) == Some(symbol))
 }
 
 pub fn memory_type(ty: Type) -> Type {

@@ -6,16 +6,38 @@
 //!     init(%acc = %z) { %acc + %t[%n] }     =>   %a0 = scf.if valid(%n0) { %z + %t[%n0] } else { %z }
 //!                                                %n1 = ...
 //! ```
+//!
+//! A reduction that would make more copies of an op than the option `slots` allows
+//! becomes a loop over the slots instead.
 
 use stencil_dialects::prelude::*;
 
 use crate::analysis::columns::stays_in_range;
 use crate::analysis::comparison::{enclosing_conditions, implied_by};
+use crate::options::Options;
 
-pub fn lower_reductions(program: ops::Program) {
+pub fn lower_reductions(program: ops::Program, options: &Options) {
     ops::Access::among(program.descendants()).for_each(guard_access);
-    // Inner reductions first, so that each is unrolled once and then copied.
-    ops::Reduce::among(program.descendants().into_iter().rev()).for_each(unroll);
+    lower_within(*program, options.slots);
+}
+
+/// Takes inner reductions first, so that each is lowered once and then copied. Gives the most copies made of any op.
+fn lower_within(op: Op, most_copies: i64) -> i64 {
+    let copies = op.blocks().flat_map(Block::ops).map(|inner| lower_within(inner, most_copies)).max().unwrap_or(1);
+    let Some(reduce) = ops::Reduce::of(op) else { return copies };
+    let (builder, TableType { local, width, .. }) = (Builder::before(op), reduce.table_type());
+    if width * copies <= most_copies {
+        let slots = (0..width).map(|number| builder.at(local, Offset::Literal(number), None));
+        reduce.replace(&slots.fold(reduce.inits(), |so_far, slot| step(builder, reduce, slot, &so_far)));
+        return width * copies;
+    }
+    let [start, stop, one] = [0, width, 1].map(|number| builder.index(number));
+    let each_slot = builder.for_loop([start, stop, one], &reduce.inits(), |inner, number, so_far| {
+        step(inner, reduce, inner.at(local, Offset::Dynamic(number), Some([start, stop])), so_far)
+    });
+    reduce.replace(&each_slot.results());
+    // Every reduction around a loop is one too.
+    most_copies + 1
 }
 
 fn may_be_invalid(position: Value, place: Block) -> bool {
@@ -41,21 +63,13 @@ fn guard_access(access: ops::Access) {
     }
 }
 
-fn unroll(reduce: ops::Reduce) {
-    let builder = Builder::before(*reduce);
-    let table = reduce.table_type();
-    let mut accumulators = reduce.inits();
-    for number in 0..table.width {
-        let slot = builder.at(table.local, Offset::Literal(number), None);
-        let neighbor = builder.lookup(reduce.table(), reduce.source(), slot);
-        let arguments = [&[slot, neighbor], accumulators.as_slice()].concat();
-        let step = |builder: Builder| builder.inline(reduce.body(), &arguments, &mut Mapping::default());
-        accumulators = if may_be_invalid(neighbor, reduce.block()) {
-            builder
-                .if_else(builder.valid(neighbor), |side, taken| if taken { step(side) } else { accumulators.clone() })
-        } else {
-            step(builder)
-        };
+/// Takes one slot into the accumulators.
+fn step(builder: Builder, reduce: ops::Reduce, slot: Value, accumulators: &[Value]) -> Vec<Value> {
+    let neighbor = builder.lookup(reduce.table(), reduce.source(), slot);
+    let arguments = [&[slot, neighbor], accumulators].concat();
+    let add = |builder: Builder| builder.inline(reduce.body(), &arguments, &mut Mapping::default());
+    if !reduce.table_type().skip && !may_be_invalid(reduce.source(), reduce.block()) {
+        return add(builder);
     }
-    reduce.replace(&accumulators);
+    builder.if_else(builder.valid(neighbor), |side, taken| if taken { add(side) } else { accumulators.to_vec() })
 }

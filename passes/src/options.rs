@@ -24,7 +24,7 @@ const OF_A_KERNEL: [&str; 14] = [
     "tiles",
     "pairs",
 ];
-const OF_A_PROGRAM: [&str; 5] = ["fusion", "place", "compose", "narrow", "halo"];
+const OF_A_PROGRAM: [&str; 7] = ["fusion", "place", "stores", "slots", "compose", "narrow", "halo"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -75,6 +75,10 @@ impl std::fmt::Display for Place {
 pub struct Options {
     pub target: Target,
     pub fusion: Fusion,
+    /// The most consecutive stores that are fused with each other, and the most scans.
+    pub stores: usize,
+    /// The most slots of a reduction, or of a nest of them, that are unrolled.
+    pub slots: i64,
     /// The width of the CPU's vectors; 0 for scalar code.
     pub vector_bits: usize,
     /// Whether masked loads and stores cost no more than plain ones.
@@ -131,6 +135,8 @@ impl Default for Options {
         Self {
             target: Target::Cpu,
             fusion: Fusion::Auto,
+            stores: 20,
+            slots: 64,
             vector_bits: 256,
             masks: false,
             chip: "sm_70".to_owned(),
@@ -238,6 +244,8 @@ impl Options {
                 self.fusion = choose(value, &choices)?;
             }
             "vector-bits" => self.vector_bits = choose(value, &[("0", 0), ("128", 128), ("256", 256), ("512", 512)])?,
+            "stores" => self.stores = count(value, 1 << 20)? as usize,
+            "slots" => self.slots = count(value, 1 << 20)?,
             "masks" => self.masks = switch(value)?,
             "reorder" => self.reorder = switch(value)?,
             "slide" => self.slide = switch(value)?,

@@ -7,9 +7,6 @@ use crate::analysis::stage::DESCRIPTION;
 use crate::llvm::LowLevel;
 use crate::lowered::KERNELS;
 
-const LONG_BLOCK: usize = 1000;
-const SHORT_BLOCK: usize = 150;
-
 /// A kernel in a host function.
 pub struct Site {
     pub kernel: ops::Kernel,
@@ -41,21 +38,8 @@ pub fn sites(module: Op) -> Result<Vec<Site>> {
             sites.push(Site { kernel, host, number, symbol });
         }
         host.set_attr(KERNELS, ctx.array_attr(&list));
-        cut_long_blocks(host);
     }
     Ok(sites)
-}
-
-/// LLVM takes more than quadratic time to order a block. An empty branch ends one, in a function that is too large
-/// to be optimised.
-fn cut_long_blocks(op: Op) {
-    for ops in op.blocks().map(Block::ops) {
-        ops.iter().filter(|&&inner| ops::Kernel::of(inner).is_none()).for_each(|&inner| cut_long_blocks(inner));
-        for piece in ops.chunks(SHORT_BLOCK).skip(1).filter(|_| ops.len() > LONG_BLOCK) {
-            let builder = Builder::before(piece[0]);
-            builder.when(Some(builder.bool(true)), |_| {});
-        }
-    }
 }
 
 impl Site {

@@ -67,6 +67,10 @@ fn lowering(options: &str) -> Result<String, String> {
     }
     // To be able to roll back, it would record every op that it moves, for each block that it splits.
     passes.push(upstream("convert-scf-to-cf{allow-pattern-rollback=false}"));
+    passes.push(ours("cut-blocks"));
+    if target == Target::Cpu {
+        passes.push(ours("leave-kernels"));
+    }
     if target == Target::Gpu {
         let library = libdevice().map(|path| format!(" l={{{}}}", path.display())).unwrap_or_default();
         passes.extend([
@@ -140,7 +144,7 @@ const PASSES: &[Pass] = passes! {
     "infer-domains", "Find where each temp is needed, and what that asks of the arguments":
         each |program, _| infer_domains::infer_domains(program);
     "lower-reductions", "Unroll neighbour reductions into gathers":
-        each |program, _| lower_reductions::lower_reductions(program);
+        each |program, options| lower_reductions::lower_reductions(program, options);
     "fuse", "Inline or materialize each producer, and merge siblings into stages":
         each |program, options| fuse::fuse(program, options);
     "schedule", "Choose loop orders and tiles":
@@ -177,6 +181,10 @@ const PASSES: &[Pass] = passes! {
         whole |module, _| gpu::outline(module);
     "lower-math", "Turn stencil.math into arithmetic and calls":
         whole |module, options| math::lower_math(module, options);
+    "cut-blocks", "Cut the long blocks of host functions into short ones":
+        whole |module, _| cut_blocks::cut_blocks(module);
+    "leave-kernels", "Have a CPU's kernels return when they are interrupted":
+        whole |module, _| cpu::leave_kernels(module);
     "flatten-locations", "Give each op one source position, for the PTX":
         whole |module, _| gpu::flatten_locations(module);
     "erase-dims", "Erase the declarations of dimensions":

@@ -6,6 +6,7 @@
 //! stencil.write %v into %x[%i]                    =>     stencil.write %y into %x[%i]
 //! ```
 
+use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use crate::analysis::machine::Machine;
@@ -17,11 +18,13 @@ pub fn skip_unchanged(program: ops::Program, options: &Options) {
     let machine = Machine::new(program, options);
     let point_of =
         |write: &ops::Write| write.ancestors().find(|op| op.attr(ALONG).is_some() || ops::Kernel::of(*op).is_some());
-    let writes: Vec<_> = ops::Write::among(program.descendants()).collect();
-    for (number, &write) in writes.iter().enumerate() {
+    let mut written = FxHashMap::<_, Vec<Value>>::default();
+    for write in ops::Write::among(program.descendants()) {
         // After another write to the same element, writing the old value back does change it.
-        let mut earlier = writes[..number].iter().filter(|other| point_of(other) == point_of(&write));
-        if earlier.any(|other| machine.may_share_memory(other.field(), write.field())) {
+        let earlier = written.entry(point_of(&write)).or_default();
+        let is_rewritten = earlier.iter().any(|&other| machine.may_share_memory(other, write.field()));
+        earlier.push(write.field());
+        if is_rewritten {
             continue;
         }
         if let Some(changes) = (Target { machine: &machine, write, widened: Vec::new() }).changes(*write, 0) {

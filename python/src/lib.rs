@@ -11,6 +11,7 @@ mod memory;
 mod program;
 mod ranks;
 mod schedules;
+mod signals;
 mod signature;
 mod streams;
 mod tools;

@@ -14,8 +14,8 @@ use stencil_mlir::{Compiled, DimKind, Fusion, Options, Target, harness};
 use crate::arguments::{self, Held, blame};
 use crate::error::{CompileError, Raised, raise};
 use crate::ranks::Decomposition;
-use crate::signature;
 use crate::streams::ForeignStreams;
+use crate::{signals, signature};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -100,6 +100,7 @@ impl Program {
         options.fusion = fusion;
         let device = device.map(|ordinal| (ordinal, OnceLock::new()));
         py.detach(|| {
+            let _hold = runtime::fork::hold();
             let imported = stencil_gtir::import(gtir).map_err(|error| CompileError::new_err(error.to_string()))?;
             let compiled = stencil_mlir::Program::parse(&imported.bytecode, "GTIR").map_err(raise)?.compile(&options);
             let (inputs, argument_count) = (imported.inputs, imported.argument_count);
@@ -279,7 +280,8 @@ impl Program {
             Mode::Cpu | Mode::Interpreter => ForeignStreams::default(),
         };
         let (args, device, stream) = (SameThread(&args), options.device, options.stream);
-        py.detach(move || foreign.around(device, stream, || work(args.into_inner(), options))).map_err(raise)
+        let call = move || foreign.around(device, stream, || work(args.into_inner(), options));
+        py.detach(move || signals::handle_during(call))?.map_err(raise)
     }
 
     fn chosen_device(&self) -> runtime::Result<Option<Device>> {

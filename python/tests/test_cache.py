@@ -1,5 +1,6 @@
 """The disk cache."""
 
+import fcntl
 import os
 import signal
 import time
@@ -8,6 +9,7 @@ import gt4py.next as gtx
 import numpy as np
 import pytest
 
+import stencil_mlir
 from mesh import I, IField, check, field, unset
 from stencil_mlir.gt4py import _backend, make_backend
 
@@ -98,6 +100,62 @@ def test_an_entry_that_another_user_could_have_written_is_not_run(tmp_path, expo
         pytest.skip("only root can give a file away")
     run(tmp_path)
     assert entries(tmp_path) != before
+
+
+def add_entry(folder, factor, days_ago):
+    before = set(folder.iterdir())
+    run(folder, factor)
+    (entry,) = set(folder.iterdir()) - before
+    os.utime(entry, (time.time() - days_ago * 86400,) * 2)
+    return entry
+
+
+def test_the_entries_that_were_used_longest_ago_make_way(tmp_path, monkeypatch):
+    oldest, _, old = (add_entry(tmp_path, 10.0 + age, age) for age in (3, 2, 1))
+    monkeypatch.setenv("STENCIL_MLIR_CACHE_MB", str(3.7 * old.stat().st_size / 1e6))
+    run(tmp_path, 13.0)
+    newest = add_entry(tmp_path, 5.0, 0)
+    assert set(tmp_path.iterdir()) == {oldest, old, newest}
+
+
+def test_a_cache_is_bounded_by_default(tmp_path):
+    """The files are sparse."""
+    first = add_entry(tmp_path, 2.0, 30)
+    folder = tmp_path / "full"
+    folder.mkdir()
+    for number in range(10):
+        (entry := folder / f"{number:064x}").write_bytes(first.read_bytes())
+        os.truncate(entry, 10**8)
+        os.utime(entry, (number, number))
+    newest = add_entry(folder, 3.0, 0)
+    assert set(folder.iterdir()) == {newest, *(folder / f"{number:064x}" for number in range(6, 10))}
+
+
+def test_only_entries_are_evicted(tmp_path, monkeypatch):
+    entry = add_entry(tmp_path, 2.0, 9)
+    (copy := tmp_path / "saved").write_bytes(entry.read_bytes())
+    (blob := tmp_path / ("a" * 64)).write_text("Another tool's file, named by its SHA-256.")
+    (link := tmp_path / ("b" * 64)).symlink_to(copy)
+    (folder := tmp_path / ("c" * 64)).mkdir()
+    os.mkfifo(pipe := tmp_path / ("d" * 64))
+    monkeypatch.setenv("STENCIL_MLIR_CACHE_MB", "0")
+    run(tmp_path, 3.0)
+    assert set(tmp_path.iterdir()) == {copy, blob, link, folder, pipe}
+
+
+def test_a_process_does_not_wait_for_another_that_evicts(tmp_path, monkeypatch):
+    monkeypatch.setenv("STENCIL_MLIR_CACHE_MB", "0")
+    fcntl.flock(held := os.open(tmp_path, os.O_RDONLY), fcntl.LOCK_EX)
+    run(tmp_path)
+    os.close(held)
+    assert len(entries(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("size", ["1GB", "-1", "nan"])
+def test_a_size_that_is_no_number_is_refused(tmp_path, monkeypatch, size):
+    monkeypatch.setenv("STENCIL_MLIR_CACHE_MB", size)
+    with pytest.raises(stencil_mlir.ArgumentError, match=f"STENCIL_MLIR_CACHE_MB must be .* not `{size}`"):
+        run(tmp_path)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import signal
 
 import gt4py.next as gtx
 import numpy as np
@@ -55,6 +56,27 @@ def test_tuning_saves_a_schedule_and_leaves_the_fields(tmp_path):
 
     file.write_text(json.dumps({"version": 1, "programs": {"smoothed": {"cpu": "fusion=none"}}}))
     assert "nothing is to be fused" in explained(make_backend(schedules=file))
+
+
+def test_ctrl_c_stops_tuning_and_leaves_the_fields(tmp_path):
+    values, file = random(0, 4, 5), tmp_path / "schedules.json"
+    a, program, tables = field(cpu, [Cell, K], values), smoothed.with_backend(cpu), offsets(cpu)
+
+    def interrupt_the_search(_, frame):
+        if frame.f_code.co_name in ("tune", "restore") and not np.array_equal(a.asnumpy(), values):
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGALRM, interrupt_the_search)
+    signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tune(program, file, a, out=a, offset_provider=tables)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    np.testing.assert_array_equal(a.asnumpy(), values)
+    assert not file.exists()
 
 
 def test_bad_requests_are_refused(tmp_path):

@@ -6,9 +6,10 @@
 use crate::call::Call;
 use crate::plan::{Chain, Reads, Tiling};
 use crate::ranks::Shared;
-use crate::{Table, stream};
+use crate::{Table, interrupt, stream};
 use std::ffi::{CStr, c_char, c_void};
 use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The state of one call, opaque to compiled code.
 #[repr(C)]
@@ -38,6 +39,8 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_multiprocessors,
         stencil_rt_begin,
         stencil_rt_next_turn,
+        stencil_rt_interrupt_flag,
+        stencil_rt_is_interrupted,
         stencil_rt_share,
         stencil_rt_exchange,
         stencil_rt_wait,
@@ -195,6 +198,22 @@ pub unsafe extern "C" fn stencil_rt_begin(launch: *mut Launch, bytes: i64) -> *m
 pub unsafe extern "C" fn stencil_rt_next_turn(launch: *mut Launch, condition: *const u8) -> i64 {
     // SAFETY: the caller vouches for both.
     unsafe { call(launch).next_turn(condition) }.into()
+}
+
+/// What the loops in this call's CPU kernels pass to [`stencil_rt_is_interrupted`].
+#[unsafe(no_mangle)]
+pub extern "C" fn stencil_rt_interrupt_flag() -> *const AtomicBool {
+    interrupt::watch()
+}
+
+/// 1 if the kernel must return at once, and otherwise 0. Any of its threads may ask.
+///
+/// # Safety
+/// `flag` must be what [`stencil_rt_interrupt_flag`] gave the running [`Entry`].
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_is_interrupted(flag: *const AtomicBool) -> i64 {
+    // SAFETY: the flag outlives the call.
+    (interrupt::poll().is_err() || unsafe { &*flag }.load(Ordering::Relaxed)).into()
 }
 
 /// Adds the field that `count` words describe to the next exchange with the other ranks.

@@ -7,7 +7,7 @@ use crate::ranks::Exchanger;
 use crate::shelf::{Shelf, WORKSPACE_ALIGN};
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
 use crate::{Arg, ArgError, Axis, Entry, Error, Executable, Param, ParamKind, Result, RunOptions, RunReport};
-use crate::{Signature, Table, stream};
+use crate::{Signature, Table, interrupt, stream};
 use std::mem::{self, MaybeUninit};
 use std::{ops::Range, ptr, sync::Arc, time::Instant};
 
@@ -274,6 +274,7 @@ impl<'a> Call<'a> {
     /// # Safety
     /// `condition` must be null or in the workspace.
     pub unsafe fn next_turn(&mut self, condition: *const u8) -> bool {
+        interrupt::poll().unwrap_or_else(|error| self.fail(error));
         let holds = match &mut self.mode {
             _ if self.error.is_some() => Ok(false),
             // SAFETY: the caller vouches for the address.
@@ -333,6 +334,9 @@ impl<'a> Call<'a> {
         }
         if let Some(scratch) = scratch {
             SCRATCH.put(scratch);
+        }
+        if interrupt::has_stopped() {
+            self.fail(Error::Interrupted);
         }
     }
 

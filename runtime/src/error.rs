@@ -44,6 +44,9 @@ pub enum Error {
     /// A condition that the compiled program checks before it runs does not hold.
     #[error("{0}")]
     Check(String),
+    /// The caller has [stopped](crate::interruptible) a loop.
+    #[error("the call was interrupted, and its outputs may be partly written")]
+    Interrupted,
     /// Another rank refused a call that all make together.
     #[error("on rank {rank}: {message}")]
     OtherRank {

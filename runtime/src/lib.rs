@@ -16,7 +16,11 @@ mod dtype;
 mod error;
 mod executable;
 mod field;
+#[doc(hidden)]
+pub mod fork;
 mod gpu;
+#[doc(hidden)]
+pub mod interrupt;
 #[doc(hidden)]
 pub mod math;
 mod memo;
@@ -40,6 +44,7 @@ pub use error::{ArgError, Error, Result};
 pub use executable::{Executable, KernelInfo, RunOptions, RunReport};
 pub use field::Field;
 pub use gpu::{Device, DeviceField, Stream};
+pub use interrupt::interruptible;
 pub use ranks::Decomposition;
 pub use signature::{Arg, Param, ParamKind, Signature};
 pub use table::Table;

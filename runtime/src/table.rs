@@ -174,7 +174,7 @@ impl Table {
 
     /// The order in which to visit tiles of this table's rows, which is worked out once.
     pub(crate) fn order(&self, tiling: Tiling) -> Result<Arc<Order>> {
-        self.0.orders.try_get(tiling.clone(), || Order::new(self, tiling).map(Arc::new))
+        self.0.orders.try_get(tiling.clone(), |order| order.bytes(), || Order::new(self, tiling).map(Arc::new))
     }
 
     /// An entry that is no skip.

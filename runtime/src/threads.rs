@@ -132,6 +132,7 @@ impl Team {
         job.work(0);
         board.state.fetch_and(!ADMITTED, AcqRel);
         while !stay_awake(|| board.state.load(Acquire) & INSIDE == 0) {
+            crate::interrupt::poll_for_workers();
             thread::sleep(SPIN);
         }
     }

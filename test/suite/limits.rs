@@ -82,22 +82,28 @@ fn a_number_of_many_digits() {
 }
 
 #[test]
-fn reductions_that_would_unroll_to_billions_of_ops() {
-    let table = "<@Cell x @Slot -> @Cell, 1024>";
-    let open =
-        |n| format!("%r{n} = neighbor.reduce (%s{n}, %c{}) in %C2C[%c{n}] : {table} init(%a{n} = %x) -> f64 {{", n + 1);
-    let close = |n| format!("neighbor.yield %r{} : f64 }}", n + 1);
-    let folder = Folder::new();
-    let text = format!(
-        "stencil.dim @Cell horizontal  stencil.dim @Slot local
-         stencil.program @p(%C2C: !neighbor.table{table}, %f: !stencil.field<@Cell, f64>, %x: f64, %n: index) {{
-           %t = stencil.apply (%c0: @Cell) -> f64 {{ {} %r3 = arith.addf %a2, %x : f64 {} stencil.yield %r0 : f64 }}
-           stencil.store %t into %f [@Cell = %n to %n] : <@Cell, f64> }}",
-        [0, 1, 2].map(open).concat(),
-        [2, 1, 0].map(close).concat()
-    );
-    folder.write("wide.mlir", text);
-    folder.compile("wide.mlir --output libwide.a").refused("a program may have at most 500000 ops");
+fn reductions_that_are_too_large_or_too_deep() {
+    for (slots, depth, reason) in
+        [(1024, 3, "a program may have at most 500000 ops"), (1, 21, "nested at most 20 deep")]
+    {
+        let table = format!("<@Cell x @Slot -> @Cell, {slots}>");
+        let open = |n| {
+            format!("%r{n} = neighbor.reduce (%s{n}, %c{}) in %C2C[%c{n}] : {table} init(%a{n} = %x) -> f64 {{", n + 1)
+        };
+        let close = |n| format!("neighbor.yield %r{} : f64 }}", n + 1);
+        let folder = Folder::new();
+        let text = format!(
+            "stencil.dim @Cell horizontal  stencil.dim @Slot local
+             stencil.program @p(%C2C: !neighbor.table{table}, %f: !stencil.field<@Cell, f64>, %x: f64, %n: index) {{
+               %t = stencil.apply (%c0: @Cell) -> f64 {{
+                 {} %r{depth} = arith.addf %a2, %x : f64 {} stencil.yield %r0 : f64 }}
+               stencil.store %t into %f [@Cell = %n to %n] : <@Cell, f64> }}",
+            String::from_iter((0..depth).map(open)),
+            String::from_iter((0..depth).rev().map(close))
+        );
+        folder.write("wide.mlir", text);
+        folder.compile("wide.mlir --output libwide.a").refused(reason);
+    }
 }
 
 /// Only the pages at its far end are touched.

@@ -17,6 +17,12 @@ impl Block {
         Op::new_or_none(c_api!(mlirBlockGetParentOperation(self.0)))
     }
 
+    /// This block and the later ones of its region, of which there are some once branches are lowered.
+    pub fn and_following(self) -> Vec<Block> {
+        std::iter::successors(Some(self), |block| Block::new_or_none(c_api!(mlirBlockGetNextInRegion(block.0))))
+            .collect()
+    }
+
     pub fn arg_count(self) -> usize {
         c_api!(mlirBlockGetNumArguments(self.0)) as usize
     }
@@ -85,6 +91,19 @@ impl Block {
             Some(before) => c_api!(mlirBlockInsertOwnedOperationBefore(self.0, before.0, op.0)),
             None => c_api!(mlirBlockAppendOwnedOperation(self.0, op.0)),
         }
+    }
+
+    /// Moves `first` and the ops after it into a new block, and ends this one with a branch to that.
+    pub fn split_before(self, first: Op) {
+        let (rest, loc) = (Block::new(&[], first.loc()), first.loc());
+        c_api!(mlirRegionInsertOwnedBlockAfter(mlirBlockGetParentRegion(self.0), self.0, rest.0));
+        for op in Vec::from_iter(std::iter::successors(Some(first), |op| op.next())) {
+            op.detach();
+            rest.insert(None, op);
+        }
+        let mut state = c_api!(mlirOperationStateGet(super::text::lend("llvm.br"), loc.0));
+        c_api!(mlirOperationStateAddSuccessors(&mut state, 1, &rest.0));
+        self.insert(None, Op(c_api!(mlirOperationCreate(&mut state))));
     }
 
     /// Erases a block that belongs to no op.

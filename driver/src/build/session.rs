@@ -11,6 +11,7 @@ use std::{mem, panic};
 use rustc_hash::FxHashMap;
 use stencil_dialects::ir::{self, Context};
 use stencil_dialects::prelude::{Attr, Builder, Loc, Type, Value, ops};
+use stencil_runtime::fork;
 
 use crate::error::Source;
 use crate::{Location, Program, Result};
@@ -79,6 +80,7 @@ pub fn make(work: impl FnOnce(&mut Session) -> ir::Result<Value>) -> Id {
 }
 
 fn always<T>(work: impl FnOnce(&mut Session) -> T) -> Option<T> {
+    let _hold = fork::hold();
     CURRENT.try_with(|current| current.borrow_mut().as_mut().map(work)).ok()?
 }
 
@@ -304,6 +306,7 @@ impl Session {
 #[track_caller]
 pub fn build(name: &str, write: impl FnOnce()) -> Result<Program> {
     static SESSIONS: AtomicU64 = AtomicU64::new(1);
+    let _hold = fork::hold();
     let (caller, context) = (panic::Location::caller(), Context::new());
     let loc = context.ctx().file_loc(caller.file(), caller.line(), caller.column());
     let module = context.new_module(loc);
@@ -327,7 +330,7 @@ pub fn build(name: &str, write: impl FnOnce()) -> Result<Program> {
     {
         // The session leaves the thread before the module that its pointers lead into is freed.
         let _leave = Finally(|| finished = CURRENT.replace(mem::take(&mut outer)));
-        write();
+        fork::allow(write);
     }
     let Session { program, params, source, error, .. } = finished.expect("the session was installed above");
     program.set_attr("params", context.ctx().array_attr(&params));

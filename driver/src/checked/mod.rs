@@ -5,24 +5,22 @@
 mod explain;
 
 use std::env;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use stencil_passes::{Cause, Sites, Watch};
 use stencil_runtime::aot::{Copies, fields_where};
 use stencil_runtime::{Arg, ArgError, Axis, FieldView, Memory, ParamKind, RunOptions, RunReport, Variant};
 
+use crate::once_map::OnceMap;
 use crate::{Check, Compiled, Error, Options, Program, Result, Target, artifact};
 use explain::Finding;
-
-type Slot = Arc<OnceLock<Result<Arc<Traced>>>>;
 
 #[derive(Debug)]
 pub(crate) struct Checker {
     check: Result<Check, String>,
     /// With no schedule, which could be impossible for the traced program.
     options: Options,
-    traced: Mutex<FxHashMap<(Watch, Variant), Slot>>,
+    traced: OnceMap<(Watch, Variant), Result<Arc<Traced>>>,
 }
 
 #[derive(Debug)]
@@ -38,7 +36,7 @@ impl Checker {
         let check =
             asked.map(|asked| asked.max(options.check)).map_err(|problem| format!("STENCIL_MLIR_CHECK {problem}"));
         let options = Options { pass_options: String::new(), ..options.clone() };
-        (check != Ok(Check::Off)).then(|| Self { check, options, traced: Mutex::default() })
+        (check != Ok(Check::Off)).then(|| Self { check, options, traced: OnceMap::default() })
     }
 
     pub fn call(&self, plain: &Compiled, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
@@ -87,13 +85,6 @@ impl Checker {
 
     fn traced(&self, program: &Program, watch: Watch, args: &[Arg]) -> Result<Arc<Traced>> {
         let variant = Variant::of(program.signature(), args)?;
-        let slot = self
-            .traced
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry((watch, variant.clone()))
-            .or_default()
-            .clone();
         let trace = || {
             program.with_ir(|_, module, op| {
                 let refuse = |diagnostics| program.source().error(diagnostics);
@@ -104,7 +95,7 @@ impl Checker {
                 Ok(Arc::new(Traced { compiled: Compiled::unchecked(traced, self.options.clone()), sites }))
             })
         };
-        slot.get_or_init(trace).clone()
+        self.traced.get_or_init(&(watch, variant.clone()), trace).clone()
     }
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use stencil_dialects::prelude::{Dim, Op, ops};
-use stencil_runtime::{Arg, ArgError, Error, FieldView, Table};
+use stencil_runtime::{Arg, ArgError, Error, FieldView, Table, interrupt};
 
 use super::array::Array;
 use super::code::{Action, Body, Code, Register, Step, axis_of};
@@ -24,6 +24,7 @@ type Words = SmallVec<[Word; 4]>;
 /// A chain of temps recurses once per link, so the stack grows by a segment whenever less than the reserve is left.
 const STACK_RESERVE: usize = 256 << 10;
 const STACK_SEGMENT: usize = 8 << 20;
+const BODIES_PER_POLL: u64 = 256;
 
 /// Gives the last value that each `watched` temp had at each point.
 pub fn run(
@@ -40,6 +41,7 @@ pub fn run(
         memos: Vec::new(),
         arrays: Vec::new(),
         journal: Journal::default(),
+        bodies_run: 0,
         watched: watched.map(|temp| (temp, Memo::new(1))).collect(),
     };
     for (number, (arg, &register)) in args.iter().zip(&code.body.arguments).enumerate() {
@@ -62,6 +64,7 @@ struct Machine<'c, 'a> {
     memos: Vec<Memo>,
     arrays: Vec<Array>,
     journal: Journal<'a>,
+    bodies_run: u64,
     watched: FxHashMap<Register, Memo>,
 }
 
@@ -76,6 +79,10 @@ enum Temp<'c> {
 impl<'c, 'a> Machine<'c, 'a> {
     /// Runs a body whose arguments are set, and gives what it yields.
     fn run(&mut self, body: &'c Body) -> Result<Words> {
+        self.bodies_run += 1;
+        if self.bodies_run.is_multiple_of(BODIES_PER_POLL) {
+            interrupt::poll()?;
+        }
         for step in &body.steps {
             if let Action::Scalar(function) = &step.action {
                 let mut inputs = [0; 3];

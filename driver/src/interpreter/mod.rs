@@ -11,7 +11,7 @@ mod memory;
 mod reduce;
 mod scalar;
 
-use stencil_runtime::{Arg, ArgError, Memory};
+use stencil_runtime::{Arg, ArgError, Memory, fork};
 
 pub(crate) use memory::points;
 
@@ -47,8 +47,8 @@ impl Program {
             let (code, chosen) =
                 (code::Code::read(program).map_err(refuse)?, dump::choose(program, names).map_err(refuse)?);
             let register = |temp| code.registers[temp];
-            let seen =
-                machine::run(&code, args, chosen.iter().map(|(_, temp)| register(temp))).map_err(|error| *error)?;
+            let watched = chosen.iter().map(|(_, temp)| register(temp));
+            let seen = fork::allow(|| machine::run(&code, args, watched)).map_err(|error| *error)?;
             chosen
                 .iter()
                 .map(|(name, temp)| Ok(dump::assemble(name.clone(), *temp, &seen[&register(temp)].points())?))

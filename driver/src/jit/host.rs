@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use llvm_sys::target_machine::{LLVMGetDefaultTargetTriple, LLVMGetHostCPUFeatures, LLVMGetHostCPUName};
 
 use stencil_runtime::aot::Vectors;
+use stencil_runtime::fork;
 
 use super::take_message;
 
@@ -36,7 +37,7 @@ pub struct Host {
 /// Also readies LLVM's back ends.
 pub fn host() -> &'static Host {
     static HOST: OnceLock<Host> = OnceLock::new();
-    HOST.get_or_init(|| {
+    fork::get_or_init(&HOST, || {
         initialize_back_ends();
         // SAFETY: each of these returns a string that we own.
         unsafe {

@@ -7,7 +7,7 @@ use llvm_sys::core::LLVMCreateMemoryBufferWithMemoryRangeCopy;
 use llvm_sys::error::LLVMConsumeError;
 use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::*;
-use stencil_runtime::Entry;
+use stencil_runtime::{Entry, fork};
 
 use super::{check, host};
 use crate::Result;
@@ -23,6 +23,7 @@ unsafe impl Sync for Loaded {}
 impl Loaded {
     /// Links `object` against the runtime, and finds its host function, which is valid while the code is loaded.
     pub fn new(object: &[u8], entry: &str) -> Result<(Self, Entry)> {
+        let _hold = fork::hold();
         host();
         let entry = CString::new(entry).unwrap_or_default();
         // SAFETY: the JIT takes the buffer, which holds a copy of the object. `entry` names an `Entry` in it.
@@ -61,6 +62,7 @@ impl Loaded {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
+        let _hold = fork::hold();
         // SAFETY: the JIT is ours, and the executable that held this has gone, so none of its code runs.
         unsafe {
             let error = LLVMOrcDisposeLLJIT(self.0);

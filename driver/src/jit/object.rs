@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
 use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
 use llvm_sys::target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout};
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
@@ -15,6 +16,9 @@ use crate::{Error, Result};
 /// The code arrives fused, unrolled and vectorised, so most of `-O2` would only take time.
 const PASSES: &CStr =
     c"function(lower-expect,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
+
+/// The passes cut a host function into blocks of a few hundred instructions.
+const MOST_HOST_BLOCKS: u32 = 40;
 
 /// Compiles a module of the `llvm` dialect for `host`. Its function `entry` gets the name `symbol`.
 pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> Result<Vec<u8>> {
@@ -37,6 +41,9 @@ pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> R
 
         let options = Owned(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
         check(LLVMRunPasses(module.0, PASSES.as_ptr(), machine.0, options.0))?;
+        if LLVMCountBasicBlocks(function) > MOST_HOST_BLOCKS {
+            keep_values_in_memory(function, &machine, &options)?;
+        }
 
         let (mut message, mut buffer) = (null_mut(), null_mut());
         let kind = LLVMCodeGenFileType::LLVMObjectFile;
@@ -46,6 +53,27 @@ pub fn object_file(module: &Module, host: &Host, entry: &str, symbol: &str) -> R
         let buffer = Owned(buffer, LLVMDisposeMemoryBuffer);
         Ok(std::slice::from_raw_parts(LLVMGetBufferStart(buffer.0).cast(), LLVMGetBufferSize(buffer.0)).to_vec())
     }
+}
+
+/// Gives the values that cross blocks stack slots. Allocating registers takes as long as their number times the blocks'.
+///
+/// # Safety
+/// `function` must be a live host function.
+unsafe fn keep_values_in_memory(
+    function: LLVMValueRef,
+    machine: &Owned<LLVMOpaqueTargetMachine>,
+    options: &Owned<LLVMOpaquePassBuilderOptions>,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the function, which has this attribute. No pass would run on it with that.
+    unsafe {
+        let (place, name) = (llvm_sys::LLVMAttributeFunctionIndex, "optnone");
+        let kind = LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len());
+        let attribute = LLVMGetEnumAttributeAtIndex(function, place, kind);
+        LLVMRemoveEnumAttributeAtIndex(function, place, kind);
+        check(LLVMRunPassesOnFunction(function, c"reg2mem".as_ptr(), machine.0, options.0))?;
+        LLVMAddAttributeAtIndex(function, place, attribute);
+    }
+    Ok(())
 }
 
 fn target_machine(host: &Host) -> Result<Owned<LLVMOpaqueTargetMachine>> {

@@ -62,6 +62,12 @@ impl Setting {
         }
         let (threads, is_static) = (random.pick(&[1, 1, 2, 3, 5]), random.percent(30));
         let check = if random.percent(3) { random.pick(&[Check::Reads, Check::Finite]) } else { Check::Off };
+        // Generated programs are too small to meet these limits by themselves.
+        for key in ["stores", "slots"] {
+            if random.percent(25) {
+                options.pass_options += &format!(" {key}={}", random.pick(&[1, 2, 4]));
+            }
+        }
         Self { options, threads, is_static, may_be_refused, check }
     }
 }

@@ -15,6 +15,7 @@
 
 use stencil_dialects::prelude::*;
 
+use super::interrupt::inherit_bound;
 use super::lanes::Lanes;
 use crate::analysis::varying::shares_counter;
 use crate::llvm::LowLevel;
@@ -73,7 +74,9 @@ impl Lanes {
         let counter = body.addi(counter, if counter.ty().lanes().is_some() { widened(step) } else { step });
         let unfinished = body.andi(unfinished, body.less(widened(counter), stops));
         let body = body.scf_yield(&[vec![counter, unfinished], next].concat());
-        self.define(&op.results(), &builder.while_blocks(&state, test, Some(body)).results()[2..]);
+        let new = builder.while_blocks(&state, test, Some(body));
+        inherit_bound(op, new);
+        self.define(&op.results(), &new.results()[2..]);
     }
 
     /// The first count from `counter` on at which an unfinished lane has started, and the lanes that have by then.

@@ -2,12 +2,14 @@
 
 mod edges;
 mod inner_loops;
+mod interrupt;
 mod lanes;
 mod loads;
 mod outline;
 mod transpose;
 mod vectorize;
 
+pub use interrupt::leave_kernels;
 pub use outline::outline;
 pub use transpose::transpose_scans;
 pub use vectorize::vectorize;

@@ -8,7 +8,8 @@
 
 use stencil_dialects::prelude::*;
 
-use crate::analysis::stage::{ALONG, SHRINK, TILES};
+use super::interrupt::{is_own_loop, poll_in, unbounded_loops};
+use crate::analysis::stage::{ALONG, SHRINK};
 use crate::layout::ROW_ALIGNMENT;
 use crate::llvm::LowLevel;
 use crate::outline::{Pieces, Site, digits, sites};
@@ -61,10 +62,10 @@ fn outline_kernel(module: Op, site: &Site) {
     let (sizes, grid) = cut_into_tiles(module, site);
     let tiles = Pieces::total(host, &grid);
     let is_untiled = |op: &Op| op.attr(ALONG).and_then(Attr::as_dim).is_some_and(|dim| domain.along(dim).is_none());
-    let is_own_loop = |op: &Op| op.is_loop() && op.attr(ALONG).or(op.attr(TILES)).is_none();
-    let depth = if kernel.descendants().iter().any(|op| is_untiled(op) || is_own_loop(op)) { USUAL_DEPTH } else { 1 };
+    let depth = if kernel.descendants().iter().any(|op| is_untiled(op) || is_own_loop(*op)) { USUAL_DEPTH } else { 1 };
     let points = sizes.iter().fold(host.muli(tiles, host.index(depth)), |points, &size| host.muli(points, size));
 
+    let unbounded = unbounded_loops(kernel);
     let inputs = [ctx.pointer(0), ctx.int(64), ctx.int(64), ctx.pointer(0)];
     let function = host.new_block(&inputs);
     let body = function.block();
@@ -85,6 +86,7 @@ fn outline_kernel(module: Op, site: &Site) {
         site.move_body(builder, &bounds.collect::<Vec<_>>());
     });
     function.op("llvm.return", &[], &[], &[]);
+    poll_in(&unbounded, body, host, module);
     let (env, _) = site.capture(body, |builder, number, ty| builder.load_number(builder.word(body.arg(0), number), ty));
     let function = Builder::before(site.host).with_loc(kernel.loc()).function(&site.symbol, &inputs, None, Some(body));
     function.set_attr("linkage", ctx.parse_attr("#llvm.linkage<internal>"));

@@ -29,7 +29,7 @@ pub fn transpose_scans(program: ops::Program, options: &Options) -> Result<()> {
         .into_iter()
         .for_each(|op| op.move_before(*first));
     let buffers = ops::Alloc::among(program.body().ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0);
-    let mut transposer = Transposer { program, buffers, transposed: FxHashMap::default() };
+    let mut transposer = Transposer { first: *first, buffers, transposed: FxHashMap::default() };
     for stages in kernels(program)? {
         transposer.transposed.clear();
         let mut copies_out = Vec::new();
@@ -116,7 +116,8 @@ impl Grain {
 }
 
 struct Transposer {
-    program: ops::Program,
+    /// The program's first stage.
+    first: Op,
     buffers: i64,
     /// For temporaries, which are written only once: their copies in this kernel.
     transposed: FxHashMap<Value, Value>,
@@ -125,7 +126,7 @@ struct Transposer {
 impl Transposer {
     fn new_buffer(&mut self, like: Value, domain: &Domain) -> Value {
         self.buffers += 1;
-        Builder::before(*Producer::all_in(self.program)[0]).alloc(like.ty(), domain, self.buffers - 1)
+        Builder::before(self.first).alloc(like.ty(), domain, self.buffers - 1)
     }
 
     fn copy_in(&mut self, grain: &Grain) {
@@ -144,7 +145,7 @@ impl Transposer {
                 continue;
             }
             let copy = self.transposed.get(&field).copied().unwrap_or_else(|| {
-                let early = Builder::before(*Producer::all_in(self.program)[0]);
+                let early = Builder::before(self.first);
                 let clip = |&used: &Range| match columns.along(used.dim).filter(|own| own.dim != levels) {
                     Some(Range { dim, start, stop }) => {
                         Range { dim, start: early.maxsi(start, used.start), stop: early.minsi(stop, used.stop) }
@@ -153,7 +154,10 @@ impl Transposer {
                 };
                 let domain = used.iter().map(clip).collect();
                 let copy = self.new_buffer(field, &domain);
-                grain.copy(builder, field, copy, &domain, [levels, grain.row]);
+                let store = grain.copy(builder, field, copy, &domain, [levels, grain.row]);
+                if self.first == *stage {
+                    self.first = store.temp().def().expect("a copy is an apply");
+                }
                 copy
             });
             let temp = builder.load(copy);

@@ -31,6 +31,7 @@ use stencil_dialects::prelude::*;
 use self::cone::Cones;
 use self::cost::Choice;
 use self::loops::Loops;
+use self::placement::Batch;
 use self::stage::{Stage, inside};
 use crate::analysis::machine::Machine;
 use crate::analysis::paths::{Distance, Paths};
@@ -57,7 +58,7 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
         return Err(program.error(format!("option `place`: nothing that the program needs is defined at {place}")));
     }
     let machine = Machine::new(program, options);
-    lower_reductions(program);
+    lower_reductions(program, options);
     skip_own_slots(program.descendants(), &machine);
     simplify(program);
 
@@ -80,6 +81,9 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
         statement: 0,
         buffers: ops::Alloc::among(program.body().ops()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0),
         loops: Loops::default(),
+        batch: Batch::default(),
+        scans: FxHashMap::default(),
+        used_parts: FxHashMap::default(),
     };
     fuser.run()?;
     fuser.emit();
@@ -105,6 +109,10 @@ struct Fuser<'a> {
     statement: usize,
     buffers: i64,
     loops: Loops,
+    batch: Batch,
+    /// The number of scans in each phase.
+    scans: FxHashMap<usize, usize>,
+    used_parts: FxHashMap<Value, Domain>,
 }
 
 struct PlacedStore {
@@ -124,8 +132,8 @@ impl Fuser<'_> {
                 View::Load(_) | View::Apply(_) | View::Scan(_) | View::Column(_) if !op.is_used() => self.erase(op),
                 View::Load(load) => self.load(load),
                 _ if op.is_mark() => {
-                    let earliest = self.stages.iter().map(|stage| stage.level.phase).max().unwrap_or(0);
-                    self.loops.pass(op, earliest.max(self.loops.last_phase()) + 1);
+                    self.loops.pass(op, self.unused_phase());
+                    self.batch.restart();
                     self.statement += 1;
                 }
                 _ => Producer::of(op).map_or(Ok(()), |producer| self.producer(producer))?,
@@ -146,15 +154,22 @@ impl Fuser<'_> {
     }
 
     fn add_output(&mut self, stage: usize, temp: Value, field: Value, domain: &Domain, loc: Loc) {
+        let is_new = !self.stages[stage].writes(field);
         self.stages[stage].add_output(temp, field, domain, loc);
-        self.stores.push(PlacedStore { field, stage, statement: self.statement });
+        // A later store of the field in the same stage already orders all that this one would.
+        if is_new {
+            self.stores.push(PlacedStore { field, stage, statement: self.statement });
+        }
     }
 
     /// A stage reads before it writes, so what it reads of the store's result must come from the stored temp.
     fn forward(&mut self, store: ops::Store, domain: &Domain, stage: usize) {
         for load in self.loads.clone() {
+            if !self.machine.may_share_memory(load.field(), store.field()) {
+                continue;
+            }
             let readers = self.accesses_in(load.temp(), stage);
-            if readers.is_empty() || !self.machine.may_share_memory(load.field(), store.field()) {
+            if readers.is_empty() {
                 continue;
             }
             let builder = Builder::before(*store);
@@ -177,7 +192,8 @@ impl Fuser<'_> {
     }
 
     fn used_part(&mut self, field: Value) -> Domain {
-        used_part(field).unwrap_or_else(|| empty_domain(&field.ty().dims(), &mut self.symbolic))
+        let find = || used_part(field).unwrap_or_else(|| empty_domain(&field.ty().dims(), &mut self.symbolic));
+        self.used_parts.entry(field).or_insert_with(find).clone()
     }
 
     fn load(&mut self, load: ops::Load) {

@@ -12,6 +12,25 @@ use crate::options::Fusion;
 
 /// LLVM's time grows with the square of the loops in a function, so a kernel ends after so many steps.
 pub const MOST_STEPS: usize = 24;
+/// So many independent scans hide each other's latency, and more would only compete for registers.
+const MOST_SCANS: usize = 8;
+
+/// The stores that may share kernels, while all earlier ones run in earlier phases. There are only so many, as LLVM's
+/// time also grows with the square of the values that are alive at once.
+#[derive(Default)]
+pub struct Batch {
+    last_phase: usize,
+    /// The results of one op count once, since they gain nothing by being apart.
+    stored: Vec<Option<Op>>,
+    scans: usize,
+}
+
+impl Batch {
+    /// For where no kernel can go on anyway.
+    pub fn restart(&mut self) {
+        *self = Self { last_phase: self.last_phase, ..Self::default() };
+    }
+}
 
 /// How long before the end of the program a stage runs. Stages of one level do not depend on each other.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +48,8 @@ pub struct Work {
     sweep: Option<Sweep>,
     halo: Option<Tiling>,
     has_arrays: bool,
+    /// It may run in no later phase.
+    last_phase: usize,
     /// The stages that it must not come after, each with how far apart the points are that depend on each other.
     before: Vec<(usize, Distance)>,
 }
@@ -37,7 +58,28 @@ impl Fuser<'_> {
     fn work(&self, dims: Vec<Dim>, sweep: Option<Sweep>) -> Work {
         let mut column_dims = self.machine.horizontal(&dims);
         column_dims.retain(|&dim| sweep.is_none_or(|sweep| sweep.dim != dim));
-        Work { dims, column_dims, sweep, halo: None, has_arrays: false, before: Vec::new() }
+        let last_phase = self.loops.last_phase();
+        Work { dims, column_dims, sweep, halo: None, has_arrays: false, last_phase, before: Vec::new() }
+    }
+
+    /// A phase that no stage has yet, and that is earlier than all.
+    pub(super) fn unused_phase(&self) -> usize {
+        self.stages.iter().map(|stage| stage.level.phase).fold(self.loops.last_phase(), usize::max) + 1
+    }
+
+    /// Counts a store of an op's result, and keeps the work for it within the batch.
+    fn join_batch(&mut self, op: Option<Op>, work: &mut Work) {
+        if !self.batch.stored.contains(&op) {
+            let is_scan = op.and_then(ops::Scan::of).is_some();
+            if self.batch.stored.len() == self.machine.options.stores || is_scan && self.batch.scans == MOST_SCANS {
+                self.batch = Batch { last_phase: self.unused_phase(), ..Batch::default() };
+                // Their readers now come after every store that is still to be placed.
+                self.loads.clear();
+            }
+            self.batch.stored.push(op);
+            self.batch.scans += usize::from(is_scan);
+        }
+        work.last_phase = work.last_phase.max(self.batch.last_phase);
     }
 
     pub(super) fn place_store(&mut self, field: Value, temp: Value) -> usize {
@@ -50,6 +92,7 @@ impl Fuser<'_> {
         };
         let sweep = temp.def().and_then(ops::Scan::of).filter(is_only_stored).map(Sweep::of);
         let mut work = self.work(field.ty().dims(), sweep);
+        self.join_batch(temp.def(), &mut work);
         work.before = self.later_users(field);
         temp.def().into_iter().for_each(|op| self.precede_overwriters(op, &mut work));
         self.place(work)
@@ -74,6 +117,9 @@ impl Fuser<'_> {
     /// For a column, some of whose arrays live in `fields`. No other stage may use an array until it has finished.
     pub(super) fn place_column(&mut self, column: ops::Column, fields: &[Value]) -> usize {
         let mut work = Work { has_arrays: !column.arrays().is_empty(), ..self.work(column.dims(), None) };
+        if !fields.is_empty() {
+            self.join_batch(Some(*column), &mut work);
+        }
         let apart = |(stage, distance): (usize, Distance)| (stage, distance.max(Distance::Column));
         for temp in column.results() {
             let (readers, is_array) = (self.readers(temp), ops::Array::behind(temp).is_some());
@@ -87,8 +133,19 @@ impl Fuser<'_> {
     }
 
     pub(super) fn place_producer(&mut self, op: Op) -> usize {
-        let work = self.work_of(op);
-        self.place(work)
+        let mut work = self.work_of(op);
+        if work.sweep.is_none() {
+            return self.place(work);
+        }
+        // Scans that feed one store are limited as stores are.
+        let has_room = |phase: &usize| self.scans.get(phase).is_none_or(|&count| count < self.machine.options.stores);
+        let phase = self.destination(&work).0.phase;
+        if !has_room(&phase) {
+            work.last_phase = (phase..).find(has_room).expect("some phase has no scans");
+        }
+        let stage = self.place(work);
+        *self.scans.entry(self.stages[stage].level.phase).or_default() += 1;
+        stage
     }
 
     /// A halo stage ahead of all the op's readers, in their kernel.
@@ -173,8 +230,7 @@ impl Fuser<'_> {
                 Level { step: level.step + 1, ..level }
             }
         };
-        let mut level =
-            work.before.iter().map(earliest).fold(Level { phase: self.loops.last_phase(), step: 0 }, Level::max);
+        let mut level = work.before.iter().map(earliest).fold(Level { phase: work.last_phase, step: 0 }, Level::max);
         let mut bound = work.before.iter().map(|&(number, _)| number).filter(|&n| self.stages[n].level == level);
         if let Some(first) = bound.next() {
             if bound.all(|number| number == first) {

@@ -109,6 +109,10 @@ impl Stage {
         }
     }
 
+    pub fn writes(&self, field: Value) -> bool {
+        self.outputs.iter().any(|output| output.field == field)
+    }
+
     /// Makes the stage store a temp, whose producer is yet to be inlined.
     pub fn add_output(&mut self, temp: Value, field: Value, domain: &Domain, loc: Loc) {
         let (point, builder) = (self.point(), Builder::before(self.terminator()).with_loc(loc));

@@ -29,7 +29,7 @@ use self::prefetch_columns::prefetch_columns;
 use self::prefetch_thin::prefetch_thin;
 use self::storage::{Arguments, Storage};
 use self::temporaries::Arena;
-use self::transpose::lower_transpose;
+use self::transpose::{MOST_INLINE, call_transpose, lower_transpose};
 use crate::analysis::machine::Machine;
 use crate::analysis::stage::{STREAMS, TRANSPOSE};
 use crate::distribute::Ranks;
@@ -64,6 +64,7 @@ fn lower_program(module: Op, program: ops::Program, symbol: &str, options: &Opti
         storages: FxHashMap::default(),
         range: builder.alloca(ctx.int(64), builder.i64(2)),
         messages: 0,
+        shares_transposes: program.descendants().iter().filter(|op| op.attr(TRANSPOSE).is_some()).count() > MOST_INLINE,
         split: Ranks::of(program)?.map(|ranks| ranks.dims()).unwrap_or_default(),
     };
     let mut arguments = Arguments::new(builder, body.arg(0));
@@ -109,6 +110,7 @@ struct Host<'a> {
     /// Where the runtime returns a table's range.
     range: Value,
     messages: usize,
+    shares_transposes: bool,
     /// The dimensions by the numbers that exchanges give them.
     split: Vec<Dim>,
 }
@@ -130,7 +132,10 @@ impl Host<'_> {
             prefetch_columns(kernel, &self.storages);
         }
         for copy in ops::For::among(kernel.descendants()).filter(|op| op.attr(TRANSPOSE).is_some()) {
-            lower_transpose(copy, &self.storages, self.machine.options.vector_bits);
+            match self.shares_transposes {
+                true => call_transpose(copy, &self.storages, options.vector_bits, self.module),
+                false => lower_transpose(copy, &self.storages, options.vector_bits),
+            };
         }
         prefetch_rows(kernel, &self.storages, &self.machine, options.prefetch);
         prefetch_thin(kernel, &self.storages, &self.machine, options.prefetch);
@@ -184,12 +189,13 @@ impl Host<'_> {
             View::Require(require) => {
                 let domain = require.domain().reordered(&require.memory().ty().dims());
                 let param = builder.i64(require.memory().number() as i64);
-                builder.when(builder.all(domain.iter().map(|range| builder.less(range.start, range.stop))), |inner| {
-                    for (axis, range) in domain.iter().enumerate() {
-                        let arguments = [self.launch, param, inner.i64(axis as i64), range.start, range.stop];
-                        inner.call_runtime(module, "require", &arguments, None);
-                    }
-                });
+                // An empty range asks for nothing. A branch for each argument would take quadratic time to lower.
+                let has_points = builder.all(domain.iter().map(|range| builder.less(range.start, range.stop)));
+                for (axis, range) in domain.iter().enumerate() {
+                    let stop = has_points.map_or(range.stop, |test| builder.select(test, range.stop, range.start));
+                    let arguments = [self.launch, param, builder.i64(axis as i64), range.start, stop];
+                    builder.call_runtime(module, "require", &arguments, None);
+                }
                 op.erase();
             }
             View::Check(check) => {

@@ -15,6 +15,7 @@ mod wave;
 
 use std::cell::Cell;
 
+use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use self::buffers::Buffers;
@@ -35,18 +36,23 @@ use crate::simplify::erase_dead;
 
 pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
     let machine = Machine::new(program, options);
-    lower_reductions(program);
+    lower_reductions(program, options);
     let kernels = kernels(program)?;
     let allocs: Vec<_> = ops::Alloc::among(program.body().ops()).collect();
     let next_number = Cell::new(allocs.iter().map(|alloc| alloc.buffer() + 1).max().unwrap_or(0));
+    let mut local = FxHashMap::<_, Vec<_>>::default();
+    allocs.into_iter().for_each(|alloc| local.entry(alloc.attr(stage::KERNEL)).or_default().push(alloc));
     let mut marks = program.body().ops().into_iter().filter(|op| op.is_mark()).peekable();
     let end = Builder::at_end(program.body(), program.loc());
+    let mut first_kernel = None;
     for stages in kernels {
+        first_kernel =
+            first_kernel.or_else(|| program.body().ops().into_iter().find(|&op| ops::Kernel::of(op).is_some()));
         while let Some(mark) = marks.next_if(|mark| mark.is_before(*stages[0])) {
             end.adopt(mark);
         }
         let halos = Halo::all_in(&stages, &machine)?;
-        if let Some(tiling) = Tiling::of(program, &stages, &halos, &machine)? {
+        if let Some(tiling) = Tiling::of(program, first_kernel, &stages, &halos, &machine)? {
             check_tiles_are_independent(&stages, &tiling.dims(), &machine)?;
             let schedule = asked_for(&stages)?;
             let slides = options.with(&schedule).map_err(|problem| stages[0].error(problem))?.slide;
@@ -57,7 +63,7 @@ pub fn lower_to_loops(program: ops::Program, options: &Options) -> Result<()> {
                 explain(program, &stages, &waves, &machine);
             }
             let (tile, body) = tiling.open(&describe(program, &stages), &schedule);
-            let own = allocs.iter().copied().filter(|alloc| alloc.attr(stage::KERNEL) == stages[0].attr(stage::KERNEL));
+            let own = local.remove(&stages[0].attr(stage::KERNEL)).into_iter().flatten();
             let buffers = Buffers::new(&tile, &halos, &waves, own, body, &next_number)?;
             for (number, wave) in waves.iter().enumerate() {
                 let stage = wave.members[0].stage;

@@ -30,6 +30,8 @@ struct Cut {
 
 pub struct Tiling {
     program: ops::Program,
+    /// Bounds and plans are computed ahead of the program's first kernel, if it has one yet.
+    first_kernel: Option<Op>,
     first: Producer,
     cuts: Vec<Cut>,
     is_gpu: bool,
@@ -80,7 +82,13 @@ impl Tile {
 
 impl Tiling {
     /// None if the stages are all halos, which then serve nothing.
-    pub fn of(program: ops::Program, stages: &[Producer], halos: &[Halo], machine: &Machine) -> Result<Option<Self>> {
+    pub fn of(
+        program: ops::Program,
+        first_kernel: Option<Op>,
+        stages: &[Producer],
+        halos: &[Halo],
+        machine: &Machine,
+    ) -> Result<Option<Self>> {
         let own: Vec<_> = stages.iter().copied().filter(|stage| !stage.is_halo()).collect();
         let Some(&first) = own.iter().find(|stage| stage.attr(stage::TRANSPOSE).is_none()).or(own.first()) else {
             return Ok(None);
@@ -99,7 +107,8 @@ impl Tiling {
 
         let (dims, domains): (Vec<_>, Vec<_>) =
             (sizes.iter().map(|size| size.0).collect(), own.iter().map(|stage| stage.domain()).collect());
-        let hull = hull_of_domains(&domains, &dims, &mut Symbolic::new(ahead_of_kernels(program, first.loc())));
+        let host = first_kernel.map_or(Builder::at_end(program.body(), first.loc()), Builder::before);
+        let hull = hull_of_domains(&domains, &dims, &mut Symbolic::new(host.with_loc(first.loc())));
         let cut =
             |axis: usize| Cut { all: hull[axis], size: sizes[axis].1, patch: patches[axis], threads: threads[axis] };
         let cuts: Vec<_> = (0..dims.len()).map(cut).collect();
@@ -112,7 +121,15 @@ impl Tiling {
         if !machine.is_gpu() && cuts.iter().filter(|cut| cut.patch > 1 || Some(cut.all.dim) == planned).count() > 1 {
             return Err(first.error("a patch runs along one dimension, which on a mesh is that of its tables"));
         }
-        Ok(Some(Self { program, first, cuts, is_gpu: machine.is_gpu(), has_halos: !halos.is_empty(), table }))
+        Ok(Some(Self {
+            program,
+            first_kernel,
+            first,
+            cuts,
+            is_gpu: machine.is_gpu(),
+            has_halos: !halos.is_empty(),
+            table,
+        }))
     }
 
     pub fn dims(&self) -> Vec<Dim> {
@@ -141,7 +158,7 @@ impl Tiling {
             axes: Vec::new(),
             exists: Vec::new(),
             plan: None,
-            host: ahead_of_kernels(self.program, kernel.loc()),
+            host: Builder::before(self.first_kernel.unwrap_or(*kernel)).with_loc(kernel.loc()),
         };
         for (cut, &own) in self.cuts.iter().zip(kernel.tile().iter()) {
             let mut axis =
@@ -237,11 +254,6 @@ fn per_tiled_loop(stage: Producer, name: &str, applies: bool, most: i64) -> Resu
     let entries =
         entries.ok_or_else(|| stage.error(format!("`{name}` needs an entry of 1 to {most} per dimension")))?;
     Ok(loops.into_iter().zip(entries).filter(|((_, size), _)| *size > 0).map(|(_, entry)| entry).collect())
-}
-
-fn ahead_of_kernels(program: ops::Program, loc: Loc) -> Builder {
-    let first = ops::Kernel::among(program.body().ops()).next();
-    first.map_or(Builder::at_end(program.body(), loc), |kernel| Builder::before(*kernel).with_loc(loc))
 }
 
 /// The number of the tile that holds a position.

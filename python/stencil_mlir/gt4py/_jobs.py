@@ -1,6 +1,7 @@
 """Generates code on background threads, off the GIL, so that `Program.compile` of many variants is parallel."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -9,6 +10,7 @@ from gt4py.next import config
 from gt4py.next.otf import compiled_program
 
 _pool: ThreadPoolExecutor | None = None
+_lock = threading.Lock()
 
 
 def start(job: Callable[[], None], label: str) -> Future[Any] | None:
@@ -17,18 +19,20 @@ def start(job: Callable[[], None], label: str) -> Future[Any] | None:
     if config.BUILD_JOBS <= 0 or config.BUILD_JOBS_MODE is not config.BuildJobsMode.PROCESS:
         job()  # GT4Py was asked to be serial, or has put us on a thread of its own.
         return None
-    _pool = _pool or ThreadPoolExecutor(config.BUILD_JOBS, thread_name_prefix="stencil-mlir")
-    future: Future[Any] = _pool.submit(job)
-    compiled_program._ongoing_compilations[future] = label
+    with _lock:
+        _pool = _pool or ThreadPoolExecutor(config.BUILD_JOBS, thread_name_prefix="stencil-mlir")
+        future: Future[Any] = _pool.submit(job)
+        compiled_program._ongoing_compilations[future] = label
     return future
 
 
 def _finish_all() -> None:
-    """A child of `fork` would wait for ever on what a thread of its parent had half done."""
+    """A child of `fork` would wait for ever on its parent's jobs. No new one starts until the fork is over."""
     global _pool
+    _lock.acquire()
     pool, _pool = _pool, None
     if pool is not None:
         pool.shutdown()
 
 
-os.register_at_fork(before=_finish_all)
+os.register_at_fork(before=_finish_all, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -13,7 +13,7 @@ const OLDEST_PTX: &str = "7.8";
 /// Starts the driver, and gives its version: 12040 is CUDA 12.4. No other driver call may come first.
 pub(super) fn version() -> Result<i32> {
     static STARTED: OnceLock<Result<i32>> = OnceLock::new();
-    STARTED.get_or_init(start).clone()
+    crate::fork::get_or_init(&STARTED, start).clone()
 }
 
 fn start() -> Result<i32> {

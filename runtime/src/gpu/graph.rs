@@ -9,24 +9,25 @@ use super::module::Module;
 use super::stream::{OwnStream, Stream};
 use super::sys::{self, CUgraph, CUgraphExec, CUresult, CUstreamCaptureMode};
 use super::{check, lock};
-use crate::Result;
+use crate::memo::{Store, hash_of};
+use crate::{Result, fork};
 use std::sync::{Mutex, OnceLock};
 use std::{env, ptr};
 
-/// Enough for buffers that swap, in each of a few substeps.
-const REMEMBERED: usize = 16;
+/// What a launch in a graph counts for. The driver does not tell, so this is far more than its parameters take.
+const LAUNCH_BYTES: usize = 64 << 10;
 /// The first driver with this form of `cuGraphAddKernelNode`.
 const OLDEST_DRIVER: i32 = 12_000;
 
 /// True unless `STENCIL_CUDA_GRAPHS` is 0.
 pub(super) fn by_default() -> bool {
     static ENABLED: OnceLock<bool> = OnceLock::new();
-    *ENABLED.get_or_init(|| env::var_os("STENCIL_CUDA_GRAPHS").is_none_or(|value| value != "0"))
+    *fork::get_or_init(&ENABLED, || env::var_os("STENCIL_CUDA_GRAPHS").is_none_or(|value| value != "0"))
 }
 
-/// The recent calls of one module, the latest first.
+/// The recent calls of one module.
 #[derive(Default)]
-pub(super) struct Graphs(Mutex<Vec<Recent>>);
+pub(super) struct Graphs(Mutex<Store<Recent>>);
 
 struct Recent {
     /// Runs of one graph wait for each other, so streams do not share graphs.
@@ -43,14 +44,14 @@ impl Graphs {
     /// As for [`Module::launch`] of each, and `module` must be the same in every call.
     pub unsafe fn replay(&self, module: &Module, launches: &Launches, stream: Stream) -> Result<bool> {
         let mut recent = lock(&self.0);
-        let Some(at) = recent.iter().position(|call| call.stream == stream && call.launches == *launches) else {
-            recent.truncate(REMEMBERED - 1);
-            recent.insert(0, Recent { stream, launches: launches.clone(), graph: None });
+        let hash = hash_of((stream, launches));
+        let Some(call) = recent.find(hash).filter(|call| call.stream == stream && call.launches == *launches) else {
+            let call = Recent { stream, launches: launches.clone(), graph: None };
+            recent.insert(hash, call, |call| call.launches.len() * LAUNCH_BYTES);
             return Ok(false);
         };
-        recent[..=at].rotate_right(1);
         // Whatever is wrong with a launch shows when it is queued alone, under its kernel's name.
-        let Some(graph) = recent[0].graph.get_or_insert_with(|| Graph::build(module, launches)) else {
+        let Some(graph) = call.graph.get_or_insert_with(|| Graph::build(module, launches)) else {
             return Ok(false);
         };
         // SAFETY: the handles are alive, the lock keeps other threads off the graph, and the caller vouches for it.
@@ -59,7 +60,7 @@ impl Graphs {
 
     /// The module's context must be current.
     pub fn clear(&self) {
-        lock(&self.0).clear();
+        *lock(&self.0) = Store::default();
     }
 }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use std::{ffi::c_void, iter, ptr};
 
 /// For each launch: the kernel's number, the grid, the block, the number of parameters, and those.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Hash)]
 pub(super) struct Launches {
     words: Vec<u64>,
     count: usize,

@@ -27,9 +27,9 @@ pub(crate) use pack::DeviceMessages;
 pub use stream::Stream;
 pub(crate) use workspace::DeviceCopy;
 
+use crate::fork::lock;
 use crate::{Error, Result};
 use std::ffi::CStr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use sys::CUresult;
 
 /// Turns the driver's status into an error that continues "CUDA failed to ".
@@ -46,9 +46,4 @@ fn describe(status: CUresult) -> String {
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
     format!("{} (error {})", text.to_string_lossy(), status as u32)
-}
-
-/// Every list behind a lock here is valid at all times, so poison means nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,7 @@ use crate::Result;
 use std::{ops::Deref, ptr};
 
 /// A CUDA stream. The default is the legacy default stream.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stream(usize);
 
 impl Stream {

@@ -74,6 +74,10 @@ impl Halo {
         Ok(Self { starts, neighbors: List::of(0, &neighbors)?, slots: List::of(0, &slots)?, locals })
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.lists().map(List::bytes).sum()
+    }
+
     /// In the order of the results of `neighbor.halo`.
     pub fn lists(&self) -> impl Iterator<Item = &List> {
         [&self.starts, &self.neighbors, &self.slots].into_iter().chain(&self.locals)

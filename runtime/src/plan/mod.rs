@@ -16,7 +16,7 @@ use crate::gpu::{DeviceBuffer, GpuCall, PerDevice};
 use crate::{DType, Element, Field, Result};
 use std::ops::Range;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
     /// Not empty.
     pub rows: Range<i64>,
@@ -57,6 +57,10 @@ impl List {
         let mut list = Self::zeros(T::DTYPE, first..first + numbers.len() as i64)?;
         list.as_slice_mut().copy_from_slice(numbers);
         Ok(list)
+    }
+
+    fn bytes(&self) -> usize {
+        self.numbers.as_bytes().len()
     }
 
     pub fn as_slice<T: Element>(&self) -> &[T] {

@@ -49,7 +49,12 @@ impl Order {
     }
 
     pub fn halo(&self, reads: &Reads) -> Result<Arc<Halo>> {
-        self.halos.try_get(reads.key(), || Halo::new(self, reads).map(Arc::new))
+        self.halos.try_get(reads.key(), |halo| halo.bytes(), || Halo::new(self, reads).map(Arc::new))
+    }
+
+    /// The memory that it and its halos take.
+    pub fn bytes(&self) -> usize {
+        self.firsts.bytes() + self.halos.bytes(|halo| halo.bytes())
     }
 }
 

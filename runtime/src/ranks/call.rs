@@ -68,7 +68,9 @@ impl Decomposition {
             let planned = self.arguments(sharing, args, &halos, device);
             own = all_succeed(all, planned.and_then(|own| executable.check_extents(&own).map(|()| own)))?;
             if state.plans.len() >= MOST_PLANS {
-                state.plans.clear();
+                // Forgetting all, or the oldest, would leave nothing for a cycle of calls that is just too long.
+                let victim = state.plans.keys().nth(hash(state.planned) as usize % MOST_PLANS).cloned();
+                victim.and_then(|key| state.plans.remove(&key));
             }
             state.planned += 1;
             state.plans.insert(key.clone(), (state.planned, halos));

@@ -65,10 +65,23 @@ fn a_repeated_call_is_a_graph_and_a_changed_one_is_not_stale() {
 }
 
 #[test]
+fn a_long_cycle_of_calls_runs_as_graphs() {
+    on_gpu(|| {
+        let (gather, mut out, options) = (Gather::new(), blank(), options(Stream::default(), true));
+        for round in 0..2 {
+            for edges in 1..=EDGES {
+                assert_eq!(gather.run(&mut out, 0.5, edges, &options), round > 0);
+            }
+        }
+        check(&out, 0.5, EDGES);
+    });
+}
+
+#[test]
 fn old_graphs_are_dropped_and_arguments_are_still_checked() {
     on_gpu(|| {
         let (gather, mut out, options) = (Gather::new(), blank(), options(Stream::default(), true));
-        for scale in (0..40).chain([0]).map(f64::from) {
+        for scale in (0..200).map(f64::from) {
             assert_eq!([(); 2].map(|()| gather.run(&mut out, scale, EDGES, &options)), [false, true]);
             check(&out, scale, EDGES);
         }

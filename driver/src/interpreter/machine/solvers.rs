@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use stencil_dialects::prelude::{Dim, Op, ops};
-use stencil_runtime::Error;
+use stencil_runtime::{Error, interrupt};
 
 use super::{Machine, Result, Temp, Words, describe};
 use crate::interpreter::code::{Body, Register, Step};
@@ -69,6 +69,7 @@ impl<'c> Machine<'c, '_> {
             if !goes_on {
                 return Ok(());
             }
+            interrupt::poll()?;
             self.run(body)?;
             (state, turns) = (&body.yielded, turns + 1);
         }

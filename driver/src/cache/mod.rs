@@ -6,6 +6,8 @@
 //!
 //! Entries are code that we run. So a folder that we make is private, and only the entries of this user and of root count.
 
+mod eviction;
+
 use std::fs::{self, DirBuilder, File};
 use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Write};
@@ -25,13 +27,13 @@ type Key = [u8; 32];
 
 pub(crate) fn load_or_build(program: &Program, options: &Options, variant: &Variant) -> Result<Artifact> {
     let Some(folder) = &options.cache else { return Artifact::build(program, options, variant) };
-    let key = key(program, options, variant);
+    let (key, limit) = (key(program, options, variant), eviction::limit()?);
     let name = key.map(|byte| format!("{byte:02x}")).concat();
     if let Some(artifact) = read(&folder.join(&name), &key) {
         return Ok(artifact);
     }
     let artifact = Artifact::build(program, options, variant)?;
-    _ = write(folder, &name, &key, &artifact);
+    _ = write(folder, &name, &key, &artifact).and_then(|bytes| eviction::note_write(folder, bytes, limit));
     Ok(artifact)
 }
 
@@ -66,15 +68,18 @@ fn read(path: &Path, key: &Key) -> Option<Artifact> {
     let (mut file, mut entry) = (path.is_file().then(|| File::open(path).ok())??, Vec::new());
     file.metadata().ok().filter(|file| [user(), 0].contains(&file.uid()) && file.mode() & 0o022 == 0)?;
     file.read_to_end(&mut entry).ok()?;
+    _ = eviction::note_use(&file);
     let (stated, contents) = entry.strip_prefix(FORMAT)?.split_first_chunk()?;
     (*stated == checksum(key, contents)).then(|| postcard::from_bytes(contents).ok())?
 }
 
-fn write(folder: &Path, name: &str, key: &Key, artifact: &Artifact) -> io::Result<()> {
+/// Gives the entry's size.
+fn write(folder: &Path, name: &str, key: &Key, artifact: &Artifact) -> io::Result<u64> {
     let contents = postcard::to_stdvec(artifact).map_err(io::Error::other)?;
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     // Whoever may read the folder may read its entries.
     let staged = Staged::entry(folder, name, 0o600 | fs::metadata(folder)?.mode() & 0o044)?;
-    staged.file().write_all(&[FORMAT, &checksum(key, &contents), &contents].concat())?;
-    staged.commit(false)
+    let entry = [FORMAT, &checksum(key, &contents), &contents].concat();
+    staged.file().write_all(&entry)?;
+    staged.commit(false).map(|()| entry.len() as u64)
 }

@@ -1,0 +1,17 @@
+// RUN: stencil-opt %examples/columns/saturation_adjustment.mlir --stencil-cpu-pipeline \
+// RUN:   | FileCheck %s --implicit-check-not=llvm.intr.trap
+// RUN: stencil-opt %examples/columns/optical_depth.mlir --stencil-cpu-pipeline | FileCheck %s --check-prefix=BOUNDED
+// RUN: stencil-opt %examples/columns/root_zone.mlir --stencil-cpu-pipeline | FileCheck %s --check-prefix=BOUNDED
+// RUN: stencil-opt %examples/vertical_advection.mlir --stencil-cpu-pipeline | FileCheck %s --check-prefix=BOUNDED
+// RUN: stencil-opt %examples/conjugate_gradients.mlir --stencil-cpu-pipeline | FileCheck %s --check-prefix=BOUNDED
+
+// An `scf.while` may never end, so its kernel polls and can return.
+// CHECK: llvm.call @stencil_rt_is_interrupted
+// CHECK: llvm.cond_br
+// CHECK-NEXT: {{^ *}}^bb
+// CHECK-NEXT: llvm.return
+// CHECK: llvm.call @stencil_rt_interrupt_flag
+
+// Walks through a column, transposes and reductions pay nothing.
+// BOUNDED-NOT: interrupt
+// BOUNDED: llvm.call @stencil_rt_parallel

@@ -1,0 +1,19 @@
+//! Runs Python's signal handlers during a call's loops, so that Ctrl-C stops them.
+
+use std::cell::Cell;
+
+use pyo3::prelude::*;
+use stencil_mlir::runtime::interruptible;
+
+/// Does `work`, which is off the GIL. An exception from a handler stops its loops, and takes the place of its outcome.
+pub fn handle_during<T>(work: impl FnOnce() -> T) -> PyResult<T> {
+    let raised = Cell::new(None);
+    let should_stop = || {
+        // A daemon thread may still be running while the interpreter exits.
+        let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) else { return false };
+        raised.set(Some(error));
+        true
+    };
+    let outcome = interruptible(should_stop, work);
+    raised.into_inner().map_or(Ok(outcome), Err)
+}
