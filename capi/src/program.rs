@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use stencil_runtime::aot::{Code, Library, allows};
 use stencil_runtime::ranks::Sharing;
 use stencil_runtime::{
-    Arg, Entry, Executable, Memory, Param, ParamKind, ParamVariant, RunOptions, RunReport, Scalar, Signature, Table,
-    Variant,
+    Arg, ArgError, Entry, Error, Executable, Memory, Param, ParamKind, ParamVariant, RunOptions, RunReport, Scalar,
+    Signature, Table, Variant,
 };
 
 use crate::field::Field;
@@ -33,6 +33,8 @@ pub struct Loaded {
     source: String,
     pub is_gpu: bool,
     variants: Vec<(Variant, Executable)>,
+    /// How many of the last variants guard their conditional reads.
+    guarded: usize,
     pub sharing: Option<Sharing>,
 }
 
@@ -60,7 +62,7 @@ impl Program {
     fn load(&self) -> Result<Loaded> {
         // SAFETY: the generated code gives the description's own length.
         let description = unsafe { slice::from_raw_parts(self.description, self.description_len) };
-        let Library { signature, source, vectors, variants, sharing } =
+        let Library { signature, source, vectors, variants, guarded, sharing } =
             postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))?;
         vectors.check(&signature.name).inspect_err(|error| {
             // The other ranks' CPUs may have them.
@@ -73,7 +75,7 @@ impl Program {
                 Executable::new(signature.clone(), *self.entries.add(number), kernels, ptx, Box::new(()))
             })
         });
-        Ok(Loaded { variants: variants.collect(), signature, source, is_gpu, sharing })
+        Ok(Loaded { variants: variants.collect(), signature, source, is_gpu, guarded, sharing })
     }
 }
 
@@ -87,8 +89,19 @@ impl Loaded {
     #[inline]
     pub fn choose(&self, args: &[Arg]) -> Result<&(Variant, Executable)> {
         let found = Variant::of(&self.signature, args)?;
-        let chosen = self.variants.iter().find(|(assumed, _)| allows(assumed, &found, args));
+        let plain = &self.variants[..self.variants.len() - self.guarded];
+        let chosen = plain.iter().find(|(assumed, _)| allows(assumed, &found, args));
         chosen.ok_or_else(|| Failure::refusal("the library has no code for these arguments"))
+    }
+
+    /// Gives the first guarded code that the arguments allow and are large enough for, if they are too small for `plain`.
+    #[cold]
+    fn guarded_for(&self, plain: &Executable, args: &[Arg]) -> Option<&Executable> {
+        let guarded = &self.variants[self.variants.len() - self.guarded..];
+        (!guarded.is_empty() && !plain.short_axes(args).is_empty()).then_some(())?;
+        let found = Variant::of(&self.signature, args).ok()?;
+        let mut allowed = guarded.iter().filter(|(assumed, _)| allows(assumed, &found, args)).map(|(_, code)| code);
+        allowed.find(|code| code.short_axes(args).is_empty())
     }
 
     /// Also saves the call, if the environment asks for that.
@@ -98,7 +111,12 @@ impl Loaded {
             &self.signature,
             || Ok(self.source.clone()),
             args,
-            || executable.run(args, options),
+            || match executable.run(args, options) {
+                Err(refusal @ Error::Argument { problem: ArgError::TooSmall { .. }, .. }) => {
+                    self.guarded_for(executable, args).ok_or(refusal)?.run(args, options)
+                }
+                outcome => outcome,
+            },
         );
         Ok(outcome.map_err(|problem| Failure::refusal(format!("cannot capture the call: {problem}")))??)
     }
@@ -161,6 +179,10 @@ unsafe extern "C" fn stencil_call(program: &Program, pointers: Pointers) -> c_in
         };
         let all = ranks::current()?;
         read.inspect_err(|failure| all.borrow().refuse(&failure.to_string()))?;
-        all.borrow().call((sharing, program.is_gpu), &args, &options, |args| Ok(&program.choose(args)?.1)).map(drop)
+        let code = |args: &[Arg]| {
+            let (_, plain) = program.choose(args)?;
+            Ok(program.guarded_for(plain, args).unwrap_or(plain))
+        };
+        all.borrow().call((sharing, program.is_gpu), &args, &options, code).map(drop)
     })
 }

@@ -37,7 +37,7 @@ unsafe fn copy(entries: &Field, first: c_int) -> Result<Table> {
     }
     Ok(Table::from_fn(rows.extent() as usize, slots.extent() as usize, |row, slot| {
         let entry = view.get(&[row as i64, slot as i64]).and_then(|entry| entry.to_i64()).unwrap_or(i64::MIN);
-        if entry < 0 { entry } else { entry - i64::from(first) }
+        if entry == i64::from(Table::SKIP) { entry } else { entry.saturating_sub(first.into()) }
     })?)
 }
 

@@ -32,6 +32,9 @@ pub struct Manifest {
     pub twins: BTreeMap<String, String>,
     /// The fields that shared memory with an output in any other way.
     pub overlapping: Vec<String>,
+    /// In these tables -1 is a position, and no missing neighbour.
+    #[serde(default)]
+    pub without_skips: Vec<String>,
 }
 
 /// The name of an output's array after the call.
@@ -93,7 +96,12 @@ impl Request {
 fn manifest(signature: &Signature, program: String, args: &[Arg], variant: &Variant) -> Manifest {
     let mut manifest = Manifest { version: VERSION, program, ..Manifest::default() };
     for (number, (arg, facts)) in args.iter().zip(&variant.params).enumerate() {
-        let (Arg::Field(view), name) = (arg, signature.params[number].name.clone()) else { continue };
+        let name = signature.params[number].name.clone();
+        if matches!(arg, Arg::Table(table) if !table.has_skips() && table.target_range(0..i64::MAX, None).contains(&-1))
+        {
+            manifest.without_skips.push(name.clone());
+        }
+        let Arg::Field(view) = arg else { continue };
         manifest.starts.insert(name.clone(), view.axes().iter().map(|axis| axis.start).collect());
         if facts.view != number && matches!(&args[facts.view], Arg::Field(other) if other.axes() == view.axes()) {
             manifest.twins.insert(name, signature.params[facts.view].name.clone());

@@ -231,6 +231,17 @@ def Stencil_CheckOp : Stencil_Op<"check"> {
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 
+def Stencil_ReportOp : Stencil_Op<"report"> {
+  let summary = "Ends the call with an error if the kernels before it have found a read outside an argument";
+  let description = [{
+    `site` holds 0 if they have not, and otherwise the number of an entry of `sites`, counted from 1. An entry has the
+    numbers of the parameter and of its axis, and the place in the source. `position` holds where the read lies along
+    that axis. With `after_stores`, outputs may have changed by now.
+  }];
+  let arguments = (ins Field:$site, Field:$position, ArrayAttr:$sites, UnitAttr:$after_stores);
+  let assemblyFormat = "$site `,` $position attr-dict `:` type($site) `,` type($position)";
+}
+
 def Stencil_AllocOp : Stencil_Op<"alloc"> {
   let summary = "Storage for a temporary";
   let description = [{

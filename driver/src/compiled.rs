@@ -1,10 +1,12 @@
 //! A program's executables, one per variant of its arguments.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use stencil_runtime::{Arg, ArgError, Decomposition, Executable, RunOptions, RunReport, Variant, fork};
 
 use crate::checked::Checker;
+use crate::guarded::ArgumentAxis;
 use crate::once_map::OnceMap;
 use crate::ranks::{OfARank, has_dim};
 use crate::{Check, Diagnostic, Error, Options, Program, Result, Target, Tuned, artifact, cache, tune};
@@ -16,6 +18,10 @@ pub struct Compiled {
     options: Options,
     variants: OnceMap<Variant, Result<Arc<Executable>>>,
     checker: Option<Checker>,
+    /// For each set of axes that a call has found too short: the program with its conditional reads guarded there,
+    /// unless that cannot help.
+    guarded: OnceMap<Vec<ArgumentAxis>, Result<Option<Arc<Compiled>>>>,
+    has_guarded: AtomicBool,
     /// For points, and for blocks.
     of_a_rank: [OnceLock<Result<Box<OfARank>>>; 2],
 }
@@ -26,7 +32,8 @@ impl Compiled {
     }
 
     pub(crate) fn unchecked(program: Program, options: Options) -> Self {
-        Self { program, options, variants: OnceMap::default(), checker: None, of_a_rank: Default::default() }
+        let (variants, guarded, has_guarded, of_a_rank) = Default::default();
+        Self { program, options, variants, checker: None, guarded, has_guarded, of_a_rank }
     }
 
     /// What was compiled.
@@ -46,8 +53,50 @@ impl Compiled {
 
     /// A call that is neither captured nor checked.
     pub(crate) fn run(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
-        // SAFETY: `prepare` checks the arguments, and gives the code for their variant.
-        Ok(unsafe { self.prepare(args)?.run_checked(args, options) }?)
+        // SAFETY: both ways of preparing check the arguments, and give the code for their variant.
+        let run = |executable: Arc<Executable>| unsafe { executable.run_checked(args, options) };
+        // Nearly all programs have arguments that cover their reads, and those are checked only once.
+        if !self.has_guarded.load(Ordering::Relaxed) {
+            match run(self.prepare_unguarded(args)?) {
+                Err(stencil_runtime::Error::Argument { problem: ArgError::TooSmall { .. }, .. }) => {}
+                outcome => return Ok(outcome?),
+            }
+        }
+        Ok(run(self.prepare(args)?)?)
+    }
+
+    /// Gives the form of the program that suits the extents of `args`, unless that is this one. Only the reads that are
+    /// conditional in `whole` count, as a rank's program has conditions of its own.
+    fn guarded_for(&self, args: &[Arg], whole: &Program) -> Result<Option<Arc<Self>>> {
+        let short = self.prepare_unguarded(args)?.short_axes(args);
+        if short.is_empty() {
+            return Ok(None);
+        }
+        let guard = || {
+            let conditional = whole.conditional_axes()?;
+            let axes = Vec::from_iter(short.iter().copied().filter(|axis| conditional.contains(axis)));
+            let program = self.program.guarding(&axes)?;
+            self.has_guarded.fetch_or(program.is_some(), Ordering::Relaxed);
+            Ok(program.map(|program| Arc::new(Self::unchecked(program, self.options.clone()))))
+        };
+        let guarded = self.guarded.get_or_init(&short, guard).clone()?;
+        // The guards on one argument can ask more of another.
+        guarded.map(|guarded| Ok(guarded.guarded_for(args, whole)?.unwrap_or(guarded))).transpose()
+    }
+
+    fn prepare_as_part_of(&self, whole: &Program, args: &[Arg]) -> Result<Arc<Executable>> {
+        self.guarded_for(args, whole)?.as_deref().unwrap_or(self).prepare_unguarded(args)
+    }
+
+    /// Like [`Compiled::prepare`], for code that needs every position that the program could read.
+    #[doc(hidden)]
+    pub fn prepare_unguarded(&self, args: &[Arg]) -> Result<Arc<Executable>> {
+        self.prepare_variant(&Variant::of(self.program.signature(), args)?)
+    }
+
+    /// Gives the program that a call on `args` runs.
+    pub(crate) fn program_for(&self, args: &[Arg]) -> Result<Program> {
+        Ok(self.guarded_for(args, &self.program)?.as_deref().unwrap_or(self).program.clone())
     }
 
     /// Runs the program on all ranks together, each with its part of the fields and tables, and the same scalars. It
@@ -55,7 +104,8 @@ impl Compiled {
     pub fn call_on(&self, decomposition: &Decomposition, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
         let own = self.within(decomposition).inspect_err(|error| decomposition.refuse(&error.to_string()))?;
         let is_gpu = self.options.target == Target::Gpu;
-        decomposition.call((&own.sharing, is_gpu), args, options, |args| own.compiled.prepare(args))
+        decomposition
+            .call((&own.sharing, is_gpu), args, options, |args| own.compiled.prepare_as_part_of(&self.program, args))
     }
 
     /// Like [`Compiled::explain`] for such a call, with a remark for each halo. The other ranks need not ask.
@@ -97,9 +147,10 @@ impl Compiled {
         self.call(&in_order, options)
     }
 
-    /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time.
+    /// The code for arguments with the layouts, aliasing and skip values of these. Compiles it the first time. If they
+    /// lack positions that the program reads under a condition, the code guards those reads.
     pub fn prepare(&self, args: &[Arg]) -> Result<Arc<Executable>> {
-        self.prepare_variant(&Variant::of(self.program.signature(), args)?)
+        self.prepare_as_part_of(&self.program, args)
     }
 
     /// Looks for a faster schedule for such arguments. `time` runs the code that it is given once, and returns the
@@ -110,12 +161,12 @@ impl Compiled {
         time: impl FnMut(&Executable) -> Result<f64, E>,
     ) -> Result<Tuned, E> {
         let variant = Variant::of(self.program.signature(), args).map_err(Error::from)?;
-        tune::search(&self.program, &self.options, &variant, time)
+        tune::search(&self.program_for(args)?, &self.options, &variant, time)
     }
 
     /// What the compiler makes of the program for such arguments, and why: a remark per choice and per kernel.
     pub fn explain(&self, args: &[Arg]) -> Result<Vec<Diagnostic>> {
-        artifact::explain(&self.program, &self.options, &Variant::of(self.program.signature(), args)?)
+        artifact::explain(&self.program_for(args)?, &self.options, &Variant::of(self.program.signature(), args)?)
     }
 
     /// Like [`Compiled::prepare`], before there are arguments.

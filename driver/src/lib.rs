@@ -15,6 +15,7 @@ mod compiled;
 mod elements;
 mod error;
 pub mod files;
+mod guarded;
 pub mod harness;
 mod interpreter;
 mod jit;

@@ -159,7 +159,12 @@ impl Program {
             }
             Ok(module.to_bytecode())
         })?;
-        Ok(Self(Arc::new(Parts { bytecode, ..Parts::clone(&self.0) })))
+        Ok(self.with_bytecode(bytecode))
+    }
+
+    /// The new code must have the same signature.
+    pub(crate) fn with_bytecode(&self, bytecode: Vec<u8>) -> Self {
+        Self(Arc::new(Parts { bytecode, ..Parts::clone(&self.0) }))
     }
 
     /// Readies the program for calls. Code is generated for each variant of the arguments, when it is first met.

@@ -67,8 +67,8 @@ impl Entry {
     /// The block in which a read at this entry runs unless the entry is a skip.
     fn home_of(self, read: ops::Read) -> Block {
         let tests_it = |test: Op| {
-            IntPredicate::of(test) == Some(IntPredicate::Sge)
-                && (test.operand(0), test.operand(1).constant_int()) == (self.read.result(0), Some(0))
+            IntPredicate::of(test) == Some(IntPredicate::Ne)
+                && (test.operand(0), test.operand(1).constant_int()) == (self.read.result(0), Some(-1))
         };
         let guard = read.parent().and_then(ops::If::of).filter(|guard| guard.branch(true) == Some(read.block()));
         guard.filter(|guard| guard.condition().def().is_some_and(tests_it)).map_or(read.block(), |guard| guard.block())
@@ -112,7 +112,7 @@ impl Ring {
         let entry = |&slot: &i64| {
             let entry = builder.read(self.table, &[self.row, builder.index(slot)]);
             if table.skip {
-                builder.select(builder.less(entry, builder.zero(entry.ty())), center_entry, entry)
+                builder.select(builder.cmpi(IntPredicate::Eq, entry, builder.int(entry.ty(), -1)), center_entry, entry)
             } else {
                 entry
             }

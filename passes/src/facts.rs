@@ -2,6 +2,8 @@
 
 use stencil_dialects::prelude::*;
 
+use crate::guard::GUARDED;
+
 /// What is known about one argument. A parameter with no attributes has any strides and shares no memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ParamFacts {
@@ -28,7 +30,9 @@ impl ParamFacts {
         let mut dicts = Vec::new();
         for (number, (param, facts)) in program.params().into_iter().zip(facts).enumerate() {
             let mut entries = vec![("name", ctx.string_attr(program.param_name(number)))];
-            entries.extend(program.param_attr(number, "static").map(|value| ("static", value)));
+            entries.extend(
+                ["static", GUARDED].into_iter().filter_map(|key| Some((key, program.param_attr(number, key)?))),
+            );
             if param.ty().is_field() {
                 let unit = facts.unit_axis.and_then(|axis| param.ty().dims().get(axis).copied());
                 entries.extend(unit.map(|dim| ("unit", dim.attr())));

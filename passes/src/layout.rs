@@ -29,9 +29,10 @@ pub fn lay_out(program: ops::Program, options: &Options) -> Result<()> {
             let own = swapped_with(alloc.result(0));
             let uses = |fields: &Vec<Value>| own.iter().any(|field| fields.contains(field));
             let (first, last) = (touched.iter().position(uses)?, touched.iter().rposition(uses)?);
-            // An exchange writes into it even where no stage is left to read that.
-            let is_exchanged = own.iter().any(|field| ops::Share::among(field.users()).next().is_some());
-            Some((alloc, first..=if is_exchanged { stages.len() - 1 } else { last }))
+            // An exchange writes into it, and a report reads it, even where no stage is left to use it.
+            let mut users = own.iter().flat_map(|field| field.users());
+            let is_for_the_host = users.any(|user| matches!(user.view(), View::Share(_) | View::Report(_)));
+            Some((alloc, first..=if is_for_the_host { stages.len() - 1 } else { last }))
         })
         .collect();
     allocs.sort_by_key(|(_, life)| *life.start());

@@ -22,11 +22,16 @@ pub fn pipeline_of_a_rank(options: &str) -> Result<String, String> {
 }
 
 pub(crate) fn preparation(options: &str) -> Result<String, String> {
+    Ok(format!("{},{}", folding(options)?, ours("flatten", options)))
+}
+
+/// The first passes, which leave a program that users could have written.
+pub fn folding(options: &str) -> Result<String, String> {
     register();
     options.parse::<Options>()?;
-    let [legalize, specialize, flatten] = ["legalize", "specialize", "flatten"].map(|name| ours(name, options));
+    let [legalize, specialize] = ["legalize", "specialize"].map(|name| ours(name, options));
     // Upstream folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
-    Ok(format!("{legalize},{specialize},canonicalize{{disable-patterns={UNSAFE_PATTERNS}}},{flatten}"))
+    Ok(format!("{legalize},{specialize},canonicalize{{disable-patterns={UNSAFE_PATTERNS}}}"))
 }
 
 fn ours(name: &str, options: &str) -> String {
@@ -40,6 +45,8 @@ fn lowering(options: &str) -> Result<String, String> {
 
     let mut passes = vec![
         ours("expand-reductions"),
+        // After the reductions across ranks, which a check must not copy: each rank decides alone whether it has one.
+        ours("guard-reads"),
         ours("infer-domains"),
         // Before fusion, which then sees each neighbour as a position of its own.
         ours("lower-reductions"),
@@ -141,6 +148,8 @@ const PASSES: &[Pass] = passes! {
         each |program, options| distribute::place_exchanges(program, options).map(drop);
     "expand-reductions", "Write reductions over domains as applies with loops":
         each |program, options| reduce::expand_reductions(program, options);
+    "guard-reads", "Let conditional reads lie outside their arguments, unless their values are stored":
+        each |program, options| guard::guard_reads(program, options);
     "infer-domains", "Find where each temp is needed, and what that asks of the arguments":
         each |program, _| infer_domains::infer_domains(program);
     "lower-reductions", "Unroll neighbour reductions into gathers":

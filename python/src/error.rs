@@ -10,7 +10,7 @@ create_exception!(
     stencil_mlir,
     FaultError,
     PyRuntimeError,
-    "Checked mode found a fault. Outputs may have been written."
+    "A bad value has reached an output. Outputs may have been written."
 );
 
 pub fn raise(error: impl Into<Error>) -> PyErr {
@@ -22,8 +22,8 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
         Error::Run(
             Argument { .. } | ArgumentCount { .. } | Layout(_) | TableEntry { .. } | Check(_) | OtherRank { .. },
         ) => ArgumentError::new_err(message),
+        Error::Fault(_) | Error::Run(AfterStores(_)) => FaultError::new_err(message),
         Error::Run(_) | Error::Capture(_) => PyRuntimeError::new_err(message),
-        Error::Fault(_) => FaultError::new_err(message),
         _ => CompileError::new_err(message),
     }
 }

@@ -11,9 +11,16 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--only-backend", action="store_true", help="leave out the tests that ignore STENCIL_BACKEND")
+    parser.addoption("--exhaustive", action="store_true", help="also run the tests that take minutes")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "exhaustive: runs only with --exhaustive")
 
 
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--exhaustive"):
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
     if config.getoption("--only-backend"):
         items[:] = [item for item in items if "backend" in item.fixturenames]
 

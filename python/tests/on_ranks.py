@@ -110,6 +110,38 @@ def one_rank_goes_its_own_way():
     part.assert_right(program)
 
 
+BELOW = """
+stencil.dim @Cell horizontal  stencil.dim @K vertical  stencil.dim @N local
+!field = !stencil.field<@Cell x @K, f64>
+!table = !neighbor.table<@Cell x @N -> @Cell, 4, skip>
+stencil.program @below(%table: !table, %a: !field, %out: !field, %cells: index, %levels: index) {
+  %c0 = arith.constant 0 : index
+  %x = stencil.load %a : !field
+  %t = stencil.apply (%c: @Cell, %k: @K) -> f64 {
+    %slot = stencil.at 1 : <@N>
+    %n = neighbor.lookup %table[%c, %slot] : !table
+    %next = stencil.shift %k by 1 : <@K>
+    %here = stencil.access %x[%c, %k] : <@Cell x @K, f64>
+    %there = stencil.access %x[%n, %next] : <@Cell x @K, f64>
+    %zero = arith.constant 0.0 : f64
+    %is_wanted = arith.cmpf ogt, %here, %zero : f64
+    %value = arith.select %is_wanted, %there, %here : f64
+    stencil.yield %value : f64
+  }
+  stencil.store %t into %out [@Cell = %c0 to %cells, @K = %c0 to %levels] : !field
+}"""
+
+
+def a_read_below_the_column():
+    part, whole = Part(rings=1), whole_fields()["w"]
+    whole[:, -1] = -1.0
+    a, out = whole[part.numbers], np.zeros((len(part.numbers), LEVELS))
+    a[part.owned :] = np.nan
+    stencil_mlir.compile(BELOW, decomposition=part.decomposition)(part.table, a, out, CELLS, LEVELS)
+    expected = np.where(whole > 0, np.roll(whole[TABLE[:, 1]], -1, axis=1), whole)
+    np.testing.assert_array_equal(out[: part.owned], expected[part.numbers[: part.owned]])
+
+
 def wrong_numbers():
     decomposition = stencil_mlir.Decomposition(communicator)
     for numbers, owned, reason in [
@@ -127,6 +159,6 @@ def wrong_numbers():
         stencil_mlir.compile(W, decomposition=decomposition)(stencil_mlir.Table(TABLE), **whole_fields(), **SCALARS)
 
 
-for check in (a_time_loop, a_shallow_halo, one_rank_goes_its_own_way, wrong_numbers):
+for check in (a_time_loop, a_shallow_halo, one_rank_goes_its_own_way, a_read_below_the_column, wrong_numbers):
     check()
 os.write(1, b"passed\n")

@@ -85,7 +85,7 @@ def test_bad_tables(backend, refuses):
     refuses("`C2E` must have the dimensions", offset_provider={"C2E": connectivity(backend, E2C, e2c)})
     for entries, message in [
         (c2e + 1, "`flux` is too small along Edge"),
-        (c2e - 2, "`C2E` is not valid: row 0, slot 0 of the table is -2"),
+        (c2e - 2, r"`flux` is too small along Edge.*row 0, slot 0 of table `C2E` is -2"),
         (c2e[:3], "`C2E` is too small along Cell"),
         (c2e[:, :2], "`C2E` must have 3 neighbours per row, not 2"),
     ]:

@@ -41,6 +41,8 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_next_turn,
         stencil_rt_interrupt_flag,
         stencil_rt_is_interrupted,
+        stencil_rt_fetch,
+        stencil_rt_read_outside,
         stencil_rt_share,
         stencil_rt_exchange,
         stencil_rt_wait,
@@ -214,6 +216,34 @@ pub extern "C" fn stencil_rt_interrupt_flag() -> *const AtomicBool {
 pub unsafe extern "C" fn stencil_rt_is_interrupted(flag: *const AtomicBool) -> i64 {
     // SAFETY: the flag outlives the call.
     (interrupt::poll().is_err() || unsafe { &*flag }.load(Ordering::Relaxed)).into()
+}
+
+/// Gives the word at `address` once the kernels so far have run, or 0 after an error.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `address` in its workspace.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_fetch(launch: *mut Launch, address: *const i64) -> i64 {
+    // SAFETY: the caller vouches for both.
+    unsafe { call(launch).fetch(address) }
+}
+
+/// Records the error for a read outside axis `axis` of parameter `param`, whose value would reach an output.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, `position` in its workspace, and `place` a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_read_outside(
+    launch: *mut Launch,
+    param: i64,
+    axis: i64,
+    position: *const i64,
+    place: *const c_char,
+    after_stores: i64,
+) {
+    // SAFETY: the caller vouches for the three pointers.
+    let (position, place, call) = unsafe { (call(launch).fetch(position), CStr::from_ptr(place), call(launch)) };
+    call.read_outside([param as usize, axis as usize], position, &place.to_string_lossy(), after_stores != 0);
 }
 
 /// Adds the field that `count` words describe to the next exchange with the other ranks.

@@ -184,6 +184,21 @@ impl<'a> Call<'a> {
         param.error(ArgError::TooSmall { dim, needed, available, cause })
     }
 
+    #[cold]
+    pub fn read_outside(&mut self, [param, axis]: [usize; 2], position: i64, place: &str, after_stores: bool) {
+        let Some(available) = self.args.get(param).and_then(|arg| arg.axis(axis)) else {
+            return self.fail(self.miscompiled("reads an axis that does not exist"));
+        };
+        let param = &self.executable.signature().params[param];
+        let refusal = param.error(ArgError::TooSmall {
+            dim: param.kind.dim(axis).unwrap_or_default().to_owned(),
+            needed: position..position + 1,
+            available: available.range(),
+            cause: Some(format!("it is read at {place}, and the value reaches an output")),
+        });
+        self.fail(if after_stores { Error::AfterStores(Box::new(refusal)) } else { refusal });
+    }
+
     /// Names the table entry that points furthest outside `available`, preferring those that are `needed`.
     fn stray_entry(&self, dim: &str, needed: &Range<i64>, available: &Range<i64>) -> Option<String> {
         let params = self.executable.signature().params.iter();
@@ -193,9 +208,9 @@ impl<'a> Call<'a> {
         });
         let entries = tables.flat_map(|(name, table)| {
             let places = (0..table.rows()).flat_map(|row| (0..table.width()).map(move |slot| (row, slot)));
-            places.filter_map(move |(row, slot)| Some((name, row, slot, i64::from(table.get(row, slot)?))))
+            places.filter_map(move |(row, slot)| Some((name, row, slot, table.neighbor(row as i64, slot)?)))
         });
-        let strays = entries.filter(|(.., entry)| *entry >= 0 && !available.contains(entry));
+        let strays = entries.filter(|(.., entry)| !available.contains(entry));
         let (name, row, slot, entry) = strays.min_by_key(|&(.., entry)| {
             let distance = entry.abs_diff(available.start).min(entry.abs_diff(available.end));
             (!needed.contains(&entry), std::cmp::Reverse(distance))
@@ -283,6 +298,19 @@ impl<'a> Call<'a> {
             _ => Ok(unsafe { condition.as_ref() }.is_none_or(|&byte| byte != 0)),
         };
         holds.map_err(|error| self.fail(error)).unwrap_or(false)
+    }
+
+    /// # Safety
+    /// `address` must be in the workspace.
+    pub unsafe fn fetch(&mut self, address: *const i64) -> i64 {
+        let word = match &mut self.mode {
+            _ if self.error.is_some() => Ok(0),
+            // SAFETY: the caller vouches for the address.
+            Mode::Gpu(gpu) => unsafe { gpu.fetch(address as u64) },
+            // SAFETY: the caller vouches for the address, and no kernel is running.
+            _ => Ok(unsafe { address.read() }),
+        };
+        word.map_err(|error| self.fail(error)).unwrap_or(0)
     }
 
     pub fn with_ranks(&mut self, work: impl FnOnce(&mut Exchanger<'a>, Option<&mut GpuCall<'a>>) -> Result<()>) {

@@ -32,7 +32,9 @@ pub enum Error {
     #[error("{0}")]
     Layout(String),
     /// A table holds something that is neither a position nor a skip.
-    #[error("row {row}, slot {slot} of the table is {entry}; an entry is -1 (skip) or a position below 2^31")]
+    #[error(
+        "row {row}, slot {slot} of the table is {entry}; an entry is -1 (skip) or a position that fits into 32 bits"
+    )]
     TableEntry {
         /// Its row.
         row: usize,
@@ -47,6 +49,9 @@ pub enum Error {
     /// The caller has [stopped](crate::interruptible) a loop.
     #[error("the call was interrupted, and its outputs may be partly written")]
     Interrupted,
+    /// A call was refused on the evidence of what its earlier statements had stored.
+    #[error("{0}; the statements before that one may have written their outputs")]
+    AfterStores(Box<Error>),
     /// Another rank refused a call that all make together.
     #[error("on rank {rank}: {message}")]
     OtherRank {

@@ -180,6 +180,21 @@ impl Executable {
         Ok(needed)
     }
 
+    /// The axes that lack positions which a run on `args` needs, each as the numbers of its parameter and of the axis.
+    /// The list is empty if the run is refused for another reason.
+    #[doc(hidden)]
+    pub fn short_axes(&self, args: &[Arg<'_>]) -> Vec<[usize; 2]> {
+        let mut short = Vec::new();
+        for (param, axes) in self.requirements(args).unwrap_or_default().into_iter().enumerate() {
+            for (axis, needed) in axes.into_iter().enumerate().filter(|(_, needed)| !needed.is_empty()) {
+                if args[param].axis(axis).is_some_and(|has| needed.start < has.start || has.end < needed.end) {
+                    short.push([param, axis]);
+                }
+            }
+        }
+        short
+    }
+
     /// Fails as a run on `args` would before its first kernel.
     #[doc(hidden)]
     pub fn check_extents(&self, args: &[Arg<'_>]) -> Result<()> {

@@ -24,7 +24,8 @@ struct Shared {
     /// Entries from one slot to the next.
     pitch: usize,
     entries: Field,
-    has_skips: bool,
+    /// The entry that means no neighbour, if any entry does.
+    skip: Option<i32>,
     own_slots: u32,
     /// For each slot, the bounds of each whole block of rows.
     blocks: Vec<Bounds>,
@@ -36,18 +37,19 @@ struct Shared {
 
 type Query = (Range<usize>, Range<usize>);
 
-/// The least and greatest entry. A skip is the largest `u32` and the smallest `i32` here, so it changes neither.
+/// The least and the greatest of some entries, without the skips.
 #[derive(Clone, Copy)]
 struct Bounds {
-    least: u32,
+    least: i32,
     greatest: i32,
 }
 
 impl Bounds {
-    const EMPTY: Self = Self { least: u32::MAX, greatest: Table::SKIP };
+    const EMPTY: Self = Self { least: i32::MAX, greatest: i32::MIN };
 
-    fn of(entries: &[i32]) -> Self {
-        entries.iter().map(|&entry| Self { least: entry as u32, greatest: entry }).fold(Self::EMPTY, Self::union)
+    fn of(entries: &[i32], skip: Option<i32>) -> Self {
+        let of_one = |&entry| if Some(entry) == skip { Self::EMPTY } else { Self { least: entry, greatest: entry } };
+        entries.iter().map(of_one).fold(Self::EMPTY, Self::union)
     }
 
     fn union(self, other: Self) -> Self {
@@ -55,7 +57,7 @@ impl Bounds {
     }
 
     fn range(self) -> Range<i64> {
-        if self.greatest < 0 { 0..0 } else { self.least.into()..i64::from(self.greatest) + 1 }
+        if self.greatest < self.least { 0..0 } else { self.least.into()..i64::from(self.greatest) + 1 }
     }
 }
 
@@ -64,7 +66,16 @@ impl Table {
     pub const SKIP: i32 = -1;
 
     /// A table whose entries are `entry(row, slot)`.
-    pub fn from_fn(rows: usize, width: usize, mut entry: impl FnMut(usize, usize) -> i64) -> Result<Self> {
+    pub fn from_fn(rows: usize, width: usize, entry: impl FnMut(usize, usize) -> i64) -> Result<Self> {
+        Self::new(rows, width, true, entry)
+    }
+
+    /// The same entries, where -1 is a position like any other and no neighbour is missing.
+    pub fn without_skips(&self) -> Result<Self> {
+        Self::new(self.rows(), self.width(), false, |row, slot| self.slot(slot)[row].into())
+    }
+
+    fn new(rows: usize, width: usize, may_skip: bool, mut entry: impl FnMut(usize, usize) -> i64) -> Result<Self> {
         if rows.max(width) > i32::MAX as usize {
             return Err(Error::Layout(format!("a table of {rows} rows and {width} slots is too large")));
         }
@@ -76,13 +87,14 @@ impl Table {
         for row in 0..rows {
             for slot in 0..width {
                 let entry = entry(row, slot);
-                let valid = i32::try_from(entry).ok().filter(|&entry| entry >= Self::SKIP);
-                data[slot * pitch + row] = valid.ok_or(Error::TableEntry { row, slot, entry })?;
-                has_skips |= entry < 0;
+                data[slot * pitch + row] = i32::try_from(entry).map_err(|_| Error::TableEntry { row, slot, entry })?;
+                has_skips |= entry == i64::from(Self::SKIP);
                 own_slots &= if entry == row as i64 { !0 } else { !bit(slot) };
             }
         }
-        let blocks = data.chunks(pitch).flat_map(|slot| slot[..rows].chunks_exact(BLOCK).map(Bounds::of)).collect();
+        let skip = (may_skip && has_skips).then_some(Self::SKIP);
+        let blocks = data.chunks(pitch).flat_map(|slot| slot[..rows].chunks_exact(BLOCK));
+        let blocks = blocks.map(|block| Bounds::of(block, skip)).collect();
         static MADE: AtomicU64 = AtomicU64::new(0);
         let (id, (ranges, inverses, orders, copies)) = (MADE.fetch_add(1, Ordering::Relaxed), Default::default());
         Ok(Self(Arc::new(Shared {
@@ -91,7 +103,7 @@ impl Table {
             width,
             pitch,
             entries,
-            has_skips,
+            skip,
             own_slots,
             blocks,
             ranges,
@@ -141,10 +153,10 @@ impl Table {
         self.0.width
     }
 
-    /// Whether any entry is [`SKIP`](Self::SKIP).
+    /// Whether any neighbour is missing.
     #[inline]
     pub fn has_skips(&self) -> bool {
-        self.0.has_skips
+        self.0.skip.is_some()
     }
 
     pub(crate) fn id(&self) -> u64 {
@@ -166,7 +178,7 @@ impl Table {
         self.0.inverses.get((back.id(), ignored), || {
             let ways_back: Vec<_> = slots(back, ignored[1]).collect();
             let returns = |(row, &entry): (i32, &i32)| {
-                entry == Self::SKIP || ways_back.iter().any(|slot| slot.get(entry as usize) == Some(&row))
+                Some(entry) == self.0.skip || ways_back.iter().any(|slot| slot.get(entry as usize) == Some(&row))
             };
             slots(self, ignored[0]).all(|slot| (0..).zip(slot).all(returns))
         })
@@ -177,10 +189,10 @@ impl Table {
         self.0.orders.try_get(tiling.clone(), |order| order.bytes(), || Order::new(self, tiling).map(Arc::new))
     }
 
-    /// An entry that is no skip.
+    /// The position that a slot names; `None` for a missing neighbour, and outside the table.
     #[inline]
-    pub(crate) fn neighbor(&self, row: i64, slot: usize) -> Option<i64> {
-        self.get(usize::try_from(row).ok()?, slot).filter(|&entry| entry >= 0).map(i64::from)
+    pub fn neighbor(&self, row: i64, slot: usize) -> Option<i64> {
+        self.get(usize::try_from(row).ok()?, slot).filter(|&entry| Some(entry) != self.0.skip).map(i64::from)
     }
 
     /// An entry, which may be [`SKIP`](Self::SKIP); `None` outside the table.
@@ -226,12 +238,11 @@ impl Table {
     fn bounds(&self, (rows, slots): &Query) -> Bounds {
         let whole = rows.start.div_ceil(BLOCK)..rows.end / BLOCK;
         let of_slot = |slot| {
-            let entries = self.slot(slot);
+            let of_rows = |rows: Range<usize>| Bounds::of(&self.slot(slot)[rows], self.0.skip);
             if whole.is_empty() {
-                return Bounds::of(&entries[rows.clone()]);
+                return of_rows(rows.clone());
             }
-            let head = Bounds::of(&entries[rows.start..whole.start * BLOCK]);
-            let tail = Bounds::of(&entries[whole.end * BLOCK..rows.end]);
+            let (head, tail) = (of_rows(rows.start..whole.start * BLOCK), of_rows(whole.end * BLOCK..rows.end));
             let blocks = &self.0.blocks[slot * (self.rows() / BLOCK)..][whole.clone()];
             blocks.iter().copied().fold(head.union(tail), Bounds::union)
         };
@@ -246,7 +257,7 @@ pub(crate) fn bit(number: usize) -> u32 {
 
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
-        (self.rows(), self.width()) == (other.rows(), other.width())
+        (self.rows(), self.width(), self.0.skip) == (other.rows(), other.width(), other.0.skip)
             && (0..self.width()).all(|slot| self.slot(slot) == other.slot(slot))
     }
 }

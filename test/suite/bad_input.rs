@@ -129,11 +129,11 @@ fn a_table_entry_out_of_range() {
     let folder = Folder::new();
     let mesh = Mesh::icosahedral(1, 0).unwrap();
     let table = mesh.table("C2E2CO").unwrap();
-    for (entry, message) in [(20, "row 7, slot 2 is 20, but Cell has positions 0..20"), (-2, "row 7, slot 2")] {
+    for entry in [20, -2] {
         let spoiled =
             |at: &[i64]| if at == [7, 2] { entry } else { table.get(at[0] as usize, at[1] as usize).unwrap() };
         folder.write_fields("in.npz", &[("C2E2CO", "", &Field::from_fn(&[0..20, 0..4], &[0, 1], spoiled).unwrap())]);
-        let message = format!("argument `C2E2CO`: in in.npz, {message}");
+        let message = format!("but it has 0..20 (row 7, slot 2 of table `C2E2CO` is {entry})");
         assert_refused(&folder, "w.mlir --grid R1B0 --input in.npz", &message);
     }
     for entry in [577, -2] {

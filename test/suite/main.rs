@@ -15,6 +15,7 @@ mod fuzz;
 mod gpu_limits;
 mod gpu_math;
 mod grid_files;
+mod guarded_reads;
 mod interpreter;
 mod libraries;
 mod limits;

@@ -17,6 +17,17 @@ impl Builder {
         self.op(ops::Check::NAME, &[condition], &[], &[("message", self.ctx().string_attr(message))]);
     }
 
+    pub fn report(self, site: Value, position: Value, sites: &[ops::ReadSite], after_stores: bool) {
+        let ctx = self.ctx();
+        let entry = |site: &ops::ReadSite| {
+            let [param, axis] = [site.param, site.axis].map(|number| ctx.i64_attr(number as i64));
+            ctx.array_attr(&[param, axis, ctx.string_attr(&site.place)])
+        };
+        let mut attrs = vec![("sites", ctx.array_attr(&Vec::from_iter(sites.iter().map(entry))))];
+        attrs.extend(after_stores.then(|| ("after_stores", ctx.unit_attr())));
+        self.op(ops::Report::NAME, &[site, position], &[], &attrs);
+    }
+
     pub fn table_range(self, table: Value, rows: [Value; 2], slot: Option<i64>) -> [Value; 2] {
         let attrs: Vec<_> = slot.map(|slot| ("slot", self.ctx().i64_attr(slot))).into_iter().collect();
         let op = self.op(ops::TableRange::NAME, &[table, rows[0], rows[1]], &[self.ctx().index(); 2], &attrs);

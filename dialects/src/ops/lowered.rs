@@ -43,6 +43,39 @@ impl Check {
     }
 }
 
+/// A read that may lie outside an argument.
+pub struct ReadSite {
+    pub param: usize,
+    pub axis: usize,
+    /// The place in the source, as an error names it.
+    pub place: String,
+}
+
+impl Report {
+    /// The field of one `i64` that holds the number of the site, counted from 1, or else 0.
+    pub fn site(self) -> Value {
+        self.operand(0)
+    }
+
+    pub fn position(self) -> Value {
+        self.operand(1)
+    }
+
+    /// Gives `None` if an entry is malformed.
+    pub fn sites(self) -> Option<Vec<ReadSite>> {
+        let site = |entry: Attr| {
+            let [param, axis, place] = entry.as_array()?[..] else { return None };
+            let [param, axis] = [param, axis].map(|number| usize::try_from(number.as_int()?).ok());
+            Some(ReadSite { param: param?, axis: axis?, place: place.as_str()?.to_owned() })
+        };
+        self.required("sites", Attr::as_array).into_iter().map(site).collect()
+    }
+
+    pub fn is_after_stores(self) -> bool {
+        self.attr("after_stores").is_some()
+    }
+}
+
 impl Alloc {
     /// From the slowest dimension to the contiguous one.
     pub fn domain(self) -> Domain {

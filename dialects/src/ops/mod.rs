@@ -9,6 +9,7 @@ mod solvers;
 mod stencil;
 
 pub use domain::{Domain, Offset, Range};
+pub use lowered::ReadSite;
 pub use neighbor::Chain;
 pub use solvers::Reducer;
 pub use stencil::DimKind;
@@ -93,6 +94,7 @@ views! {
     Math = "stencil.math",
     Require = "stencil.require",
     Check = "stencil.check",
+    Report = "stencil.report",
     Alloc = "stencil.alloc",
     LoopStart = "stencil.loop_start",
     LoopEnd = "stencil.loop_end",

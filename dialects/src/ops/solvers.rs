@@ -117,8 +117,10 @@ impl Share {
 }
 
 impl Op {
-    /// Whether it starts or ends a flattened loop or an exchange. No stage moves past such an op.
+    /// Whether the host acts at this op between kernels: for a flattened loop, an exchange or a report. No stage moves
+    /// past such an op.
     pub fn is_mark(self) -> bool {
-        matches!(self.name(), LoopStart::NAME | LoopEnd::NAME | Share::NAME | Exchange::NAME | Wait::NAME)
+        use View::*;
+        matches!(self.view(), LoopStart(_) | LoopEnd(_) | Share(_) | Exchange(_) | Wait(_) | Report(_))
     }
 }

@@ -25,6 +25,10 @@ pub fn verify(program: ops::Program) -> Result<()> {
                 "`{name}` can only be static with an integer or bool of its own type, not {value}"
             );
         }
+        if let Some(guarded) = dict.get("guarded") {
+            let suits = guarded.as_dims().is_some_and(|dims| dims.iter().all(|dim| ty.dims().contains(dim)));
+            ensure!(suits, param.loc(), "`guarded` must list dimensions of `{name}`, not {guarded}");
+        }
         if let Some(default) = dict.get("default") {
             ensure!(is_scalar, param.loc(), "parameter `{name}` is no scalar, so it can have no default");
             let (suits, expected) = judge_default(program, default, ty);

@@ -53,10 +53,10 @@ impl Checker {
         use View::*;
         let (name, view) = (op.name(), op.view());
         match view {
-            Check(_) | LoopStart(_) | LoopEnd(_) | Share(_) | Exchange(_) | Wait(_) if is_top_level => {
+            Check(_) | LoopStart(_) | LoopEnd(_) | Share(_) | Exchange(_) | Wait(_) | Report(_) if is_top_level => {
                 ensure!(op.block() == self.top, op, "`{name}` cannot be inside a `stencil.loop`");
             }
-            DomainReduce(_) | Loop(_) | LoopStart(_) | LoopEnd(_) | Share(_) | Exchange(_) | Wait(_) => {
+            DomainReduce(_) | Loop(_) | LoopStart(_) | LoopEnd(_) | Share(_) | Exchange(_) | Wait(_) | Report(_) => {
                 ensure!(is_top_level, op, "`{name}` must be at the top level of its program");
             }
             Bounds(_) | Load(_) | Store(_) | Apply(_) | Scan(_) | Piecewise(_) | Require(_) | Check(_) | Alloc(_)

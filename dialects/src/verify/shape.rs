@@ -83,6 +83,10 @@ pub fn verify(op: Op) -> Result<()> {
         View::Require(require) => {
             listed_dims(op, 1)?.into_iter().try_for_each(|dim| has_dim(op, require.memory().ty(), dim))?;
         }
+        View::Report(report) => {
+            same(op, "the operands", &types(&op.operands()), &[op.ctx().int(64).field_over(&[]); 2])?;
+            ensure!(report.sites().is_some(), op, "expected a parameter, an axis and a place for each site");
+        }
         View::Alloc(_) => covers(op, &listed_dims(op, 0)?, op.result(0).ty())?,
         View::Kernel(kernel) => {
             let (rank, sizes) = (listed_dims(op, 0)?.len(), kernel.tile_sizes());

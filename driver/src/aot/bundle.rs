@@ -44,7 +44,7 @@ impl Recipe<'_> {
         };
         let compiled = program.compile(&on_gpu(""));
         arguments.fit(&compiled)?;
-        let executable = compiled.prepare(&arguments.args())?;
+        let (program, executable) = (compiled.program_for(&arguments.args())?, compiled.prepare(&arguments.args())?);
         let compulsory_bytes = arguments.compulsory_bytes(&executable)?;
 
         let order = |param: &Param| match &param.kind {
@@ -60,8 +60,9 @@ impl Recipe<'_> {
             inputs.map(|(((param, arg), order), array)| self.input(param, arg, order, array)).collect::<Result<_>>()?;
 
         let options = self.schedules.iter().map(|(options, _)| on_gpu(options));
-        let jobs = Vec::from_iter([Options::default()].into_iter().chain(options).map(|options| (options, &facts)));
-        let (mut codes, objects) = build_all(&program, self.host, "stencil_variant", &jobs)?;
+        let jobs =
+            Vec::from_iter([Options::default()].into_iter().chain(options).map(|options| (&program, options, &facts)));
+        let (mut codes, objects) = build_all(self.host, "stencil_variant", &jobs)?;
         let reference = codes.remove(0);
         let schedule = |((options, is_baseline), code): (&(String, bool), _)| Schedule {
             options: options.clone(),

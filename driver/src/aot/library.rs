@@ -41,20 +41,27 @@ impl Recipe<'_> {
         }
         let of_a_rank =
             self.is_for_ranks.then(|| OfARank::new(program, self.options, suggests_blocks(program))).transpose()?;
+        let whole = program;
         let program = of_a_rank.as_ref().map_or(program, |own| own.compiled.program());
         let mut assumed = variants::ladder(program.signature(), self.order);
         // Ranks take no fields that share memory.
         assumed.retain(|variant| {
             !self.is_for_ranks || (0..).zip(&variant.params).all(|(number, param)| param.storage == number)
         });
-        let jobs = Vec::from_iter(assumed.iter().map(|variant| (self.options.clone(), variant)));
-        let (codes, objects) = build_all(program, self.host, &format!("{name}_variant"), &jobs)?;
-        let variants = assumed.iter().cloned().zip(codes).collect();
+        let guarded = variants::guarded(whole, program, &assumed)?;
+        let forms = assumed
+            .iter()
+            .map(|variant| (program, variant))
+            .chain(guarded.iter().map(|(form, variant)| (form, variant)));
+        let jobs = Vec::from_iter(forms.map(|(form, variant)| (form, self.options.clone(), variant)));
+        let (codes, objects) = build_all(self.host, &format!("{name}_variant"), &jobs)?;
+        let variants = jobs.iter().map(|&(.., variant)| variant.clone()).zip(codes).collect();
         let library = Library {
             signature: program.signature().clone(),
             source: program.to_mlir(true)?,
             vectors: self.host.vectors(),
             variants,
+            guarded: guarded.len(),
             sharing: of_a_rank.as_ref().map(|own| own.sharing.clone()),
         };
 

@@ -21,15 +21,10 @@ use crate::{Options, Program};
 /// Whatever stops a file from being made, in words for the user.
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Compiles a program once per job, on all cores. The host functions are `prefix` and a number. Returns each one's
+/// Compiles the program of each job, on all cores. The host functions are `prefix` and a number. Returns each one's
 /// description and object file.
-fn build_all(
-    program: &Program,
-    host: &Host,
-    prefix: &str,
-    jobs: &[(Options, &Variant)],
-) -> Result<(Vec<Code>, Vec<Vec<u8>>)> {
-    let built = map_in_parallel(&Vec::from_iter(jobs.iter().enumerate()), |(number, (options, variant))| {
+fn build_all(host: &Host, prefix: &str, jobs: &[(&Program, Options, &Variant)]) -> Result<(Vec<Code>, Vec<Vec<u8>>)> {
+    let built = map_in_parallel(&Vec::from_iter(jobs.iter().enumerate()), |(number, (program, options, variant))| {
         Artifact::build_for(host, Some(&format!("{prefix}{number}")), program, options, variant)
     });
     let split = |Artifact { object, entry, kernels, ptx }| (Code { entry, kernels, ptx }, object);

@@ -1,7 +1,11 @@
 //! What code may assume about arguments that it has not seen yet.
 
+use stencil_dialects::prelude::{Dim, ops};
 use stencil_runtime::mesh::Mesh;
 use stencil_runtime::{ParamKind, ParamVariant, Signature, Table, Variant};
+
+use crate::guarded::ArgumentAxis;
+use crate::{DimKind, Program};
 
 /// Which axis of a field is contiguous.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -37,6 +41,28 @@ pub fn ladder(signature: &Signature, order: Order) -> Vec<Variant> {
     let mut variants = [likeliest.as_slice(), &[any_tables, any_strides, any_aliasing]].concat();
     variants.dedup();
     variants
+}
+
+/// Gives the forms of `program` for fields that lack positions which it reads under a condition, each with the rung of
+/// its `ladder` to compile it for. `whole` is the program as it was written, if the other is that of a rank.
+///
+/// Reads beyond the top or the bottom of a column are common, and get fast code. Any others get the last rung.
+pub fn guarded(whole: &Program, program: &Program, ladder: &[Variant]) -> crate::Result<Vec<(Program, Variant)>> {
+    let kind = |&[param, axis]: &ArgumentAxis| match &whole.signature().params[param].kind {
+        ParamKind::Field { dims, .. } => Some(whole.dims()[&dims[axis]]),
+        _ => None,
+    };
+    let mut axes = whole.conditional_axes()?;
+    axes.retain(|axis| kind(axis).is_some_and(|kind| kind != DimKind::Local));
+    let shifts_levels = whole.with_ir(|_, _, op| {
+        let is_vertical = |dim: Dim| whole.dims()[dim.name()] == DimKind::Vertical;
+        Ok(ops::Shift::among(op.descendants()).any(|shift| shift.result(0).ty().as_position().is_some_and(is_vertical)))
+    })?;
+    let levels =
+        Vec::from_iter(axes.iter().copied().filter(|axis| shifts_levels && kind(axis) == Some(DimKind::Vertical)));
+    let fast = ladder.iter().rfind(|variant| variant.params.iter().all(|param| !param.is_wide));
+    let forms = [program.guarding(&levels)?.zip(fast.cloned()), program.guarding(&axes)?.zip(ladder.last().cloned())];
+    Ok(forms.into_iter().flatten().collect())
 }
 
 fn edit(variant: &Variant, applies: impl Fn(usize) -> bool, change: impl Fn(&mut ParamVariant)) -> Variant {

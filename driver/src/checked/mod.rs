@@ -89,6 +89,8 @@ impl Checker {
             program.with_ir(|_, module, op| {
                 let refuse = |diagnostics| program.source().error(diagnostics);
                 artifact::annotate(op, &variant)?;
+                // A read that folding drops must not make this call ask for more than a plain one.
+                module.run_passes(&stencil_passes::folding("").map_err(Error::Codegen)?, false).map_err(refuse)?;
                 let sites = stencil_passes::trace_faults(op, watch).map_err(|error| refuse(vec![error.into()]))?;
                 module.verify().map_err(refuse)?;
                 let traced = Program::of_module(module, None, program.source().clone())?;

@@ -71,7 +71,7 @@ impl Arguments {
                     Value::Field { field: field.map_err(|error| refuse(error.to_string()))?, is_seeded: true }
                 }
                 (ParamKind::Table { source, local, target, .. }, stored) => Value::Table(match stored {
-                    Some(stored) => stored.table([source, local, target], &extents)?,
+                    Some(stored) => stored.table([source, local], &extents)?,
                     None => mesh_table(mesh, source, local, target).map_err(refuse)?,
                 }),
                 (&ParamKind::Scalar { dtype }, stored) => Value::Scalar(match (setup.scalars.get(name), stored) {
@@ -92,9 +92,13 @@ impl Arguments {
     /// if the run would leave out a part of it, or if its place is in doubt.
     pub fn fit(&mut self, compiled: &Compiled) -> Result<()> {
         let mut needed = Vec::new();
+        let conditional = if self.files.is_empty() { Vec::new() } else { self.program.conditional_axes()? };
         for _ in 0..FITTING_ROUNDS {
             let args = self.args();
-            needed = compiled.prepare(&args)?.requirements(&args)?;
+            needed = compiled.prepare_unguarded(&args)?.requirements(&args)?;
+            for &[number, axis] in &conditional {
+                self.forgo_halo(number, axis, &mut needed[number][axis]);
+            }
             let mut changed = false;
             for (number, needed) in needed.iter().enumerate() {
                 changed |= self.fit_field(number, needed)?;
@@ -104,6 +108,21 @@ impl Arguments {
             }
         }
         self.place_stored(&needed)
+    }
+
+    /// A field from a file that has no room for a halo stays at position 0, as conditional reads may lie outside it.
+    fn forgo_halo(&self, number: usize, axis: usize, needed: &mut Range<i64>) {
+        let (ParamKind::Field { dims, .. }, Value::Field { field, is_seeded: false }) =
+            (&self.program.signature().params[number].kind, &self.values[number])
+        else {
+            return;
+        };
+        let (length, extent) = (field.axes()[axis].extent() as i64, self.extents.of(&dims[axis]));
+        let has_half_levels = extent.may_hold_half_levels() && length == extent.size + 1;
+        let lacks_room = length < needed.end - needed.start;
+        if length == extent.size && (extent.is_stated || lacks_room) || has_half_levels && lacks_room {
+            *needed = needed.start.max(0)..needed.end.min(length);
+        }
     }
 
     /// Settles the positions of the arrays from files. A parameter that `needed` lacks is taken to need no halo.

@@ -34,9 +34,15 @@ impl Arguments {
                     let field = capture.field(name, name, &extents.order(dims, setup.layout))?;
                     Value::Field { field, is_seeded: false }
                 }
-                (ParamKind::Table { .. }, _) => Value::Table(
-                    Table::from_view(&capture.arrays.read(name)?.view()).map_err(|why| stored.refuse(why))?,
-                ),
+                (ParamKind::Table { .. }, _) => {
+                    let table =
+                        Table::from_view(&capture.arrays.read(name)?.view()).map_err(|why| stored.refuse(why))?;
+                    Value::Table(if capture.manifest.without_skips.contains(name) {
+                        table.without_skips()?
+                    } else {
+                        table
+                    })
+                }
                 (&ParamKind::Scalar { dtype }, Some(text)) => {
                     Value::Scalar(parse_literal(text, dtype).map_err(refuse)?)
                 }

@@ -38,20 +38,13 @@ impl<'a> Stored<'a> {
     }
 
     /// Entries count from 0, and -1 is a missing neighbour.
-    pub fn table(self, [source, local, target]: [&String; 3], extents: &Extents) -> Result<Table> {
+    pub fn table(self, [source, local]: [&String; 2], extents: &Extents) -> Result<Table> {
         if self.file.is_from_fortran() {
             return Err(self.refuse("it is a Fortran model's table, with blocks and numbers of its own; use --grid"));
         }
         let array =
             self.arranged(self.file.read_table(self.name)?, &[source.clone(), local.clone()], extents, Layout::K)?;
-        let table = Table::from_view(&array.view()).map_err(|problem| self.refuse(problem))?;
-        let targets = extents.of(target);
-        let is_stray = |entry: Scalar| targets.is_fixed && entry.to_i64().is_some_and(|entry| entry >= targets.size);
-        if let Some((index, entry)) = elements::values(&array).enumerate().find(|&(_, entry)| is_stray(entry)) {
-            let (row, slot, size) = (index / table.width(), index % table.width(), targets.size);
-            return Err(self.refuse(format!("row {row}, slot {slot} is {entry}, but {target} has positions 0..{size}")));
-        }
-        Ok(table)
+        Table::from_view(&array.view()).map_err(|problem| self.refuse(problem))
     }
 
     pub fn field(self, dims: &[String], dtype: DType, extents: &Extents, layout: Layout) -> Result<Field> {

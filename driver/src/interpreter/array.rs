@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::ops;
 
 use super::code::{Register, axis_of};
-use super::{Point, Word};
+use super::{Number, Point};
 
 pub struct Array {
     /// Each with its axis.
     ranges: Vec<(usize, Range<i64>)>,
     /// The temp that gives whatever has not been written; none for zeros.
     pub initial: Option<Register>,
-    written: FxHashMap<Point, Word>,
+    written: FxHashMap<Point, Number>,
 }
 
 impl Array {
@@ -28,13 +28,13 @@ impl Array {
         self.ranges.iter().find(|(axis, range)| !range.contains(&point[*axis])).cloned()
     }
 
-    pub fn written(&self, point: &[i64]) -> Option<Word> {
+    pub fn written(&self, point: &[i64]) -> Option<Number> {
         self.written.get(point).copied()
     }
 
-    pub fn set(&mut self, point: Point, word: Word) {
+    pub fn set(&mut self, point: Point, number: Number) {
         if self.missed_by(&point).is_none() {
-            self.written.insert(point, word);
+            self.written.insert(point, number);
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! No temp depends on itself, so no body is entered twice at once, and one set of registers serves all.
 
+mod misses;
 mod solvers;
 
 use std::ops::Range;
@@ -11,15 +12,16 @@ use smallvec::SmallVec;
 use stencil_dialects::prelude::{Dim, Op, ops};
 use stencil_runtime::{Arg, ArgError, Error, FieldView, Table, interrupt};
 
+use self::misses::Misses;
 use super::array::Array;
 use super::code::{Action, Body, Code, Register, Step, axis_of};
 use super::memo::Memo;
 use super::memory::{Journal, Snapshot, points};
-use super::{Point, Word};
+use super::{Miss, Number, Point, Word};
 
 /// The error is boxed to keep the usual path small.
 type Result<T> = std::result::Result<T, Box<Error>>;
-type Words = SmallVec<[Word; 4]>;
+type Numbers = SmallVec<[Number; 4]>;
 
 /// A chain of temps recurses once per link, so the stack grows by a segment whenever less than the reserve is left.
 const STACK_RESERVE: usize = 256 << 10;
@@ -37,6 +39,8 @@ pub fn run(
         args,
         words: vec![0; code.registers.len()],
         positions: vec![None; code.registers.len()],
+        misses: vec![None; code.registers.len()],
+        origins: Misses::default(),
         temps: Vec::new(),
         memos: Vec::new(),
         arrays: Vec::new(),
@@ -60,6 +64,9 @@ struct Machine<'c, 'a> {
     words: Vec<Word>,
     /// The registers of positions, where `None` is the invalid one.
     positions: Vec<Option<i64>>,
+    /// A register that has an entry here holds neither a number nor a position.
+    misses: Vec<Option<Miss>>,
+    origins: Misses,
     temps: Vec<Temp<'c>>,
     memos: Vec<Memo>,
     arrays: Vec<Array>,
@@ -78,12 +85,19 @@ enum Temp<'c> {
 
 impl<'c, 'a> Machine<'c, 'a> {
     /// Runs a body whose arguments are set, and gives what it yields.
-    fn run(&mut self, body: &'c Body) -> Result<Words> {
+    fn run(&mut self, body: &'c Body) -> Result<Numbers> {
         self.bodies_run += 1;
         if self.bodies_run.is_multiple_of(BODIES_PER_POLL) {
             interrupt::poll()?;
         }
         for step in &body.steps {
+            if !self.origins.is_empty() {
+                let miss = self.inherited_miss(step)?;
+                step.outputs.iter().for_each(|&output| self.put(output, miss.map_or(Ok(0), Err)));
+                if miss.is_some() {
+                    continue;
+                }
+            }
             if let Action::Scalar(function) = &step.action {
                 let mut inputs = [0; 3];
                 for number in 0..step.inputs.len() {
@@ -119,7 +133,7 @@ impl<'c, 'a> Machine<'c, 'a> {
                 let results = loop {
                     self.set(&test.arguments, &carried);
                     let verdict = self.run(test)?;
-                    if verdict[0] == 0 {
+                    if self.demand(verdict[0])? == 0 {
                         break verdict;
                     }
                     self.set(&body.arguments, &verdict[1..]);
@@ -142,14 +156,19 @@ impl<'c, 'a> Machine<'c, 'a> {
             }
             Action::Get => {
                 let (array, point) = (self.words[inputs[0]], self.point(&inputs[1..]));
-                self.words[outputs[0]] = point.map_or(Ok(0), |point| self.element(array, &point, step.op))?;
+                let number = point.map_or(Ok(Ok(0)), |point| self.element(array, &point, step.op))?;
+                self.put(outputs[0], number);
             }
             Action::Set => {
                 if let Some(point) = self.point(&inputs[2..]) {
-                    self.arrays[self.words[inputs[1]] as usize].set(point, self.words[inputs[0]]);
+                    let number = self.number(inputs[0]);
+                    self.arrays[self.words[inputs[1]] as usize].set(point, number);
                 }
             }
-            Action::Access => self.words[outputs[0]] = self.access(step)?,
+            Action::Access => {
+                let number = self.access(step)?;
+                self.put(outputs[0], number);
+            }
             Action::Shift { literal } => {
                 let offset = literal.unwrap_or_else(|| self.int(inputs[1]));
                 self.positions[outputs[0]] = self.positions[inputs[0]].map(|position| position.wrapping_add(offset));
@@ -161,18 +180,24 @@ impl<'c, 'a> Machine<'c, 'a> {
             }
             Action::Index => self.words[outputs[0]] = self.positions[inputs[0]].unwrap_or(0) as Word,
             Action::Valid => self.words[outputs[0]] = self.positions[inputs[0]].is_some().into(),
-            Action::Lookup => self.positions[outputs[0]] = self.neighbor(step, self.positions[inputs[2]])?,
+            Action::Lookup => match self.neighbor(step, self.positions[inputs[2]]) {
+                Ok(neighbor) => self.positions[outputs[0]] = neighbor,
+                Err(miss) => self.put(outputs[0], Err(miss)),
+            },
             Action::Reduce(ref body) => {
                 let mut accumulators = self.get(&inputs[2..]);
                 for slot in 0..self.table(inputs[0]).width() as i64 {
-                    let Some(neighbor) = self.neighbor(step, Some(slot))? else { continue };
-                    accumulators = self.run_at(body, &[slot, neighbor], &accumulators)?;
+                    match self.neighbor(step, Some(slot)) {
+                        Ok(Some(neighbor)) => accumulators = self.run_at(body, &[slot, neighbor], &accumulators)?,
+                        Ok(None) => {}
+                        Err(miss) => accumulators.fill(Err(self.pass_on(step, miss)?)),
+                    }
                 }
                 self.set(outputs, &accumulators);
             }
             Action::Bounds { axis } => {
                 let range = self.extents(self.param(inputs[0])).swap_remove(axis);
-                self.set(outputs, &[range.start as Word, range.end as Word]);
+                self.set(outputs, &[Ok(range.start as Word), Ok(range.end as Word)]);
             }
             Action::Load => {
                 let snapshot = Snapshot::take(self.field(inputs[0]))?;
@@ -190,7 +215,7 @@ impl<'c, 'a> Machine<'c, 'a> {
     }
 
     /// Runs a body whose arguments are positions, then numbers.
-    fn run_at(&mut self, body: &'c Body, point: &[i64], state: &[Word]) -> Result<Words> {
+    fn run_at(&mut self, body: &'c Body, point: &[i64], state: &[Number]) -> Result<Numbers> {
         for (&register, &position) in body.arguments.iter().zip(point) {
             self.positions[register] = Some(position);
         }
@@ -198,8 +223,8 @@ impl<'c, 'a> Machine<'c, 'a> {
         stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.run(body))
     }
 
-    fn access(&mut self, step: &Step) -> Result<Word> {
-        self.point(&step.inputs[1..]).map_or(Ok(0), |point| self.value(step.inputs[0], &point, step.op))
+    fn access(&mut self, step: &Step) -> Result<Number> {
+        self.point(&step.inputs[1..]).map_or(Ok(Ok(0)), |point| self.value(step.inputs[0], &point, step.op))
     }
 
     /// None if a position is invalid.
@@ -208,51 +233,47 @@ impl<'c, 'a> Machine<'c, 'a> {
     }
 
     /// What an array holds at a point, for the op `reader`.
-    fn element(&mut self, array: Word, point: &[i64], reader: Op) -> Result<Word> {
+    fn element(&mut self, array: Word, point: &[i64], reader: Op) -> Result<Number> {
         let array = &self.arrays[array as usize];
         match (array.written(point), array.initial) {
-            (Some(word), _) => Ok(word),
+            (Some(number), _) => Ok(number),
             (None, Some(temp)) if array.missed_by(point).is_none() => self.value(temp, point, reader),
-            _ => Ok(0),
+            _ => Ok(Ok(0)),
         }
     }
 
     /// One result of a column at a point, for which the whole column runs.
-    fn column(&mut self, producer: &'c Step, memo: usize, result: usize, point: &[i64], reader: Op) -> Result<Word> {
+    fn column(&mut self, producer: &'c Step, memo: usize, result: usize, point: &[i64], reader: Op) -> Result<Number> {
         let (Action::Column(body), temp) = (&producer.action, producer.op.result(result)) else {
             unreachable!("the temp is a column's")
         };
         let column: Point = ops::Column(producer.op).dims().into_iter().map(|dim| point[axis_of(temp, dim)]).collect();
-        let word = match self.memos[memo].get(&column) {
-            Some(words) => words[result],
+        let number = match self.memos[memo].get(&column) {
+            Some(numbers) => numbers[result],
             None => {
-                let words = self.run_at(body, &column, &[])?;
-                self.memos[memo].insert(&column, &words);
-                words[result]
+                let numbers = self.run_at(body, &column, &[])?;
+                self.memos[memo].insert(&column, &numbers);
+                numbers[result]
             }
         };
-        if ops::Array::behind(temp).is_none() {
-            return Ok(word);
-        }
-        match self.arrays[word as usize].missed_by(point) {
+        let (Ok(array), Some(_)) = (number, ops::Array::behind(temp)) else { return Ok(number) };
+        match self.arrays[array as usize].missed_by(point) {
             Some((axis, range)) => Err(outside_range(producer.op, temp.ty().dims()[axis], range, point[axis], reader)),
-            None => stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.element(word, point, reader)),
+            None => stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || self.element(array, point, reader)),
         }
     }
 
     /// The value of a temp at a point, for the op `reader`.
-    fn value(&mut self, temp: Register, point: &[i64], reader: Op) -> Result<Word> {
-        let word = match self.temps[self.words[temp] as usize] {
-            Temp::Loaded { param, ref snapshot } => {
-                snapshot.get(point).ok_or_else(|| self.outside(param, point, reader))?
-            }
+    fn value(&mut self, temp: Register, point: &[i64], reader: Op) -> Result<Number> {
+        let number = match self.temps[self.words[temp] as usize] {
+            Temp::Loaded { param, ref snapshot } => snapshot.get(point).ok_or_else(|| self.miss(param, point, reader)),
             Temp::Computed { producer, memo, result } => match self.memos[memo].get(point) {
                 Some(values) => values[result],
                 None => self.compute(producer, memo, point, reader)?[result],
             },
             Temp::Column { producer, memo, result } => self.column(producer, memo, result, point, reader)?,
             Temp::Carried { by, ref values } => {
-                values.get(point).ok_or_else(|| solvers::outside_loop(by, point, reader))?
+                Ok(values.get(point).ok_or_else(|| solvers::outside_loop(by, point, reader))?)
             }
             Temp::Piecewise { axis, parts } => {
                 let piece = parts.chunks_exact(2).find(|piece| point[axis] < self.int(piece[1]));
@@ -261,12 +282,12 @@ impl<'c, 'a> Machine<'c, 'a> {
             }
         };
         if let Some(seen) = self.watched.get_mut(&temp) {
-            seen.insert(point, &[word]);
+            seen.insert(point, &[number]);
         }
-        Ok(word)
+        Ok(number)
     }
 
-    fn compute(&mut self, producer: &'c Step, memo: usize, point: &[i64], reader: Op) -> Result<Words> {
+    fn compute(&mut self, producer: &'c Step, memo: usize, point: &[i64], reader: Op) -> Result<Numbers> {
         match producer.action {
             Action::Apply(ref body) => {
                 let values = self.run_at(body, point, &[])?;
@@ -292,7 +313,7 @@ impl<'c, 'a> Machine<'c, 'a> {
                     if !range.contains(&here[axis]) {
                         break self.get(&producer.inputs[2..][..producer.outputs.len()]);
                     } else if let Some(known) = self.memos[memo].get(&here) {
-                        break Words::from_slice(known);
+                        break Numbers::from_slice(known);
                     }
                 };
                 while here[axis] != point[axis] {
@@ -307,12 +328,14 @@ impl<'c, 'a> Machine<'c, 'a> {
     }
 
     /// The neighbour in one slot, for a step whose first inputs are a table and a source.
-    fn neighbor(&self, step: &Step, slot: Option<i64>) -> Result<Option<i64>> {
+    fn neighbor(&mut self, step: &Step, slot: Option<i64>) -> std::result::Result<Option<i64>, Miss> {
         let (Some(row), Some(slot)) = (self.positions[step.inputs[1]], slot) else { return Ok(None) };
         // A negative position becomes a huge one, which is outside too.
-        let entry = self.table(step.inputs[0]).get(row as usize, slot as usize);
-        let entry = entry.ok_or_else(|| self.outside(self.param(step.inputs[0]), &[row, slot], step.op))?;
-        Ok((entry != Table::SKIP).then_some(entry.into()))
+        let (table, slot_number) = (self.table(step.inputs[0]), slot as usize);
+        table
+            .get(row as usize, slot_number)
+            .ok_or_else(|| self.miss(self.param(step.inputs[0]), &[row, slot], step.op))?;
+        Ok(table.neighbor(row, slot_number))
     }
 
     fn store(&mut self, step: &Step) -> Result<()> {
@@ -325,28 +348,33 @@ impl<'c, 'a> Machine<'c, 'a> {
             return Ok(());
         }
         self.require(param, &ranges, step.op)?;
-        let values = points(&ranges).map(|point| self.value(step.inputs[0], &point, step.op));
+        let values = points(&ranges).map(|point| self.stored_value(step.inputs[0], &point, step.op));
         let values = values.collect::<Result<Vec<_>>>()?;
         Ok(self.journal.write(self.field(step.inputs[1]), &ranges, &values)?)
     }
 
-    /// Fails unless a field or table covers `ranges`.
+    /// Gives the value of a temp at a point, which must be no miss.
+    fn stored_value(&mut self, temp: Register, point: &[i64], reader: Op) -> Result<Word> {
+        let number = self.value(temp, point, reader)?;
+        self.demand(number)
+    }
+
+    /// Fails unless a field covers `ranges`.
     fn require(&self, param: usize, ranges: &[Range<i64>], user: Op) -> Result<()> {
-        let dims = self.program.params()[param].ty().dims();
-        for ((needed, available), dim) in ranges.iter().cloned().zip(self.extents(param)).zip(dims) {
+        for (axis, (needed, available)) in ranges.iter().cloned().zip(self.extents(param)).enumerate() {
             if !available.contains(&needed.start) || needed.end > available.end {
-                let (dim, cause) = (dim.name().to_owned(), Some(describe(user)));
-                let problem = ArgError::TooSmall { dim, needed, available, cause };
-                return Err(Error::Argument { name: self.program.param_name(param).to_owned(), problem }.into());
+                return Err(self.too_small(param, axis, needed, user));
             }
         }
         Ok(())
     }
 
     #[cold]
-    fn outside(&self, param: usize, point: &[i64], reader: Op) -> Box<Error> {
-        let ranges: Vec<_> = point.iter().map(|&position| position..position.saturating_add(1)).collect();
-        self.require(param, &ranges, reader).expect_err("the point lies outside")
+    fn too_small(&self, param: usize, axis: usize, needed: Range<i64>, user: Op) -> Box<Error> {
+        let dim = self.program.params()[param].ty().dims()[axis].name().to_owned();
+        let (available, cause) = (self.extents(param).swap_remove(axis), Some(describe(user)));
+        let problem = ArgError::TooSmall { dim, needed, available, cause };
+        Error::Argument { name: self.program.param_name(param).to_owned(), problem }.into()
     }
 
     fn extents(&self, param: usize) -> Vec<Range<i64>> {
@@ -362,14 +390,22 @@ impl<'c, 'a> Machine<'c, 'a> {
         self.temps.push(temp);
     }
 
-    fn get(&self, registers: &[Register]) -> Words {
-        let mut words = Words::new();
-        registers.iter().for_each(|&register| words.push(self.words[register]));
-        words
+    fn number(&self, register: Register) -> Number {
+        self.misses[register].map_or(Ok(self.words[register]), Err)
     }
 
-    fn set(&mut self, registers: &[Register], words: &[Word]) {
-        registers.iter().zip(words).for_each(|(&register, &word)| self.words[register] = word);
+    fn put(&mut self, register: Register, number: Number) {
+        (self.words[register], self.misses[register]) = (number.unwrap_or(0), number.err());
+    }
+
+    fn get(&self, registers: &[Register]) -> Numbers {
+        let mut numbers = Numbers::new();
+        registers.iter().for_each(|&register| numbers.push(self.number(register)));
+        numbers
+    }
+
+    fn set(&mut self, registers: &[Register], numbers: &[Number]) {
+        registers.iter().zip(numbers).for_each(|(&register, &number)| self.put(register, number));
     }
 
     fn int(&self, register: Register) -> i64 {

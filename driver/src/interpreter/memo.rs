@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Point, Word};
+use super::{Number, Point, Word};
 
 /// Points that share a page, along the last dimension. A key per point would outweigh the values.
 const PAGE: usize = 16;
@@ -11,7 +11,7 @@ pub struct Memo {
     /// Values per point.
     width: usize,
     pages: FxHashMap<Point, Page>,
-    values: Vec<Word>,
+    values: Vec<Number>,
 }
 
 struct Page {
@@ -24,32 +24,32 @@ impl Memo {
         Self { width, pages: FxHashMap::default(), values: Vec::new() }
     }
 
-    pub fn get(&self, point: &[i64]) -> Option<&[Word]> {
+    pub fn get(&self, point: &[i64]) -> Option<&[Number]> {
         let (key, place) = locate(point);
         let page = self.pages.get(&key).filter(|page| page.known[place])?;
         Some(&self.values[page.first + place * self.width..][..self.width])
     }
 
-    pub fn insert(&mut self, point: &[i64], values: &[Word]) {
+    pub fn insert(&mut self, point: &[i64], values: &[Number]) {
         let (key, place) = locate(point);
         let page = self.pages.entry(key).or_insert_with(|| {
             let first = self.values.len();
-            self.values.resize(first + PAGE * self.width, 0);
+            self.values.resize(first + PAGE * self.width, Ok(0));
             Page { first, known: [false; PAGE] }
         });
         page.known[place] = true;
         self.values[page.first + place * self.width..][..self.width].copy_from_slice(values);
     }
 
-    /// Each known point, with its first value.
+    /// Gives each point whose first value is a number, with that number.
     pub fn points(&self) -> Vec<(Point, Word)> {
         let of_page = |(key, page): (&Point, &Page)| {
             let entry = |place: usize| {
                 let mut point = key.clone();
                 point.last_mut().into_iter().for_each(|last| *last += place as i64);
-                (point, self.values[page.first + place * self.width])
+                Some((point, self.values[page.first + place * self.width].ok()?))
             };
-            Vec::from_iter((0..PAGE).filter(|&place| page.known[place]).map(entry))
+            Vec::from_iter((0..PAGE).filter(|&place| page.known[place]).filter_map(entry))
         };
         self.pages.iter().flat_map(of_page).collect()
     }

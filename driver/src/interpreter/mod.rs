@@ -21,6 +21,13 @@ use crate::{Program, Result};
 /// for a temp or an array its place in the machine's list.
 type Word = u64;
 
+/// A read outside a field or table, by its place in the machine's list of those.
+#[derive(Clone, Copy)]
+struct Miss(usize);
+
+/// What a body computes: a number, or the miss that it would have been computed from.
+type Number = std::result::Result<Word, Miss>;
+
 /// A position per dimension.
 pub(crate) type Point = smallvec::SmallVec<[i64; 4]>;
 

@@ -30,10 +30,17 @@ pub fn compare(case: &mut Case, setting: &Setting) -> Result<Verdict> {
             }
         };
         blank(&found);
-        let outcome = run(case, &found, |args| compiled.call(args, &run_options).map(drop));
+        let outcome = run(case, &found, |args| match setting.guards_reads {
+            true => compiled.call(args, &run_options).map(drop),
+            false => Ok(compiled.prepare_unguarded(args)?.run(args, &run_options).map(drop)?),
+        });
         let verdict = if outcome.is_ok() { run(case, &expected, |args| program.interpret(args)) } else { Ok(()) };
         blank(&expected);
-        let difference = verdict.is_ok().then(|| difference(&found, &expected)).flatten();
+        let (outcome, may_have_written) = match outcome {
+            Err(Error::Run(runtime::Error::AfterStores(refusal))) => (Err(Error::Run(*refusal)), true),
+            outcome => (outcome, false),
+        };
+        let difference = (verdict.is_ok() && !may_have_written).then(|| difference(&found, &expected)).flatten();
         // The interpreter also reads values that nothing uses, so it may need more. It asks a point at a time.
         let is_generous = verdict.is_err();
         if is_generous && !case.lines.iter().any(|line| line.contains("stencil.bounds")) {

@@ -33,6 +33,8 @@ pub struct Setting {
     /// Whether the program is compiled for the values of its integers.
     pub is_static: bool,
     pub may_be_refused: bool,
+    /// Whether fields stop growing once only conditional reads lie outside them. Each such step compiles again.
+    pub guards_reads: bool,
     /// For a second run.
     pub check: Check,
 }
@@ -43,7 +45,7 @@ impl Setting {
         if target == Target::Cpu {
             options.pass_options = format!("vector-bits={bits} masks={masks}");
         }
-        Self { options, threads: 3, is_static: false, may_be_refused: false, check: Check::Off }
+        Self { options, threads: 3, is_static: false, may_be_refused: false, guards_reads: false, check: Check::Off }
     }
 
     pub fn random(target: Target, seed: u64) -> Self {
@@ -68,6 +70,6 @@ impl Setting {
                 options.pass_options += &format!(" {key}={}", random.pick(&[1, 2, 4]));
             }
         }
-        Self { options, threads, is_static, may_be_refused, check }
+        Self { options, threads, is_static, may_be_refused, guards_reads: random.percent(15), check }
     }
 }

@@ -13,7 +13,7 @@ use super::needs::Needs;
 use super::overlap::{self, Segments};
 use super::parts::place;
 use super::reach::{Halo, Reach};
-use super::{Buffers, Ranks};
+use super::{Buffers, Part, Ranks};
 use crate::analysis::region::Region;
 use crate::analysis::symbolic::Symbolic;
 use crate::options::Options;
@@ -148,9 +148,17 @@ impl Placer<'_> {
 
     fn domain(&self, shared: &Shared, symbolic: &mut Symbolic) -> Domain {
         let domain = Region::hull(shared.regions.clone(), symbolic).expect("it serves a load").to_domain(symbolic);
-        if shared.field.def().is_none() {
-            self.check_holds(symbolic.builder.with_loc(shared.halo.read), shared, &domain);
+        if shared.field.def().is_some() {
+            return domain;
         }
+        // Whether the levels suffice is for the reads to decide, which may be conditional.
+        let b = symbolic.builder.with_loc(shared.halo.read);
+        let clip = |&range: &Range| match self.ranks.number_of(range.dim) {
+            Some(_) => range,
+            None => Part::clip(b, range, b.bounds(shared.field, range.dim)),
+        };
+        let domain = domain.iter().map(clip).collect();
+        self.check_holds(b, shared, &domain);
         domain
     }
 
@@ -158,15 +166,11 @@ impl Placer<'_> {
     fn check_holds(&self, b: Builder, Shared { field, halo, .. }: &Shared, domain: &Domain) {
         let wanted = self.ranks.near(b, domain, &halo.depths);
         let is_needed = b.all(wanted.iter().map(|range| b.less(range.start, range.stop))).expect("it has a dimension");
-        for range in wanted.iter() {
+        for range in wanted.iter().filter(|range| self.ranks.number_of(range.dim).is_some()) {
             let (held, name, dim) = (b.bounds(*field, range.dim), self.name(*field), range.dim.name());
             let is_short = b.ori(b.less(range.start, held.start), b.less(held.stop, range.stop));
-            let problem = match self.ranks.number_of(range.dim) {
-                Some(_) => {
-                    format!("{name} lacks the halo along {dim} that this read needs, {}", self.describe(&halo.depths))
-                }
-                None => format!("{name} is too small along {dim} for this read"),
-            };
+            let problem =
+                format!("{name} lacks the halo along {dim} that this read needs, {}", self.describe(&halo.depths));
             b.check(b.not(b.andi(is_needed, is_short)), &(place(b.loc()) + &problem));
         }
     }

@@ -5,7 +5,7 @@ use stencil_dialects::prelude::*;
 
 use super::rules::{first, or_none};
 use super::sites::memory_of;
-use super::{Cause, Tracer, Watch};
+use super::{Cause, GuardedRead, Tracer, Watch};
 
 /// One way in which a position can be invalid. That is a fault only once something is read there.
 #[derive(Clone)]
@@ -105,7 +105,9 @@ impl<'a> Body<'a> {
         let of_point = match op.view() {
             View::Access(_) | View::Get(_) => self.read_at(b, op, &mut operands[1..]),
             View::Index(_) => self.read_at(b, op, &mut operands),
-            View::Lookup(_) if self.tracer.watch == Watch::Extents => self.read_at(b, op, &mut operands[1..]),
+            View::Lookup(_) if matches!(self.tracer.watch, Watch::Extents | Watch::GuardedReads) => {
+                self.read_at(b, op, &mut operands[1..])
+            }
             _ => None,
         };
         let copy = b.copy_shell(op, &operands);
@@ -165,6 +167,15 @@ impl<'a> Body<'a> {
         }
         if let Some(memory) = memory_of(op).filter(|_| self.tracer.watch == Watch::Extents) {
             faults.push(self.tracer.confine(b, op, memory, point));
+        }
+        if let Some(GuardedRead { memory, positions }) = self.tracer.guarded.get(&op).cloned() {
+            let positions = Vec::from_iter(positions.into_iter().map(|(axis, at)| (axis, self.mapping.get(at))));
+            // A table's row has been made invalid outside the table, so only the row that was asked for counts.
+            let asked = match op.view() {
+                View::Access(_) => point.to_vec(),
+                _ => [&[positions[0].1], &point[1..]].concat(),
+            };
+            faults.push(self.tracer.outside(b, op, memory, &asked, &positions));
         }
         first(b, faults)
     }

@@ -38,7 +38,20 @@ pub enum Watch {
     Origins,
     /// A read or a store outside a field or table. No call is refused for it, and nothing else is stored.
     Extents,
+    /// One of the [`GuardedRead`]s outside its field or table.
+    GuardedReads,
 }
+
+/// A read that touches no memory where it lies outside a field or table.
+#[derive(Clone)]
+pub(crate) struct GuardedRead {
+    pub memory: Value,
+    /// The axes along which it may lie outside, each with its position there.
+    pub positions: Vec<(usize, Value)>,
+}
+
+/// The guarded reads of a program, by the op that makes each.
+pub(crate) type GuardedReads = FxHashMap<Op, GuardedRead>;
 
 struct Tracer {
     program: ops::Program,
@@ -47,8 +60,7 @@ struct Tracer {
     sites: Sites,
     /// Of numbers, temps and arrays. A value with no entry has none.
     faults: FxHashMap<Value, Value>,
-    /// The fault, the number of the store that it reached, and the point.
-    report: Value,
+    guarded: GuardedReads,
 }
 
 /// Adds a last parameter for the report, a field of [`Sites::report_length`] zeros.
@@ -60,8 +72,8 @@ pub fn trace_faults(program: ops::Program, watch: Watch) -> Result<Sites> {
     // Tracing would bring what decides those writes to life, and with it reads that a plain call does not ask for.
     erase_dead(program.body());
     erase_unread_writes(program);
-    let (facts, report) = (ParamFacts::of(program), add_report(program));
-    let mut tracer = Tracer { program, watch, facts, sites: Sites::default(), faults: FxHashMap::default(), report };
+    add_report(program);
+    let mut tracer = Tracer::new(program, watch, GuardedReads::default());
     if matches!(watch, Watch::Origins | Watch::Extents) {
         ops::Load::among(program.descendants()).for_each(read_only_by_accesses);
     }
@@ -74,7 +86,26 @@ pub fn trace_faults(program: ops::Program, watch: Watch) -> Result<Sites> {
     Ok(tracer.sites)
 }
 
-fn add_report(program: ops::Program) -> Value {
+/// Gives the faults of some temps, which `statements` define. They arise at the guarded reads, and are listed in `sites`.
+pub(crate) fn trace_guarded_reads(
+    program: ops::Program,
+    statements: Vec<Op>,
+    guarded: GuardedReads,
+    temps: &[Value],
+    sites: &mut Sites,
+) -> Vec<Option<Value>> {
+    // Tracing replaces scans and columns, so an op holds the temps meanwhile.
+    let holder = Builder::at_end(program.body(), program.loc()).op(ops::Yield::NAME, temps, &[], &[]);
+    let mut tracer = Tracer { sites: std::mem::take(sites), ..Tracer::new(program, Watch::GuardedReads, guarded) };
+    tracer.statements(statements);
+    let faults = holder.operands().into_iter().map(|temp| tracer.fault(temp)).collect();
+    holder.erase();
+    *sites = tracer.sites;
+    faults
+}
+
+/// The report holds the fault, the number of the store that it reached, and the point.
+fn add_report(program: ops::Program) {
     let (ctx, mut dicts) = (program.ctx(), program.param_dicts());
     let dim = program.declare_fresh_dim("report", DimKind::Data);
     let mut name = "report".to_owned();
@@ -83,11 +114,11 @@ fn add_report(program: ops::Program) -> Value {
     }
     dicts.push(ctx.dict_attr(&[("name", ctx.string_attr(&name))]));
     program.set_attr("params", ctx.array_attr(&dicts));
-    program.body().add_arg(ctx.int(64).field_over(&[dim]), program.loc())
+    program.body().add_arg(ctx.int(64).field_over(&[dim]), program.loc());
 }
 
 /// Gives each other user a copy, so that every read has an op to blame.
-fn read_only_by_accesses(load: ops::Load) {
+pub(crate) fn read_only_by_accesses(load: ops::Load) {
     for (user, operand) in load.temp().uses().into_iter().filter(|&(user, _)| ops::Access::of(user).is_none()) {
         let place = if ops::Array::of(user).is_some() { user.parent().unwrap_or(user) } else { user };
         let builder = Builder::before(place).with_loc(user.loc());
@@ -96,12 +127,17 @@ fn read_only_by_accesses(load: ops::Load) {
 }
 
 /// A temp with the dimensions of `like`.
-fn pointwise(builder: Builder, like: Value, value: impl FnOnce(Builder, &[Value]) -> Value) -> Value {
+pub(crate) fn pointwise(builder: Builder, like: Value, value: impl FnOnce(Builder, &[Value]) -> Value) -> Value {
     let body = builder.new_point_block(&like.ty().dims(), &[]);
     builder.apply(body, &[value(body, &body.block().args())]).result(0)
 }
 
 impl Tracer {
+    fn new(program: ops::Program, watch: Watch, guarded: GuardedReads) -> Self {
+        let (sites, faults) = Default::default();
+        Self { program, watch, facts: ParamFacts::of(program), sites, faults, guarded }
+    }
+
     fn fault(&self, value: Value) -> Option<Value> {
         self.faults.get(&value).copied()
     }
@@ -118,6 +154,7 @@ impl Tracer {
     fn is_touched(&self, op: Op) -> bool {
         let can_cause = |op: Op| match (self.watch, op.view()) {
             (Watch::Origins, _) => op.result_types().into_iter().any(Type::is_float),
+            (Watch::GuardedReads, _) => self.guarded.contains_key(&op),
             (Watch::Extents, view) => {
                 matches!(view, View::Access(_) | View::Lookup(_) | View::Reduce(_) | View::Store(_))
             }

@@ -98,6 +98,24 @@ impl Tracer {
         first(b, faults)
     }
 
+    /// The fault of `op` for reading `memory` at a valid `point`, of which some `positions` may lie outside.
+    pub(super) fn outside(
+        &mut self,
+        b: Builder,
+        op: Op,
+        memory: Value,
+        point: &[Value],
+        positions: &[(usize, Value)],
+    ) -> Option<Value> {
+        let (is_valid, bounds) = (b.all(point.iter().map(|&position| b.valid(position)))?, self.bounds(memory));
+        let along = |&(axis, position): &(usize, Value)| {
+            let (index, cause) = (b.index_of(position), Cause::OutsideMemory { param: memory.number(), axis });
+            let is_outside = b.not(b.within(index, bounds[axis].start, bounds[axis].stop));
+            Some(self.sites.raise(b, op, cause, b.andi(is_valid, is_outside), Some(index)))
+        };
+        first(b, positions.iter().map(along))
+    }
+
     fn bounds(&self, memory: Value) -> Vec<Range> {
         let b = Builder::at_start(self.program.body(), memory.loc());
         memory.ty().dims().into_iter().map(|dim| b.bounds(memory, dim)).collect()

@@ -58,7 +58,19 @@ impl Sites {
         b.select(condition, index.map_or(at_zero, |index| b.subi(at_zero, clamped(index))), b.zero(ty))
     }
 
-    pub(super) fn are_too_many(&self) -> bool {
+    pub(crate) fn all(&self) -> &[Site] {
+        &self.sites
+    }
+
+    /// Emits what [`Sites::decode`] computes: the number of a fault's site, counted from 1 or else 0, and its index.
+    pub(crate) fn emit_decoding(b: Builder, fault: Value) -> [Value; 2] {
+        let int = |number| b.int(fault.ty(), number);
+        let number = b.subi(int(MOST_SITES as i64), b.shrsi(fault, int(INDEX_BITS)));
+        let index = b.subi(int(FARTHEST + 1), b.andi(fault, int((1 << INDEX_BITS) - 1)));
+        [b.select(b.less(int(0), fault), number, int(0)), index]
+    }
+
+    pub(crate) fn are_too_many(&self) -> bool {
         self.sites.len() > MOST_SITES
     }
 

@@ -113,7 +113,7 @@ impl Tracer {
             (_, Some(scan)) => b.scan(scan.range(), scan.is_forward(), &inits, inner, &yielded).results(),
             (View::Column(_), _) => b.column(inner, &Vec::from_iter(yielded.into_iter().chain(doubt))).results(),
             // The faults of reads seldom need the values, which then stay where fusion would have put them.
-            _ if self.watches_reads() => {
+            _ if self.watches_reads() || self.watch == Watch::GuardedReads => {
                 let faults = b.apply(inner, &yielded[count..]).results();
                 return self.faults.extend(op.results().into_iter().zip(faults).filter(|_| has_faults));
             }
@@ -184,9 +184,10 @@ impl Tracer {
 
     /// Fills the report, unless an earlier store has.
     fn report(&mut self, b: Builder, store: ops::Store, fault: Value, reducer: Reducer) {
-        let (ty, slots) = (b.ctx().int(64), self.report.ty().dims()[0]);
+        let report = self.program.body().arg(self.program.body().arg_count() - 1);
+        let (ty, slots) = (b.ctx().int(64), report.ty().dims()[0]);
         let found = b.domain_reduce(reducer, fault, &store.domain().reordered(&fault.ty().dims()), false);
-        let (old, number) = (b.load(self.report), self.sites.stores.len() as i64);
+        let (old, number) = (b.load(report), self.sites.stores.len() as i64);
         let new = pointwise(b, old, |body, slot| {
             let mut entries = Vec::from_iter(found.results().into_iter().map(|temp| body.access(temp, &[])));
             entries.insert(1, body.int(ty, number));
@@ -197,7 +198,7 @@ impl Tracer {
             body.select(is_filled, body.access(old, slot), entry)
         });
         let length = found.result_count() + 1;
-        b.store(new, self.report, &Domain::new(&[slots], &[b.index(0), b.index(length as i64)]));
+        b.store(new, report, &Domain::new(&[slots], &[b.index(0), b.index(length as i64)]));
         self.sites.stores.push((store.field().number(), store.loc().position()));
         self.sites.report_length = self.sites.report_length.max(length);
     }

@@ -38,6 +38,7 @@ impl Host<'_> {
                     builder.call_runtime(self.module, op.name().trim_start_matches("stencil."), &[self.launch], None);
                     op.erase();
                 }
+                View::Report(report) => self.report(report),
                 View::LoopStart(start) => open.push(start),
                 View::LoopEnd(end) => {
                     let start = open.pop().ok_or_else(|| op.error("this loop has no start"))?;
@@ -55,6 +56,22 @@ impl Host<'_> {
             }
         }
         open.first().map_or(Ok(()), |start| Err(start.error("this loop has no end")))
+    }
+
+    /// Once the runtime has an error, it runs no more kernels.
+    fn report(&mut self, report: ops::Report) {
+        let (b, module, launch) = (Builder::before(*report), self.module, self.launch);
+        let [site, position] = [report.site(), report.position()].map(|field| self.storages[&field].origin);
+        let found = b.call_runtime(module, "fetch", &[launch, site], Some(b.ctx().int(64))).result(0);
+        for (number, site) in (1..).zip(report.sites().unwrap_or_default()) {
+            let place = self.string(b, &site.place);
+            b.when(Some(b.cmpi(IntPredicate::Eq, found, b.i64(number))), |b| {
+                let [param, axis, after_stores] =
+                    [site.param, site.axis, report.is_after_stores().into()].map(|number| b.i64(number as i64));
+                b.call_runtime(module, "read_outside", &[launch, param, axis, position, place, after_stores], None);
+            });
+        }
+        report.erase();
     }
 
     /// `outside` is in no loop, where the list would be allocated in every turn. `docs/runtime.md` has its words.

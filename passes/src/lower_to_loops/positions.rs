@@ -111,8 +111,9 @@ impl Lowering<'_> {
                     })[0],
                     None => read(builder),
                 };
-                let may_skip = lookup.table_type().skip || exists.is_some();
-                let valid = may_skip.then(|| builder.cmpi(IntPredicate::Sge, entry, builder.zero(entry.ty())));
+                // Any other entry is a position, and so is -1 in a table that has no skips.
+                let is_no_skip = || builder.cmpi(IntPredicate::Ne, entry, builder.int(entry.ty(), -1));
+                let valid = lookup.table_type().skip.then(is_no_skip).or(exists);
                 Position { index: builder.resize(entry, builder.ctx().index()), valid }
             }
             _ => return None,

@@ -38,8 +38,16 @@ const ON_A_CPU: Shares = Shares { lanes: 8, least_terms: 2048, most_runs: 1024, 
 const ON_A_GPU: Shares = Shares { lanes: 128, least_terms: 1024, most_runs: 1024, fan_in: 32 };
 
 pub fn expand_reductions(program: ops::Program, options: &Options) -> Result<()> {
-    let (machine, mut parts) = (Machine::new(program, options), None);
-    let (ranks, mut rank_dim) = (Ranks::of(program)?, None);
+    expand(program, options, Ranks::of(program)?)
+}
+
+/// Expands reductions whose domains are a rank's own, and whose results stay on that rank.
+pub fn expand_local_reductions(program: ops::Program, options: &Options) -> Result<()> {
+    expand(program, options, None)
+}
+
+fn expand(program: ops::Program, options: &Options, ranks: Option<Ranks>) -> Result<()> {
+    let (machine, mut parts, mut rank_dim) = (Machine::new(program, options), None, None);
     for op in ops::DomainReduce::among(program.descendants()) {
         if op.block() != program.body() || !op.result(0).ty().is_temp() {
             return Err(op.error("run --stencil-flatten first"));

@@ -31,13 +31,15 @@ pub struct Library {
     pub vectors: Vectors,
     /// What each variant assumes, and its code. A call runs the first that its arguments allow.
     pub variants: Vec<(Variant, Code)>,
+    /// How many of the last variants guard their conditional reads. They serve arguments that the others find too small.
+    pub guarded: usize,
     /// If the code is that of one of several ranks.
     pub sharing: Option<crate::ranks::Sharing>,
 }
 
 impl Library {
     /// Changes with these types, the C interface and the calling convention.
-    pub const FORMAT: u32 = 2;
+    pub const FORMAT: u32 = 3;
 
     /// The parameters that a caller passes.
     pub fn public_signature(&self) -> &Signature {

@@ -143,8 +143,19 @@ impl<'a> GpuCall<'a> {
             _ if condition == 0 => Ok(true),
             Some(_) => Err(Error::Captured("test a loop's condition")),
             // SAFETY: the caller vouches for the address.
-            None => Ok(unsafe { super::memory::read_byte(condition, self.stream) }? != 0),
+            None => Ok(unsafe { super::memory::read_bytes(condition, self.stream) }? != [0]),
         }
+    }
+
+    /// Waits for the kernels so far, and reads a word that they have written.
+    ///
+    /// # Safety
+    /// `address` must be in the workspace.
+    pub unsafe fn fetch(&mut self, address: u64) -> Result<i64> {
+        self.capture.as_ref().map_or(Ok(()), |_| Err(Error::Captured("check its reads outside a field")))?;
+        self.flush()?;
+        // SAFETY: the caller vouches for the address.
+        unsafe { super::memory::read_bytes(address, self.stream) }.map(i64::from_ne_bytes)
     }
 
     /// Ends a call that had no error: queues what is left, reads the timings and copies staged outputs back.

@@ -98,16 +98,16 @@ impl Drop for DeviceBuffer {
     }
 }
 
-/// Waits for a stream, and gives what a byte holds then.
+/// Waits for a stream, and gives what a few bytes hold then.
 ///
 /// # Safety
-/// `address` must be readable on the current device.
-pub(super) unsafe fn read_byte(address: u64, stream: Stream) -> Result<u8> {
-    let mut byte = 0u8;
+/// `N` bytes at `address` must be readable on the current device.
+pub(super) unsafe fn read_bytes<const N: usize>(address: u64, stream: Stream) -> Result<[u8; N]> {
+    let mut bytes = [0; N];
     // SAFETY: the caller vouches for the source, and the copy ends before this function does.
-    let status = unsafe { sys::cuMemcpyDtoHAsync_v2((&raw mut byte).cast(), address, 1, stream.raw()) };
+    let status = unsafe { sys::cuMemcpyDtoHAsync_v2(bytes.as_mut_ptr().cast(), address, N, stream.raw()) };
     check(status, "copy from the device")?;
-    stream.synchronize().map(|()| byte)
+    stream.synchronize().map(|()| bytes)
 }
 
 /// Waits for the current device, then copies some of the caller's memory from it.

@@ -14,7 +14,9 @@ fn any_strided_source_gives_the_same_table() {
 
 #[test]
 fn bad_tables_are_refused() {
-    assert_eq!(Table::from_rows(&[0, 1, -2, 3], 2), Err(Error::TableEntry { row: 1, slot: 0, entry: -2 }));
+    let below_zero = Table::from_rows(&[0, -1, -2, 3], 2).unwrap();
+    assert_eq!([0..1, 0..2].map(|rows| below_zero.target_range(rows, None)), [0..1, -2..4]);
+    assert_eq!(below_zero.without_skips().unwrap().target_range(0..1, None), -1..1);
     assert_eq!(Table::from_rows(&[0, 1i64 << 32], 2), Err(Error::TableEntry { row: 0, slot: 1, entry: 1 << 32 }));
     assert_eq!(message(Table::from_rows(&[0, 1, 2], 2)), "3 entries do not make rows of 2");
     let one = Axis::new(0..1, 1);

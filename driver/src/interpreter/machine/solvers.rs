@@ -5,7 +5,7 @@ use std::ops::Range;
 use stencil_dialects::prelude::{Dim, Op, ops};
 use stencil_runtime::{Error, interrupt};
 
-use super::{Machine, Result, Temp, Words, describe};
+use super::{Machine, Numbers, Result, Temp, describe};
 use crate::interpreter::code::{Body, Register, Step};
 use crate::interpreter::memo::Memo;
 use crate::interpreter::memory::{Snapshot, points};
@@ -22,13 +22,14 @@ impl<'c> Machine<'c, '_> {
             self.define_computed(step);
         } else if step.op.is_used() {
             let results = self.reduction_at(step, &[])?;
+            self.demand(results[0])?;
             self.set(&step.outputs, &results);
         }
         Ok(())
     }
 
     /// At a position along each dimension that it keeps.
-    pub(super) fn reduction_at(&mut self, step: &Step, kept: &[i64]) -> Result<Words> {
+    pub(super) fn reduction_at(&mut self, step: &Step, kept: &[i64]) -> Result<Numbers> {
         let op = ops::DomainReduce(step.op);
         let (temp, ranges) = (op.temp().ty(), self.ranges(&step.inputs[1..]));
         let known = [op.result(0).ty().dims(), op.domain().dims()].concat();
@@ -39,9 +40,18 @@ impl<'c> Machine<'c, '_> {
             self.value(step.inputs[0], &point, step.op)
         };
         let terms = points(&ranges).map(term).collect::<Result<Vec<_>>>()?;
+        let terms = match terms.into_iter().collect::<std::result::Result<Vec<_>, _>>() {
+            Ok(terms) => terms,
+            Err(miss) => return Ok(Numbers::from_elem(Err(miss), step.outputs.len())),
+        };
         let (value, number) = reduce(op.reducer(), temp.element(), &terms);
         let place = points(&ranges).nth(number).unwrap_or_else(|| ranges.iter().map(|range| range.start).collect());
-        Ok([value].into_iter().chain(place.into_iter().map(|index| index as Word)).take(step.outputs.len()).collect())
+        Ok([value]
+            .into_iter()
+            .chain(place.into_iter().map(|index| index as Word))
+            .take(step.outputs.len())
+            .map(Ok)
+            .collect())
     }
 
     pub(super) fn repeat(&mut self, step: &'c Step, body: &'c Body) -> Result<()> {
@@ -81,7 +91,7 @@ impl<'c> Machine<'c, '_> {
         let ranges: Vec<_> = dims.iter().map(|&dim| all[place_of(dim, &listed)].clone()).collect();
         let mut snapshot = Snapshot::with_room_for(&ranges)?;
         for point in points(&ranges) {
-            snapshot.push(self.value(temp, &point, step.op)?);
+            snapshot.push(self.stored_value(temp, &point, step.op)?);
         }
         Ok(snapshot)
     }
