@@ -4,12 +4,14 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use pyo3::{PyClass, intern};
+use smallvec::SmallVec;
 use stencil_gtir::{Element, Input};
-use stencil_mlir::runtime::{Arg, Param, Scalar};
+use stencil_mlir::runtime::{Arg, Param, RunOptions, Scalar, Watch};
 
-use crate::error::{ArgumentError, refuse};
-use crate::field::{Field, Table, check_dims, dtype};
+use crate::error::{ArgumentError, raise, refuse};
+use crate::field::{Field, check_dims, dtype};
 use crate::streams::OwnerStream;
+use crate::table::Table;
 
 /// One argument. It keeps its memory alive.
 pub enum Held<'py> {
@@ -42,14 +44,40 @@ impl<'py> Held<'py> {
         if let Self::Field(field) = self { field.get().owner_stream } else { OwnerStream::None }
     }
 
-    pub fn as_arg(&self) -> PyResult<Arg<'_>> {
+    /// `all` are the arguments of the call.
+    pub fn as_arg(&self, all: &[Self]) -> PyResult<Arg<'_>> {
         Ok(match self {
             Self::Scalar(scalar) => Arg::Scalar(*scalar),
             // SAFETY: the view borrows `self`, which holds the field.
             Self::Field(field) => Arg::Field(unsafe { field.get().view(field.py()) }?),
-            Self::Table(table) => Arg::Table(&table.get().table),
+            Self::Table(table) => {
+                let fields =
+                    all.iter().filter_map(|one| if let Self::Field(field) = one { Some(field.get()) } else { None });
+                Arg::Table(table.get().reaching_below_zero(fields)?.unwrap_or(&table.get().table))
+            }
         })
     }
+}
+
+/// Tells whether any connectivity among a call's arguments has been written since it was copied.
+pub fn has_stale_table(py: Python, held: &[Held], options: &RunOptions) -> PyResult<bool> {
+    let mut watched = SmallVec::<[_; 8]>::new();
+    for one in held {
+        let Held::Table(table) = one else { continue };
+        // An array that no longer fits its description has changed too.
+        let Ok(found) = table.get().watched(py) else { return Ok(true) };
+        watched.extend(found);
+    }
+    Ok(!watched.is_empty() && Watch::any_changed(&watched, options).map_err(raise)?)
+}
+
+/// Makes the next call copy a connectivity again.
+pub fn forget_table(input: &Input, tables: &Bound<PyAny>) -> PyResult<()> {
+    if let Input::Table { name, .. } = input {
+        let module = tables.py().import(intern!(tables.py(), "stencil_mlir.gt4py._arguments"))?;
+        module.call_method1("forget", (tables.get_item(name)?,))?;
+    }
+    Ok(())
 }
 
 pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> PyResult<Bound<'py, Table>> {

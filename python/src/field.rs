@@ -3,10 +3,10 @@
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 use stencil_gtir::Element;
-use stencil_mlir::runtime::{self, Axis, DType, FieldView, Memory};
+use stencil_mlir::runtime::{Axis, DType, FieldView, Memory};
 
 use crate::buffer::Layout;
-use crate::error::{raise, refuse};
+use crate::error::refuse;
 use crate::streams::OwnerStream;
 
 pub fn dtype(element: Element) -> DType {
@@ -65,6 +65,16 @@ impl Field {
         check_dims(dims, &self.dims)
     }
 
+    pub fn dims(&self) -> &[String] {
+        &self.dims
+    }
+
+    /// A dimension along which the field is broadcast does not count, as it has no start.
+    pub fn starts_below_zero(&self, dim: &str) -> bool {
+        let is_below_zero = |start: i64| i64::from(i32::MIN) < start && start < 0;
+        self.dims.iter().zip(&self.ranges).any(|(own, &(start, _))| own == dim && is_below_zero(start))
+    }
+
     /// # Safety
     /// `self` must outlive `'a`.
     pub unsafe fn view<'a>(&self, py: Python) -> PyResult<FieldView<'a>> {
@@ -106,23 +116,4 @@ pub fn check_dims(expected: &[String], found: &[String]) -> PyResult<()> {
         return Ok(());
     }
     Err(refuse(format!("must have the dimensions ({}), not ({})", expected.join(", "), found.join(", "))))
-}
-
-/// A checked copy of a neighbour table.
-#[pyclass(frozen, module = "stencil_mlir._native")]
-pub struct Table {
-    pub table: runtime::Table,
-    /// The source, local and target dimensions, unless it suits any.
-    pub dims: Option<Vec<String>>,
-}
-
-#[pymethods]
-impl Table {
-    #[new]
-    fn new(entries: &Bound<Field>, target: Option<String>) -> PyResult<Self> {
-        // SAFETY: the view ends here, and `entries` is borrowed until then.
-        let view = unsafe { entries.get().view(entries.py()) }?;
-        let dims = target.map(|target| [&entries.get().dims[..], &[target]].concat());
-        Ok(Self { table: runtime::Table::from_view(&view).map_err(raise)?, dims })
-    }
 }

@@ -14,6 +14,7 @@ mod schedules;
 mod signals;
 mod signature;
 mod streams;
+mod table;
 mod tools;
 mod triad;
 
@@ -23,12 +24,13 @@ mod _native {
     use crate::{
         dlpack::read_dlpack,
         error::{ArgumentError, CompileError, FaultError},
-        field::{Field, Table},
+        field::Field,
         memory::HostMemory,
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
         streams::is_capturing,
+        table::Table,
         tools::run_tool,
         triad::Triad,
     };

@@ -265,13 +265,18 @@ impl Program {
                 found: args.len(),
             }));
         }
-        let held = self.for_each_param(py, &self.inputs, |input| Held::find(input, args, tables, stream))?;
-        let args = self.for_each_param(py, &held, Held::as_arg)?;
+        let find = || self.for_each_param(py, &self.inputs, |input| Held::find(input, args, tables, stream));
+        let mut held = find()?;
         let mut options = RunOptions::default();
         (options.threads, options.staged) = (self.threads, self.mode == Mode::GpuStaged);
         options.device = self.chosen_device().map_err(raise)?;
         // SAFETY: the package passes 0, or the handle of CuPy's current stream.
         options.stream = unsafe { Stream::from_raw(stream) };
+        if arguments::has_stale_table(py, &held, &options)? {
+            self.for_each_param(py, &self.inputs, |input| arguments::forget_table(input, tables))?;
+            held = find()?;
+        }
+        let args = self.for_each_param(py, &held, |one| one.as_arg(&held))?;
         let foreign = match self.mode {
             // SAFETY: `__cuda_array_interface__` promises a stream for as long as its array lives, and `held` has that.
             Mode::Gpu | Mode::GpuStaged => unsafe {

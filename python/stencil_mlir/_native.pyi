@@ -22,7 +22,7 @@ class Field:
 
 @final
 class Table:
-    def __init__(self, entries: Field, target: str | None) -> None: ...
+    def __init__(self, entries: Field, connectivity: tuple[Field, str, bool] | None) -> None: ...
 
 @final
 class Decomposition:

@@ -37,6 +37,7 @@ mod threads;
 pub mod triad;
 mod variant;
 mod view;
+mod watch;
 
 pub use abi::{Entry, Launch, symbols};
 pub use dtype::{DType, Element, Scalar};
@@ -51,3 +52,5 @@ pub use table::Table;
 pub use threads::default_threads;
 pub use variant::{ParamVariant, Variant};
 pub use view::{Axis, FieldView, Memory};
+#[doc(hidden)]
+pub use watch::Watch;

@@ -31,12 +31,24 @@ def describe_table(table: Any) -> _native.Table:
         entries = table.asnumpy()
     except NotImplementedError:
         raise ArgumentError(f"is a {type(table).__name__}, which has no array of entries") from None
-    if entries.dtype.kind == "u" or table.skip_value not in (None, -1):
-        entries = np.where(entries == table.skip_value, -1, entries.astype(np.int64))
     try:
-        return _remember(table, _native.Table(_describe(table, entries), table.codomain.value))
+        connectivity = _describe(table, table.ndarray), table.codomain.value, table.skip_value is not None
+        return _remember(table, _native.Table(_describe(table, _as_int32(entries, table.skip_value)), connectivity))
     except ArgumentError as error:
         raise ArgumentError(f"is not valid: {error}") from None
+
+
+def forget(table: Any) -> None:
+    getattr(table, "__dict__", {}).pop("_stencil_mlir", None)
+
+
+def _as_int32(entries: np.ndarray, skip_value: int | None) -> np.ndarray:
+    """An entry beyond 32 bits becomes a position that no field has, which matters only in a row that is read."""
+    if entries.dtype.kind not in "iu" or (entries.dtype == np.int32 and skip_value in (None, -1)):
+        return entries
+    wide = np.minimum(entries, _INDEX_LIMIT - 1) if entries.dtype == np.uint64 else entries
+    positions = wide.astype(np.int64).clip(-_INDEX_LIMIT, _INDEX_LIMIT - 1).astype(np.int32)
+    return np.where(entries == skip_value, np.int32(-1), positions)
 
 
 def _remember[T](field: Any, described: T) -> T:

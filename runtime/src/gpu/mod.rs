@@ -11,6 +11,7 @@ mod memory;
 mod module;
 mod ordering;
 mod pack;
+mod snapshot;
 mod staging;
 mod stream;
 mod sys;
@@ -24,6 +25,7 @@ pub use memory::DeviceField;
 pub(crate) use memory::{DeviceBuffer, read_foreign};
 pub(crate) use module::Ptx;
 pub(crate) use pack::DeviceMessages;
+pub(crate) use snapshot::DeviceSnapshot;
 pub use stream::Stream;
 pub(crate) use workspace::DeviceCopy;
 
