@@ -1,6 +1,7 @@
 """Writes GT4Py programs at random, and compares a backend with GT4Py's embedded execution. See docs/testing.md.
 
-They keep to operations that round exactly, so the two have to give equal numbers.
+They keep to operations that round exactly, so the two have to give equal numbers. In some, a `where` guards every
+shift, and the backend gets columns without a halo.
 """
 
 import argparse
@@ -28,14 +29,18 @@ HALO = 4
 #: For each table: where its rows and entries lie, its width, and whether neighbours may be missing.
 TABLES = {"C2E": ("Cell", "Edge", 3, False), "E2C": ("Edge", "Cell", 2, True), "C2C": ("Cell", "Cell", 4, True)}
 TYPES = ("float64", "float64", "float64", "float32", "int32", "int64")
+#: These fields of `int32` hold each level's number, and distances to other levels. The last may lead above the halo.
+SPECIAL = ("level", "jump", "leap")
 
 HEAD = """
 import gt4py.next as gtx
 from gt4py.next import abs, astype, broadcast, ceil, float32, float64, floor, int32, int64, max_over, maximum
 from gt4py.next import min_over, minimum, neighbor_sum, sqrt, trunc, where
-from gt4py.next.experimental import concat_where
+from gt4py.next.experimental import as_offset, concat_where
 
 Cell, Edge, K = gtx.Dimension("Cell"), gtx.Dimension("Edge"), gtx.Dimension("K", kind=gtx.DimensionKind.VERTICAL)
+Koff = gtx.FieldOffset("Koff", source=K, target=(K,))
+level = jump = leap = int32
 """ + "".join(
     f'{name}Dim = gtx.Dimension("{name}", kind=gtx.DimensionKind.LOCAL)\n'
     f'{name} = gtx.FieldOffset("{name}", source={target}, target=({source}, {name}Dim))\n'
@@ -93,7 +98,12 @@ class Operator:
         roll, dtype = self.random.random(), self.random.choice(TYPES)
         if roll < 0.2:
             return self.random.choice(["", "~"]) + self.param(((on, "K"), "bool"))
-        if roll < 0.4 and size > 1:
+        if roll < 0.27:
+            table = self.table(on)
+            flags = self.param(((TABLES[table][1], "K"), "bool"))
+            # NumPy's sum is a count, although its type in GT4Py is bool.
+            return f"astype(neighbor_sum({flags}({table}), axis={table}Dim), bool)"
+        if roll < 0.45 and size > 1:
             sides = [self.condition(on, size // 2, reach) for _ in range(2)]
             return f"({self.random.choice([' & ', ' | ', ' ^ ']).join(sides)})"
         relation = self.random.choice(["<", "<=", ">", ">=", "==", "!="])
@@ -111,7 +121,8 @@ class Operator:
     def field(self, on: str, dtype: str, size: int, reach: int) -> str:
         """An expression over `on` and K, with about `size` leaves, that reads at most `reach` levels away."""
         choice, half, is_float = self.random.choice, max(size // 2, 1), "float" in dtype
-        form = choice(["binary"] * 4 + ["unary", "where", "cast", "shift", "neighbors", "neighbors", "concat", "call"])
+        forms = ["binary"] * 4 + ["unary", "where", "cast", "shift", "neighbors", "neighbors", "concat", "call"]
+        form = choice([*forms, "quotient", "slots", "shift" if self.module.lacks_halo else "as_offset"])
         if size <= 1 or self.random.random() < 0.1:
             return self.variable(on, dtype, size - 1, reach)
         if form == "unary":
@@ -128,7 +139,17 @@ class Operator:
             return f"astype({other}, {dtype})"
         if form == "shift" and reach:
             distance = choice([-1, 1] if reach == 1 else [-2, -1, 1, 2])
-            return f"{self.variable(on, dtype, size - 1, reach - abs(distance))}(K {'+' if distance > 0 else '-'} {abs(distance)})"
+            shifted = f"{self.variable(on, dtype, size - 1, reach - abs(distance))}(K {distance:+})"
+            if not self.module.lacks_halo:
+                return shifted
+            test = f"< {LEVELS - distance}" if distance > 0 else f">= {-distance}"
+            return f"where({self.param((('K',), 'level'))} {test}, {shifted}, {self.operand(on, dtype, 1, reach)})"
+        if form == "as_offset":
+            return self.as_offset(on, dtype)
+        if form == "quotient":
+            return self.quotient(on, dtype)
+        if form == "slots":
+            return self.slots(on, dtype)
         if form == "neighbors":
             return self.neighbors(on, dtype, size, reach)
         if form == "concat":
@@ -139,7 +160,7 @@ class Operator:
             name = callee.define([callee.field(on, dtype, half, reach // 2)])
             far = reach - reach // 2
             args = (
-                self.variable(k[0][0], k[1], 2, far) if k[0][1:] == ("K",) and k[1] != "bool" else self.param(k)
+                self.variable(k[0][0], k[1], 2, far) if k[0][1:] == ("K",) and k[1] in TYPES else self.param(k)
                 for k in callee.params.values()
             )
             return f"{name}({', '.join(args)})"
@@ -151,9 +172,39 @@ class Operator:
             )
         return forms[number].format(self.field(on, dtype, half, reach), self.operand(on, dtype, half, reach))
 
+    def table(self, on: str) -> str:
+        return self.random.choice([name for name, (source, *_) in TABLES.items() if source == on])
+
+    def quotient(self, on: str, dtype: str) -> str:
+        """A quotient, or a remainder of integers, which is often zero. The reciprocal of a float shows that zero's sign."""
+        dividend, divisor = self.param(((on, "K"), dtype)), f"{dtype}({self.random.choice([-3, -1, 1, 2])})"
+        if "float" not in dtype:
+            return f"({dividend} {self.random.choice(['//', '%'])} {divisor})"
+        return f"minimum({dtype}(1.0) / ({dividend} // {divisor}), {dtype}(9.0))"
+
+    def as_offset(self, on: str, dtype: str) -> str:
+        values, cut = self.param(((on, "K"), dtype)), self.random.randint(-HALO, LEVELS)
+        if self.random.random() < 0.3:
+            return f"{values}(as_offset(Koff, {self.param(((on, 'K'), 'jump'))}))"
+        padded = f"concat_where(K < {cut}, {self.scalar(dtype)}, {values})"
+        padded = self.random.choice([padded, f"(-{padded})"])
+        return f"{padded}(as_offset(Koff, {self.param(((on, 'K'), 'leap'))}))"
+
+    def slots(self, on: str, dtype: str) -> str:
+        """One slot of a field that has a local dimension, after a shift along that dimension or along K."""
+        table = self.table(on)
+        dims, slot = (on, f"{table}Dim", "K"), self.random.randrange(1, TABLES[table][2])
+        values = self.param((dims, dtype))
+        if self.module.lacks_halo or self.random.random() < 0.5:
+            return f"{values}({table}Dim + 1)[{table}Dim({slot - 1})]"
+        return f"{values}(as_offset(Koff, {self.param((dims, 'jump'))}))[{table}Dim({slot})]"
+
     def neighbors(self, on: str, dtype: str, size: int, reach: int) -> str:
-        table = self.random.choice([name for name, (source, *_) in TABLES.items() if source == on])
+        table = self.table(on)
         _, target, width, has_gaps = TABLES[table]
+        if "float" in dtype and self.random.random() < 0.15:
+            mostly_infinite = f"({self.param(((target, 'K'), dtype))} / floor(abs({self.param(((target, 'K'), dtype))}) / {dtype}(3.5)))"
+            return f"{self.random.choice(['max_over', 'min_over'])}({mostly_infinite}({table}), axis={table}Dim)"
         values = self.variable(target, dtype, size - 1, reach)
         if not has_gaps and self.random.random() < 0.4:
             return f"{values}({table}[{self.random.randrange(width)}])"
@@ -168,6 +219,9 @@ class Operator:
             f"\n\n@gtx.scan_operator(axis=K, forward={self.random.random() < 0.5}, init=0.25)\n"
             f"def {name}(carry: float64, x: float64) -> float64:\n    return {step}\n"
         )
+        if self.random.random() < 0.25:
+            table = self.table(on)
+            return f"{name}({self.param(((on, f'{table}Dim', 'K'), 'float64'))})[{table}Dim(1)]"
         return f"{name}({self.field(on, 'float64', size, HALO)})"
 
     def define(self, results: list[str]) -> str:
@@ -186,6 +240,7 @@ class Module:
     def __init__(self, seed: int) -> None:
         self.random, self.text, self._numbers = random.Random(seed), HEAD, itertools.count()
         self.params: dict[str, Kind] = {}
+        self.lacks_halo = self.random.random() < 0.3
         statements = [self._statement() for _ in range(self.random.choice([1, 1, 1, 2, 3]))]
         self.text += f"\n\n@gtx.program\ndef program({declare(self.params)}):\n    " + "\n    ".join(statements) + "\n"
 
@@ -219,7 +274,8 @@ class Module:
         return f"{name}({', '.join(args)}, out=({', '.join(outputs)}), domain={domain})"
 
 
-def run(source: Any, params: dict[str, Kind], seed: int, backend: Any) -> dict[str, np.ndarray]:
+def run(source: Any, params: dict[str, Kind], seed: int, backend: Any, halo: int) -> dict[str, np.ndarray]:
+    """The values do not depend on `halo`, which says how many levels beyond the written ones the fields have."""
     rng, tables, args = np.random.default_rng(seed), {}, {}
     ranges = {on: (0, size) for on, size in SIZES.items()} | {"K": (-HALO, LEVELS + HALO)}
     for name, (on, target, width, has_gaps) in TABLES.items():
@@ -232,7 +288,13 @@ def run(source: Any, params: dict[str, Kind], seed: int, backend: Any) -> dict[s
     for name, (names, dtype) in params.items():
         domain = gtx.domain({getattr(source, dim): ranges[dim] for dim in names})
         values = np.asarray(rng.uniform(-4, 4, domain.shape))
-        values = np.asarray(values > 0 if dtype == "bool" else values).astype(dtype)
+        if dtype in SPECIAL:
+            levels, top = np.arange(*ranges["K"]), -HALO - 9 * (dtype == "leap")
+            values = levels if dtype == "level" else rng.integers(top, LEVELS + HALO, domain.shape) - levels
+        values = np.asarray(values > 0 if dtype == "bool" else values).astype("int32" if dtype in SPECIAL else dtype)
+        if "K" in names:
+            domain = domain.replace(source.K, gtx.common.named_range((source.K, (-halo, LEVELS + halo))))
+            values = values[..., HALO - halo : HALO + LEVELS + halo]
         args[name] = gtx.as_field(domain, values, allocator=backend) if names else values[()]
     source.program.with_backend(backend)(*args.values(), offset_provider=tables)
     return {name: field.asnumpy() for name, field in args.items() if params[name][0]}
@@ -252,13 +314,14 @@ def trial(seed: int, target: Any, folder: Path) -> bool:
     module = Module(seed)
     try:
         source = load(module, folder / f"gt4py_{seed}.py")
-        expected = run(source, module.params, seed, None)
+        expected = run(source, module.params, seed, None, HALO)
     except Exception:  # noqa: BLE001
         return False
     fusion: Any = module.random.choice(["auto", "auto", "inline", "materialize"])
     backend = stencil_mlir.gt4py.make_backend(target, fusion=fusion, cache=False)
-    for name, found in run(source, module.params, seed, backend).items():
-        np.testing.assert_array_equal(found, expected[name], err_msg=name)
+    for name, found in run(source, module.params, seed, backend, 0 if module.lacks_halo else HALO).items():
+        is_cropped = module.lacks_halo and "K" in module.params[name][0]
+        np.testing.assert_array_equal(found, expected[name][..., HALO:-HALO] if is_cropped else expected[name], name)
     return True
 
 

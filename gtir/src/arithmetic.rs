@@ -151,6 +151,8 @@ impl Emitter {
             _ => self.promote(left, right),
         };
         let value = match operator {
+            // NumPy's sum of bools is true if either is.
+            Binary::Plain(ADD) if a.element == Element::Bool => self.binary("arith.ori", a.value, b.value),
             Binary::Plain(names) => self.binary(for_type(a.element, names), a.value, b.value),
             Binary::Compare(comparison) => return Data::new(self.compare(comparison, a, b.value), Element::Bool),
             Binary::And => self.binary("arith.andi", a.value, b.value),
@@ -214,9 +216,10 @@ impl Emitter {
     fn modulo(&mut self, a: Data, b: Data) -> Value {
         let remainder = self.remainder(a, b);
         let rounded_up = self.was_rounded_up(remainder, b);
-        let add = if a.element.is_float() { "arith.addf" } else { "arith.addi" };
-        let wrapped = self.binary(add, remainder.value, b.value);
-        self.select(rounded_up, wrapped, remainder.value)
+        let wrapped = self.binary(for_type(a.element, ADD), remainder.value, b.value);
+        let result = self.select(rounded_up, wrapped, remainder.value);
+        // Only a zero can still have the other sign.
+        if a.element.is_float() { self.binary("math.copysign", result, b.value) } else { result }
     }
 
     fn floor_divide(&mut self, a: Data, b: Data) -> Value {
@@ -236,6 +239,8 @@ impl Emitter {
         let (is_nearer_above, above) =
             (self.cmpf(FloatPredicate::Ogt, fraction, half), self.unary("math.ceil", nearly));
         let whole = self.select(is_nearer_above, above, below);
+        // Only a zero can have another sign than the quotient.
+        let whole = self.binary("math.copysign", whole, quotient);
         let by_zero = self.against_zero(Comparison::Eq, b);
         self.select(by_zero, quotient, whole)
     }
@@ -289,6 +294,9 @@ impl Emitter {
     }
 }
 
+pub const ADD: [&str; 3] = ["arith.addf", "arith.addi", "arith.addi"];
+pub const MINIMUM: [&str; 3] = ["arith.minimumf", "arith.minsi", "arith.minui"];
+pub const MAXIMUM: [&str; 3] = ["arith.maximumf", "arith.maxsi", "arith.maxui"];
 pub const MULTIPLY: [&str; 3] = ["arith.mulf", "arith.muli", "arith.muli"];
 pub const DIVIDE: [&str; 3] = ["arith.divf", "arith.divsi", "arith.divui"];
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use stencil_dialects::prelude::Result;
 
-use crate::arithmetic::{Binary, Comparison, DIVIDE, MULTIPLY, Unary};
+use crate::arithmetic::{ADD, Binary, Comparison, DIVIDE, MAXIMUM, MINIMUM, MULTIPLY, Unary};
 use crate::eval::Importer;
 use crate::syntax::Element;
 use crate::value::{Data, Function, List, Region, Source, Val};
@@ -99,12 +99,12 @@ fn unary(name: &str) -> Option<Unary> {
 
 fn binary(name: &str) -> Option<Binary> {
     Some(match name {
-        "plus" => Binary::Plain(["arith.addf", "arith.addi", "arith.addi"]),
+        "plus" => Binary::Plain(ADD),
         "minus" => Binary::Plain(["arith.subf", "arith.subi", "arith.subi"]),
         "multiplies" => Binary::Plain(MULTIPLY),
         "divides" => Binary::Plain(DIVIDE),
-        "minimum" => Binary::Plain(["arith.minimumf", "arith.minsi", "arith.minui"]),
-        "maximum" => Binary::Plain(["arith.maximumf", "arith.maxsi", "arith.maxui"]),
+        "minimum" => Binary::Plain(MINIMUM),
+        "maximum" => Binary::Plain(MAXIMUM),
         "eq" => Binary::Compare(Comparison::Eq),
         "not_eq" => Binary::Compare(Comparison::NotEq),
         "less" => Binary::Compare(Comparison::Less),

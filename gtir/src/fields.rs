@@ -10,12 +10,18 @@ use crate::value::{Data, Function, List, Slots, Source, Val};
 
 impl<'a> Importer<'a> {
     pub fn as_fieldop(&mut self, stencil: &Val<'a>, args: &[Val<'a>]) -> Result<Val<'a>> {
-        let iterators: Vec<_> = args.iter().map(|arg| Val::iterator(Source::Fields(arg.clone()), Vec::new())).collect();
+        let iterator = |fields: Val<'a>| Val::iterator(Source::Fields(fields), Vec::new());
         if let Val::Function(function) = stencil
             && let Function::Curried(Builtin::Scan, parts) = &**function
         {
-            return self.scan(&parts[0], self.constant(&parts[1])? != 0, &parts[2], &iterators);
+            // A scan runs once for each slot, so to it a local dimension is like any other.
+            let dense = |arg: &Val<'a>| arg.map(&mut |leaf| Ok(Data { slots: None, ..self.data(leaf)? }.into()));
+            let iterators = args.iter().map(|arg| dense(arg).map(iterator)).collect::<Result<Vec<_>>>()?;
+            let slots = args.iter().flat_map(Val::leaves).find_map(|leaf| self.data(leaf).ok()?.slots);
+            let results = self.scan(&parts[0], self.constant(&parts[1])? != 0, &parts[2], &iterators)?;
+            return results.map(&mut |leaf| Ok(Data { slots, ..self.data(leaf)? }.into()));
         }
+        let iterators = Vec::from_iter(args.iter().cloned().map(iterator));
         self.pointwise(|this| this.call(stencil, &iterators))
     }
 
@@ -53,7 +59,7 @@ impl<'a> Importer<'a> {
     }
 
     /// A list's slots become a dimension of the point.
-    fn spread(&mut self, value: &Val<'a>) -> Result<Data> {
+    pub fn spread(&mut self, value: &Val<'a>) -> Result<Data> {
         let Some((slots, _)) = self.slots_of(value) else { return self.number(value) };
         let slot = self.out.position(slots.dim)?;
         let item = self.item(value, slot)?;
@@ -74,7 +80,8 @@ impl<'a> Importer<'a> {
             }
             _ => self.out.shared(|top| top.apply(Builder::at_end(body, top.loc()), &[number.value]).result(0)),
         };
-        Data { value, ..number }
+        let local = dims.into_iter().find(|&dim| self.dims.kind(dim) == Kind::Local);
+        Data { value, slots: number.slots.or(local.map(|dim| Slots { dim, table: None })), ..number }
     }
 
     /// Leaves `body` with the positions that it uses, and that along `kept`, in order and before its other arguments.

@@ -2,12 +2,28 @@
 
 use stencil_dialects::prelude::{self as ir, Dim, Result, TableType, Value};
 
+use crate::arithmetic::{Binary, MAXIMUM, MINIMUM};
+use crate::builtins::Builtin;
 use crate::eval::Importer;
+use crate::fold;
 use crate::syntax::Element;
-use crate::value::{Cursor, Data, List, Offset, Shared, Slots, Source, Step, Val};
+use crate::value::{Cursor, Data, Function, List, Offset, Shared, Slots, Source, Step, Val};
 
 fn table_type(table: Value) -> TableType {
     table.ty().as_table().expect("the value is a table")
+}
+
+/// GT4Py starts `max_over` and `min_over` from a finite number, which would win over infinite neighbours. For those
+/// reductions this gives the infinity that wins over nothing.
+fn neutral_infinity(function: &Val, init: Data) -> Option<f64> {
+    let Val::Function(function) = function else { return None };
+    let sign = match **function {
+        Function::Builtin(Builtin::Binary(Binary::Plain(MAXIMUM))) => -1.0,
+        Function::Builtin(Builtin::Binary(Binary::Plain(MINIMUM))) => 1.0,
+        _ => return None,
+    };
+    let greatest = if init.element == Element::Float32 { f32::MAX.into() } else { f64::MAX };
+    (fold::float(init.value)? == sign * greatest).then_some(sign * f64::INFINITY)
 }
 
 impl<'a> Importer<'a> {
@@ -20,7 +36,9 @@ impl<'a> Importer<'a> {
         let mut steps = cursor.steps.clone();
         for pair in offsets.chunks(2) {
             let [offset, amount] = pair else { return Err(self.out.error("a partial `shift` is not supported")) };
-            let amount = self.out.as_index(self.number(amount)?)?;
+            // A list of distances makes its slots a dimension of the result.
+            let amount = self.spread(amount)?;
+            let amount = self.out.as_index(amount)?;
             steps.push(match *offset {
                 Val::Offset(Offset::Cartesian { from, onto }) => Step::Cartesian { from, onto, distance: amount },
                 _ => {
@@ -47,16 +65,19 @@ impl<'a> Importer<'a> {
         Ok(self.out.shared(|body| body.at(local, index, range)))
     }
 
-    /// The position along `dim` after `steps`. A data-dependent step is valid where `temp` can be computed.
-    fn walk(&mut self, steps: &[Step], dim: Dim, temp: Option<Value>) -> Result<Value> {
-        let Some((&last, before)) = steps.split_last() else { return self.out.position(dim) };
+    /// The position along `dim` after `steps`. A data-dependent step is valid where `temp` can be computed. Along its own
+    /// dimension the walk starts from `slot`, and along any other from the current point.
+    fn walk(&mut self, steps: &[Step], dim: Dim, temp: Option<Value>, slot: Option<Value>) -> Result<Value> {
+        let Some((&last, before)) = steps.split_last() else {
+            return slot.filter(|slot| slot.ty() == dim.position_type()).map_or_else(|| self.out.position(dim), Ok);
+        };
         match last {
-            Step::Neighbor { table, slot } if table_type(table).target == dim => {
-                let source = self.walk(before, table_type(table).source, None)?;
-                Ok(self.out.shared(|body| body.lookup(table, source, slot)))
+            Step::Neighbor { table, slot: chosen } if table_type(table).target == dim => {
+                let source = self.walk(before, table_type(table).source, None, slot)?;
+                Ok(self.out.shared(|body| body.lookup(table, source, chosen)))
             }
             Step::Cartesian { from, onto, distance } if onto == dim && self.out.is_uniform(distance) => {
-                let start = self.walk(before, from, None)?;
+                let start = self.walk(before, from, None, slot)?;
                 Ok(match distance.constant_int() {
                     Some(0) if from == onto => start,
                     Some(distance) => self.out.shared(|body| body.shift(start, ir::Offset::Literal(distance), onto)),
@@ -65,15 +86,15 @@ impl<'a> Importer<'a> {
             }
             Step::Cartesian { from, onto, distance } if onto == dim => {
                 let refusal = "a data-dependent shift followed by another along the same dimension is not supported";
-                let range = self.computable_range(temp.ok_or_else(|| self.out.error(refusal))?, dim)?;
-                let start = self.walk(before, from, None)?;
+                let temp = temp.ok_or_else(|| self.out.error(refusal))?;
+                let start = self.walk(before, from, None, slot)?;
                 let start = self.out.shared(|body| body.index_of(start));
-                let index = ir::Offset::Dynamic(self.out.binary("arith.addi", start, distance));
-                Ok(self.out.shared(|body| body.at(dim, index, Some([range.start, range.stop]))))
+                let index = self.out.binary("arith.addi", start, distance);
+                self.position_in(temp, dim, index)
             }
             Step::Neighbor { table, .. } if table_type(table).source == dim => Err(self.left_behind(dim)),
             Step::Cartesian { from, .. } if from == dim => Err(self.left_behind(dim)),
-            _ => self.walk(before, dim, temp),
+            _ => self.walk(before, dim, temp, slot),
         }
     }
 
@@ -86,10 +107,7 @@ impl<'a> Importer<'a> {
         if !field.is_temp() {
             return Ok(Data::new(field.value, field.element));
         }
-        let along = |dim: Dim| match slot {
-            Some(slot) if slot.ty() == dim.position_type() => Ok(slot),
-            _ => self.walk(steps, dim, Some(field.value)),
-        };
+        let along = |dim: Dim| self.walk(steps, dim, Some(field.value), slot);
         let positions = field.dims().into_iter().map(along).collect::<Result<Vec<_>>>()?;
         Ok(Data::new(self.out.shared(|body| body.access(field.value, &positions)), field.element))
     }
@@ -125,7 +143,7 @@ impl<'a> Importer<'a> {
         let mut all = self.out.int(self.out.ctx().bool(), 1);
         for (number, step) in cursor.steps.iter().enumerate() {
             if let (Step::Neighbor { table, .. }, Source::Fields(_)) = (step, &cursor.source) {
-                let neighbor = self.walk(&cursor.steps[..=number], table_type(*table).target, None)?;
+                let neighbor = self.walk(&cursor.steps[..=number], table_type(*table).target, None, None)?;
                 let exists = self.out.shared(|body| body.valid(neighbor));
                 all = self.out.binary("arith.andi", all, exists);
             }
@@ -210,8 +228,29 @@ impl<'a> Importer<'a> {
         let table = slots.table.or_else(|| self.table_over(slots.dim)).ok_or_else(|| {
             self.out.error(format!("a reduction over {0} needs the table {0} in the offset provider", slots.dim.name()))
         })?;
-        let source = self.walk(&steps, table_type(table).source, None)?;
-        let mut init = self.number(init)?;
+        let source = self.walk(&steps, table_type(table).source, None, None)?;
+        let init = self.number(init)?;
+        let Some(infinity) = neutral_infinity(function, init) else {
+            return self.fold_slots(function, init, lists, table, source).map(Val::Data);
+        };
+        // The finite value is the result only of a row that has no neighbours.
+        let start = Data { value: self.out.float(init.value.ty(), infinity), ..init };
+        let extreme = self.fold_slots(function, start, lists, table, source)?;
+        let [no, yes] = [0, 1].map(|truth| self.out.int(self.out.ctx().bool(), truth));
+        let has_any = self
+            .out
+            .shared(|b| b.reduce(table, source, &[no], b.new_reduce_block(table, &[no.ty()]), &[yes]).result(0));
+        self.choose(Data::new(has_any, Element::Bool), &extreme.into(), &init.into())
+    }
+
+    fn fold_slots(
+        &mut self,
+        function: &Val<'a>,
+        mut init: Data,
+        lists: &[Val<'a>],
+        table: Value,
+        source: Value,
+    ) -> Result<Data> {
         loop {
             let body = self.out.builder().new_reduce_block(table, &[init.value.ty()]);
             let (slot, so_far) = (body.block().arg(0), Data::new(body.block().arg(2), init.element));
@@ -228,7 +267,7 @@ impl<'a> Importer<'a> {
             if element == init.element {
                 let value =
                     self.out.shared(|outer| outer.reduce(table, source, &[init.value], body, &[next]).result(0));
-                return Ok(Data::new(value, element).into());
+                return Ok(Data::new(value, element));
             }
             body.block().discard();
             init = self.out.convert(init, element);

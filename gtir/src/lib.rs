@@ -28,6 +28,7 @@ mod fold;
 mod iterators;
 mod program;
 mod ranges;
+mod reach;
 mod regions;
 mod syntax;
 mod value;

@@ -1,8 +1,7 @@
-//! The two ranges that GTIR leaves implicit and the dialects state.
+//! The range of a scan, which GTIR leaves implicit and the dialects state.
 //!
-//! - A scan runs over the levels at which it is read. That is inferred backwards from the stores by GT4Py's rules:
-//!   shifts translate, `concat_where` intersects, and several readers join by their hull.
-//! - `as_offset` may reach wherever its operand can be computed. That is inferred forwards from the fields.
+//! A scan runs over the levels at which it is read. That is inferred backwards from the stores by GT4Py's rules: shifts
+//! translate, `concat_where` intersects, and several readers join by their hull.
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
@@ -12,14 +11,14 @@ use crate::eval::Importer;
 use crate::syntax::Kind;
 
 /// Ranges by temp and dimension.
-type Ranges<T> = FxHashMap<(Value, Dim), T>;
+pub type Ranges<T> = FxHashMap<(Value, Dim), T>;
 
 impl Emitter {
     fn is_empty(&mut self, range: Range) -> Value {
         self.cmpi(IntPredicate::Sge, range.start, range.stop)
     }
 
-    fn either(&mut self, condition: Value, a: Range, b: Range) -> Range {
+    pub fn either(&mut self, condition: Value, a: Range, b: Range) -> Range {
         Range {
             dim: a.dim,
             start: self.select(condition, a.start, b.start),
@@ -31,22 +30,27 @@ impl Emitter {
         Range { dim: a.dim, start: self.binary(start, a.start, b.start), stop: self.binary(stop, a.stop, b.stop) }
     }
 
-    fn meet(&mut self, a: Range, b: Range) -> Range {
+    /// Gives the range from the lower start to the higher stop, even of empty ranges.
+    pub fn span(&mut self, a: Range, b: Range) -> Range {
+        self.ends(["arith.minsi", "arith.maxsi"], a, b)
+    }
+
+    pub fn meet(&mut self, a: Range, b: Range) -> Range {
         self.ends(["arith.maxsi", "arith.minsi"], a, b)
     }
 
     /// An empty range adds nothing, wherever it lies.
-    fn hull(&mut self, a: Range, b: Range) -> Range {
+    pub fn hull(&mut self, a: Range, b: Range) -> Range {
         if a == b {
             return a;
         }
-        let both = self.ends(["arith.minsi", "arith.maxsi"], a, b);
+        let both = self.span(a, b);
         let (no_a, no_b) = (self.is_empty(a), self.is_empty(b));
         let with_b = self.either(no_a, b, both);
         self.either(no_b, a, with_b)
     }
 
-    fn moved(&mut self, range: Range, name: &str, distance: Value, dim: Dim) -> Range {
+    pub fn moved(&mut self, range: Range, name: &str, distance: Value, dim: Dim) -> Range {
         self.ends([name; 2], Range { dim, ..range }, Range { dim, start: distance, stop: distance })
     }
 
@@ -58,7 +62,7 @@ impl Emitter {
     }
 
     /// The part of `range` in which each temp of a `piecewise` holds.
-    fn pieces(&mut self, piecewise: ops::Piecewise, mut range: Range) -> Vec<(Value, Range)> {
+    pub fn pieces(&mut self, piecewise: ops::Piecewise, mut range: Range) -> Vec<(Value, Range)> {
         let operands = piecewise.operands();
         let part = |piece: &[Value]| {
             let &[temp, cut] = piece else { return (piece[0], range) };
@@ -70,11 +74,11 @@ impl Emitter {
     }
 }
 
-fn dim_of(position: Value) -> Dim {
+pub fn dim_of(position: Value) -> Dim {
     position.ty().as_position().expect("the value is a position")
 }
 
-fn temps_among(values: Vec<Value>) -> impl Iterator<Item = Value> {
+pub fn temps_among(values: Vec<Value>) -> impl Iterator<Item = Value> {
     values.into_iter().filter(|value| value.ty().is_temp())
 }
 
@@ -139,73 +143,13 @@ impl Importer<'_> {
     }
 
     /// How far `position` is from the position of `op`'s point along `dim`, if only shifts lie between.
-    fn distance_from_point(&mut self, op: Op, position: Value, dim: Dim) -> Option<Value> {
+    pub fn distance_from_point(&mut self, op: Op, position: Value, dim: Dim) -> Option<Value> {
         let Some(def) = position.def() else {
             return (position.block() == op.body() && dim_of(position) == dim).then(|| self.out.index(0));
         };
         let shift = ops::Shift::of(def)?;
         let (before, step) = (self.distance_from_point(op, shift.operand(0), dim)?, self.out.distance(shift));
         Some(self.out.binary("arith.addi", before, step))
-    }
-
-    /// Where `temp` can be computed along `dim`. With nothing to limit it, that is as far as any field reaches.
-    pub fn computable_range(&mut self, temp: Value, dim: Dim) -> Result<Range> {
-        let fields: Vec<_> = self.fields.iter().copied().filter(|field| field.ty().dims().contains(&dim)).collect();
-        let bounds: Vec<_> = fields.into_iter().map(|field| self.out.bounds(field, dim)).collect();
-        let widest = bounds.into_iter().reduce(|a, b| self.out.ends(["arith.minsi", "arith.maxsi"], a, b));
-        let limit = self.limit(&mut Ranges::default(), temp, dim, widest);
-        limit.or(widest).ok_or_else(|| self.out.error(format!("no argument tells the extent of {}", dim.name())))
-    }
-
-    fn limit(
-        &mut self,
-        known: &mut Ranges<Option<Range>>,
-        temp: Value,
-        dim: Dim,
-        widest: Option<Range>,
-    ) -> Option<Range> {
-        if let Some(&limit) = known.get(&(temp, dim)) {
-            return limit;
-        }
-        let op = temp.def().expect("a temp is an op's result");
-        let limit = match op.view() {
-            View::Load(load) => Some(self.out.bounds(load.field(), dim)),
-            View::Select(select) => {
-                let [then, otherwise] =
-                    [1, 2].map(|side| self.limit(known, select.operand(side), dim, widest).or(widest));
-                Some(self.out.either(select.operand(0), then?, otherwise?))
-            }
-            View::Piecewise(piecewise) if piecewise.dim() == dim => {
-                let [start, stop] = [i32::MIN, i32::MAX].map(|end| self.out.index(end.into()));
-                let mut parts = Vec::new();
-                for (piece, holds) in self.out.pieces(piecewise, Range { dim, start, stop }) {
-                    let computable = self.limit(known, piece, dim, widest).or(widest)?;
-                    parts.push(self.out.meet(computable, holds));
-                }
-                parts.into_iter().reduce(|a, b| self.out.hull(a, b))
-            }
-            _ => {
-                let mut limits: Vec<_> =
-                    temps_among(op.operands()).filter_map(|input| self.limit(known, input, dim, widest)).collect();
-                for reader in op.descendants() {
-                    let positions = reader.operands().into_iter().filter(|value| value.ty().as_position().is_some());
-                    for position in positions {
-                        let Some(distance) = self.distance_from_point(op, position, dim) else { continue };
-                        let limit = match reader.view() {
-                            View::Access(_) => self.limit(known, reader.operand(0), dim_of(position), widest),
-                            View::Lookup(_) | View::Reduce(_) => {
-                                Some(self.out.bounds(reader.operand(0), dim_of(position)))
-                            }
-                            _ => None,
-                        };
-                        limits.extend(limit.map(|limit| self.out.moved(limit, "arith.subi", distance, dim)));
-                    }
-                }
-                limits.into_iter().reduce(|a, b| self.out.meet(a, b))
-            }
-        };
-        known.insert((temp, dim), limit);
-        limit
     }
 }
 
