@@ -38,7 +38,7 @@ pub enum Watch {
     Origins,
     /// A read or a store outside a field or table. No call is refused for it, and nothing else is stored.
     Extents,
-    /// One of the [`GuardedRead`]s outside its field or table.
+    /// A guarded read lies outside its field or table.
     GuardedReads,
 }
 

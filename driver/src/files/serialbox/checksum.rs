@@ -74,6 +74,7 @@ impl SignedSha256 {
 }
 
 fn compress(state: &mut [i32; 8], block: &[u8; 64]) {
+    #[expect(clippy::manual_rotate, reason = "the shift is arithmetic, so this is no rotation")]
     let rotate = |word: i32, by: u32| (word >> by) | (word << (32 - by));
     let small_sigma =
         |word, [first, second, shift]: [u32; 3]| rotate(word, first) ^ rotate(word, second) ^ (word >> shift);
