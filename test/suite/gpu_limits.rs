@@ -10,7 +10,7 @@ use stencil_mlir::{Compiled, Options, Target};
 use crate::diffusion_compiled::ptxas;
 use crate::emulator;
 
-/// `out_N = (N + factor) * x` for so many outputs, each over its own domain.
+/// `out_N = (N + factor) * x` for so many outputs, each over its own domain, in one kernel.
 fn fan_out(outputs: usize, pass_options: &str) -> Compiled {
     let program = Program::build("fan_out", |p| {
         let dims = [p.horizontal("I"), p.vertical("K")];
@@ -22,7 +22,7 @@ fn fan_out(outputs: usize, pass_options: &str) -> Compiled {
         }
     });
     let mut options = Options::for_target(Target::Gpu);
-    options.pass_options = pass_options.to_owned();
+    options.pass_options = format!("stores={outputs} {pass_options}");
     program.unwrap().compile(&options)
 }
 

@@ -18,7 +18,6 @@ const FOR_A_CPU: &[&str] = &[
     "fusion=tile tile=1 patch=1",
     "fusion=tile order=K,J,I,Edge,Cell,Vertex",
     "fusion=none tiles=K:2",
-    "stores=1 slots=1",
 ];
 const FOR_A_GPU: &[&str] = &[
     "",
@@ -30,7 +29,6 @@ const FOR_A_GPU: &[&str] = &[
     "fusion=none",
     "fusion=materialize pairs=true",
     "fusion=inline pairs=true levels=2 unroll=2 block=7",
-    "stores=1 slots=1",
 ];
 
 fn parse(text: &str) -> Program {

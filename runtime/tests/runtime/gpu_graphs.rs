@@ -69,7 +69,8 @@ fn a_long_cycle_of_calls_runs_as_graphs() {
     on_gpu(|| {
         let (gather, mut out, options) = (Gather::new(), blank(), options(Stream::default(), true));
         for round in 0..2 {
-            for edges in 1..=EDGES {
+            // The largest call comes first, as the workspace moves when it grows.
+            for edges in (1..=EDGES).rev() {
                 assert_eq!(gather.run(&mut out, 0.5, edges, &options), round > 0);
             }
         }
