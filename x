@@ -118,9 +118,9 @@ need_fortran() {
     have gfortran && have cmake && have make || install_packages "gfortran and CMake" gfortran cmake make
 }
 
-# The tests' second Fortran compiler, and its OpenMP runtime.
+# The tests' second Fortran compiler, and its OpenMP runtime. Without them their tests are skipped.
 need_flang() {
-    have "flang-$LLVM_VERSION" && compgen -G "$MLIR_SYS_220_PREFIX/lib/libomp.so*" >/dev/null ||
+    have "flang-$LLVM_VERSION" && compgen -G "/usr/lib/llvm-$LLVM_VERSION/lib/libomp.so*" >/dev/null || ! have apt-get ||
         install_packages flang "flang-$LLVM_VERSION" "libomp-$LLVM_VERSION-dev"
 }
 

@@ -209,6 +209,8 @@ class Operator:
         if not has_gaps and self.random.random() < 0.4:
             return f"{values}({table}[{self.random.randrange(width)}])"
         weight = f" * {self.param(((on, f'{table}Dim'), dtype))}" if self.random.random() < 0.5 else ""
+        if self.random.random() < 0.1:
+            return f"astype(neighbor_sum({self.param(((target, 'K'), 'bool'))}({table}), axis={table}Dim), {dtype})"
         # NumPy widens sums of narrow integers.
         reducer = self.random.choice(["max_over", "min_over", *["neighbor_sum"] * (3 * (dtype != "int32"))])
         return f"{reducer}({values}({table}){weight}, axis={table}Dim)"

@@ -67,6 +67,8 @@ def _run(options: argparse.Namespace) -> bool:
     if options.captures and not any(options.captures.glob("*.npz")):
         raise ValueError(f"{options.captures} holds no captures")
     for file in filter(None, [options.json, options.csv]):
+        if file.exists() and Path(options.grid).exists() and file.samefile(options.grid):
+            raise ValueError(f"{file} is the grid, and would be replaced")
         file.parent.mkdir(parents=True, exist_ok=True)
     grid = grids.load(options.grid, options.levels)
     are_built = True

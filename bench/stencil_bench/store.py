@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.metadata
 import os
+import shutil
 from pathlib import Path
 
 VERSION = 1
@@ -31,4 +32,6 @@ def write(path: Path, content: bytes) -> None:
     """Other processes see the whole file or none of it."""
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     partial.write_bytes(content)
+    if path.exists():
+        shutil.copymode(path, partial)
     partial.replace(path)

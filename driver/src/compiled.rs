@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use stencil_dialects::prelude::ops;
 use stencil_runtime::{Arg, ArgError, Decomposition, Executable, RunOptions, RunReport, Variant, fork};
 
 use crate::checked::Checker;
@@ -22,8 +23,18 @@ pub struct Compiled {
     /// unless that cannot help.
     guarded: OnceMap<Vec<ArgumentAxis>, Result<Option<Arc<Compiled>>>>,
     has_guarded: AtomicBool,
+    table_uses: OnceMap<usize, Result<TableUses>>,
     /// For points, and for blocks.
     of_a_rank: [OnceLock<Result<Box<OfARank>>>; 2],
+}
+
+/// How a program reads through one of its tables.
+#[derive(Clone, Copy, Debug)]
+pub struct TableUses {
+    /// Whether it reduces over the table's rows.
+    pub is_reduced: bool,
+    /// Whether it reads the neighbour in one chosen slot.
+    pub has_single_reads: bool,
 }
 
 impl Compiled {
@@ -32,8 +43,8 @@ impl Compiled {
     }
 
     pub(crate) fn unchecked(program: Program, options: Options) -> Self {
-        let (variants, guarded, has_guarded, of_a_rank) = Default::default();
-        Self { program, options, variants, checker: None, guarded, has_guarded, of_a_rank }
+        let (variants, guarded, has_guarded, table_uses, of_a_rank) = Default::default();
+        Self { program, options, variants, checker: None, guarded, has_guarded, table_uses, of_a_rank }
     }
 
     /// What was compiled.
@@ -92,6 +103,20 @@ impl Compiled {
     #[doc(hidden)]
     pub fn prepare_unguarded(&self, args: &[Arg]) -> Result<Arc<Executable>> {
         self.prepare_variant(&Variant::of(self.program.signature(), args)?)
+    }
+
+    /// Tells how the program uses the table that is its parameter `number`.
+    #[doc(hidden)]
+    pub fn table_uses(&self, number: usize) -> Result<TableUses> {
+        let find = || {
+            self.program.with_ir(|_, _, program| {
+                let users = || program.params()[number].users();
+                let is_single = |lookup: ops::Lookup| lookup.slot().def().and_then(ops::At::of).is_some();
+                let is_reduced = ops::Reduce::among(users()).next().is_some();
+                Ok(TableUses { is_reduced, has_single_reads: ops::Lookup::among(users()).any(is_single) })
+            })
+        };
+        self.table_uses.get_or_init(&number, find).clone()
     }
 
     /// Gives the program that a call on `args` runs.

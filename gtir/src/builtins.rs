@@ -144,9 +144,10 @@ impl<'a> Importer<'a> {
 
             (B::Unary(operator), [operand]) => self.out.operate_on(operator, self.number(operand)?).into(),
             (B::Binary(operator), [a, b]) => self.out.operate(operator, self.number(a)?, self.number(b)?).into(),
-            (B::Type(element), [operand]) => {
-                operand.map(&mut |leaf| Ok(self.out.convert(self.number(leaf)?, element).into()))?
-            }
+            (B::Type(element), [operand]) => operand.map(&mut |leaf| {
+                let number = self.before_narrowing(self.number(leaf)?);
+                Ok(self.out.convert(number, element).into())
+            })?,
             (B::Cast, [operand, ty]) => self.call(ty, std::slice::from_ref(operand))?,
             (B::If, [condition, then, otherwise]) => self.choose(self.condition(condition)?, then, otherwise)?,
 

@@ -29,6 +29,11 @@ pub struct Importer<'a> {
     /// The calls made in the current block, without which nested functions could take exponential time.
     pub calls: Calls<'a>,
     pub functions: FxHashMap<&'a str, Val<'a>>,
+    /// NumPy sums bools and narrow integers in 64 bits, which shows when the sum is cast. This is the latest such sum in
+    /// the current body, in its own type and in 64 bits.
+    pub narrowed_sum: Option<(Value, Data)>,
+    /// For each field of such sums, this has the field of 64 bits.
+    pub wide_sums: FxHashMap<Value, Data>,
     pub nesting: usize,
     /// The calls of field operators that are under way, from the outermost.
     pub callers: Vec<Loc>,

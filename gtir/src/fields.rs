@@ -30,6 +30,13 @@ impl<'a> Importer<'a> {
         self.open_point()?;
         let numbers =
             self.with_fresh_calls(|this| at_point(this)?.map(&mut |leaf| this.spread(leaf).map(Val::Data)))?;
+        if let (Val::Data(sum), Some((narrow, wide))) = (&numbers, self.narrowed_sum.take())
+            && sum.value == narrow
+        {
+            let body = self.out.leave(&[wide.value]).block();
+            let wide = self.define(body, wide);
+            return self.narrow(wide, sum.element).map(Val::Data);
+        }
         let body = self.out.leave(&self.values_of(&numbers)?).block();
         let Val::Tuple(_) = numbers else { return Ok(self.define(body, self.data(&numbers)?).into()) };
         // An apply for each member, as they may vary along different dimensions.
@@ -46,10 +53,23 @@ impl<'a> Importer<'a> {
         fields
     }
 
+    /// The result is shared with no explicit cast, as a later cast must not look behind one of those.
+    fn narrow(&mut self, wide: Data, element: crate::Element) -> Result<Data> {
+        self.open_point()?;
+        let number = self.read(wide, &[], None)?;
+        let number = self.out.convert(number, element);
+        let body = self.out.leave(&[number.value]);
+        self.order_positions(body.block(), None);
+        let value = self.out.builder().apply(body, &[number.value]).result(0);
+        self.wide_sums.insert(value, wide);
+        Ok(Data { value, element, ..wide })
+    }
+
     fn open_point(&mut self) -> Result<()> {
         if self.out.depth() > 0 {
             return Err(self.out.error("an operation on fields inside a stencil or a scan is not supported"));
         }
+        self.narrowed_sum = None;
         self.out.enter(self.out.builder().new_block(&[]));
         Ok(())
     }

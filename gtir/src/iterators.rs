@@ -1,8 +1,8 @@
 //! The builtins inside a stencil: iterators become positions, and lists become functions of a slot.
 
-use stencil_dialects::prelude::{self as ir, Dim, Result, TableType, Value};
+use stencil_dialects::prelude::{self as ir, Dim, Result, TableType, Value, ops};
 
-use crate::arithmetic::{Binary, MAXIMUM, MINIMUM};
+use crate::arithmetic::{ADD, Binary, MAXIMUM, MINIMUM};
 use crate::builtins::Builtin;
 use crate::eval::Importer;
 use crate::fold;
@@ -13,13 +13,17 @@ fn table_type(table: Value) -> TableType {
     table.ty().as_table().expect("the value is a table")
 }
 
+fn binary_of(function: &Val) -> Option<Binary> {
+    let Val::Function(function) = function else { return None };
+    if let Function::Builtin(Builtin::Binary(operator)) = **function { Some(operator) } else { None }
+}
+
 /// GT4Py starts `max_over` and `min_over` from a finite number, which would win over infinite neighbours. For those
 /// reductions this gives the infinity that wins over nothing.
 fn neutral_infinity(function: &Val, init: Data) -> Option<f64> {
-    let Val::Function(function) = function else { return None };
-    let sign = match **function {
-        Function::Builtin(Builtin::Binary(Binary::Plain(MAXIMUM))) => -1.0,
-        Function::Builtin(Builtin::Binary(Binary::Plain(MINIMUM))) => 1.0,
+    let sign = match binary_of(function)? {
+        Binary::Plain(MAXIMUM) => -1.0,
+        Binary::Plain(MINIMUM) => 1.0,
         _ => return None,
     };
     let greatest = if init.element == Element::Float32 { f32::MAX.into() } else { f64::MAX };
@@ -230,6 +234,15 @@ impl<'a> Importer<'a> {
         })?;
         let source = self.walk(&steps, table_type(table).source, None, None)?;
         let init = self.number(init)?;
+        if binary_of(function) == Some(Binary::Plain(ADD)) && !init.element.is_float() && init.element.bits() < 64 {
+            let wide = self.out.convert(init, Element::Int64);
+            let wide = self.fold_slots(function, wide, lists, table, source)?;
+            // Hand-written IR may start a sum of wider numbers from a narrow one.
+            let widest = self.widest_item(lists, slots.dim)?.max(init.element);
+            let sum = self.out.convert(wide, widest);
+            self.narrowed_sum = Some((sum.value, wide)).filter(|_| sum.value != wide.value);
+            return Ok(sum.into());
+        }
         let Some(infinity) = neutral_infinity(function, init) else {
             return self.fold_slots(function, init, lists, table, source).map(Val::Data);
         };
@@ -241,6 +254,21 @@ impl<'a> Importer<'a> {
             .out
             .shared(|b| b.reduce(table, source, &[no], b.new_reduce_block(table, &[no.ty()]), &[yes]).result(0));
         self.choose(Data::new(has_any, Element::Bool), &extreme.into(), &init.into())
+    }
+
+    fn widest_item(&mut self, lists: &[Val<'a>], local: Dim) -> Result<Element> {
+        let slot = self.out.shared(|body| body.at(local, ir::Offset::Literal(0), None));
+        let element = |list| self.item(list, slot).and_then(|item| self.number(&item)).map(|item| item.element);
+        lists.iter().map(element).try_fold(Element::Bool, |widest, element| Ok(widest.max(element?)))
+    }
+
+    /// Gives the same number in 64 bits if it is read from a field of narrowed sums.
+    pub fn before_narrowing(&mut self, number: Data) -> Data {
+        let access = number.value.def().and_then(ops::Access::of);
+        let Some((access, &wide)) = access.and_then(|one| Some((one, self.wide_sums.get(&one.temp())?))) else {
+            return number;
+        };
+        Data::new(self.out.shared(|body| body.access(wide.value, &access.positions())), wide.element)
     }
 
     fn fold_slots(

@@ -40,6 +40,8 @@ fn fill(program: ops::Program, source: &syntax::Program) -> Result<Vec<Input>> {
         scans: Vec::new(),
         calls: <_>::default(),
         functions: <_>::default(),
+        narrowed_sum: None,
+        wide_sums: <_>::default(),
         nesting: 0,
         callers: Vec::new(),
     };

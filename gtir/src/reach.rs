@@ -90,10 +90,11 @@ impl Importer<'_> {
         Ok(computable.zip(varying).map(|(computable, varying)| Reach { computable, varying, is_open }))
     }
 
-    /// An apply or a scan has a value where all that it reads has one.
+    /// An apply or a scan has a value where all that it reads has one, except that `where` needs only one of its sides.
     fn reach_of_a_producer(&mut self, known: &mut Ranges<Option<Reach>>, op: Op, dim: Dim) -> Result<Option<Reach>> {
-        let mut all: Option<Reach> = None;
         let mut never_settles = ops::Scan::of(op).is_some_and(|scan| scan.range().dim == dim);
+        let sides = alternatives(op);
+        let (mut needed, mut of_sides) = (Vec::new(), vec![None; sides.len()]);
         for reader in op.descendants() {
             for position in reader.operands().into_iter().filter(|value| value.ty().as_position().is_some()) {
                 let Some(distance) = self.distance_from_point(op, position, dim) else { continue };
@@ -110,13 +111,24 @@ impl Importer<'_> {
                 let Some(read) = read else { continue };
                 let [computable, varying] =
                     [read.computable, read.varying].map(|range| self.out.moved(range, "arith.subi", distance, dim));
-                all = Some(all.map_or(Reach { computable, varying, ..read }, |all| Reach {
-                    computable: self.out.meet(all.computable, computable),
-                    varying: self.out.span(all.varying, varying),
-                    is_open: all.is_open && read.is_open,
-                }));
+                let read = Reach { computable, varying, ..read };
+                match sides.iter().position(|side| side.def() == Some(reader)) {
+                    Some(side) => of_sides[side] = Some(read),
+                    None => needed.push(read),
+                }
             }
         }
+        if let Some(varying) = of_sides.iter().flatten().map(|side| side.varying).reduce(|a, b| self.out.span(a, b)) {
+            let constant = self.constant_reach(dim);
+            let [one, other] = [0, 1].map(|side| of_sides[side].unwrap_or(constant));
+            let computable = self.out.hull(one.computable, other.computable);
+            needed.push(Reach { computable, varying, is_open: one.is_open || other.is_open });
+        }
+        let all = needed.into_iter().reduce(|all, read| Reach {
+            computable: self.out.meet(all.computable, read.computable),
+            varying: self.out.span(all.varying, read.varying),
+            is_open: all.is_open && read.is_open,
+        });
         if !never_settles || all.is_some_and(|all| !all.is_open) {
             return Ok(all);
         }
@@ -127,4 +139,18 @@ impl Importer<'_> {
         let widest = widest.ok_or_else(|| self.out.error(format!("no argument tells the extent of {}", dim.name())))?;
         Ok(Some(Reach::closed(all.map_or(widest, |all| self.out.meet(all.computable, widest)))))
     }
+}
+
+/// Gives the two values of which an apply may need only one: the sides of `where`, or the operands of `&` or `|`.
+fn alternatives(op: Op) -> Vec<Value> {
+    let root = ops::Apply::of(op).and_then(|_| op.body().yielded()[0].def());
+    let sides = match root.map(|root| (root, root.name())) {
+        Some((root, ops::Select::NAME)) => root.operands_from(1),
+        Some((root, "arith.andi" | "arith.ori")) if root.result(0).ty().is_bool() => root.operands(),
+        _ => Vec::new(),
+    };
+    let is_plain = |side: &Value| {
+        !side.is_defined_inside(op) || side.def().and_then(ops::Access::of).is_some() && side.uses().len() == 1
+    };
+    if sides.iter().all(is_plain) { sides } else { Vec::new() }
 }

@@ -44,17 +44,12 @@ impl<'py> Held<'py> {
         if let Self::Field(field) = self { field.get().owner_stream } else { OwnerStream::None }
     }
 
-    /// `all` are the arguments of the call.
-    pub fn as_arg(&self, all: &[Self]) -> PyResult<Arg<'_>> {
+    pub fn as_arg(&self) -> PyResult<Arg<'_>> {
         Ok(match self {
             Self::Scalar(scalar) => Arg::Scalar(*scalar),
             // SAFETY: the view borrows `self`, which holds the field.
             Self::Field(field) => Arg::Field(unsafe { field.get().view(field.py()) }?),
-            Self::Table(table) => {
-                let fields =
-                    all.iter().filter_map(|one| if let Self::Field(field) = one { Some(field.get()) } else { None });
-                Arg::Table(table.get().reaching_below_zero(fields)?.unwrap_or(&table.get().table))
-            }
+            Self::Table(table) => Arg::Table(&table.get().table),
         })
     }
 }

@@ -69,12 +69,6 @@ impl Field {
         &self.dims
     }
 
-    /// A dimension along which the field is broadcast does not count, as it has no start.
-    pub fn starts_below_zero(&self, dim: &str) -> bool {
-        let is_below_zero = |start: i64| i64::from(i32::MIN) < start && start < 0;
-        self.dims.iter().zip(&self.ranges).any(|(own, &(start, _))| own == dim && is_below_zero(start))
-    }
-
     /// # Safety
     /// `self` must outlive `'a`.
     pub unsafe fn view<'a>(&self, py: Python) -> PyResult<FieldView<'a>> {

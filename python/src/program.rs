@@ -15,6 +15,7 @@ use crate::arguments::{self, Held, blame};
 use crate::error::{CompileError, Raised, raise};
 use crate::ranks::Decomposition;
 use crate::streams::ForeignStreams;
+use crate::table::settle_minus_one;
 use crate::{signals, signature};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -276,7 +277,8 @@ impl Program {
             self.for_each_param(py, &self.inputs, |input| arguments::forget_table(input, tables))?;
             held = find()?;
         }
-        let args = self.for_each_param(py, &held, |one| one.as_arg(&held))?;
+        let mut args = self.for_each_param(py, &held, Held::as_arg)?;
+        settle_minus_one(&self.compiled, &held, &mut args)?;
         let foreign = match self.mode {
             // SAFETY: `__cuda_array_interface__` promises a stream for as long as its array lives, and `held` has that.
             Mode::Gpu | Mode::GpuStaged => unsafe {

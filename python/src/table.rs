@@ -3,9 +3,11 @@
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use stencil_mlir::runtime::{self, FieldView, Watch};
+use stencil_mlir::Compiled;
+use stencil_mlir::runtime::{self, Arg, FieldView, Watch};
 
-use crate::error::raise;
+use crate::arguments::Held;
+use crate::error::{raise, refuse};
 use crate::field::Field;
 
 /// A checked copy of a neighbour table.
@@ -48,21 +50,43 @@ impl Table {
         self.original.as_ref().map(|(array, watch)| Ok((watch, unsafe { array.get().view(py) }?))).transpose()
     }
 
-    /// Gives the table in which -1 is a position, if there is no skip value and one of a call's fields has that position.
-    pub fn reaching_below_zero<'f>(
-        &self,
-        mut fields: impl Iterator<Item = &'f Field>,
-    ) -> PyResult<Option<&runtime::Table>> {
-        let Some((other, target)) = self.without_skips.as_ref().zip(self.dims.as_ref().and_then(|dims| dims.last()))
-        else {
-            return Ok(None);
-        };
-        if !fields.any(|field| field.starts_below_zero(target)) {
-            return Ok(None);
-        }
+    /// Gives the table in which -1 is a position, if it holds one and has no skip value.
+    fn without_skips(&self) -> PyResult<Option<&runtime::Table>> {
+        let Some(other) = &self.without_skips else { return Ok(None) };
         if other.get().is_none() {
             _ = other.set(self.table.without_skips().map_err(raise)?);
         }
         Ok(other.get())
     }
+}
+
+/// In a connectivity with no skip value, GT4Py's embedded execution takes -1 for a position, except in a reduction. This
+/// does so too if all that is read there has that position, and otherwise leaves it a missing neighbour.
+pub fn settle_minus_one<'a>(compiled: &Compiled, held: &'a [Held], args: &mut Vec<Arg<'a>>) -> PyResult<()> {
+    for (number, one) in held.iter().enumerate() {
+        let Held::Table(table) = one else { continue };
+        if table.get().without_skips.is_none() {
+            continue;
+        }
+        let uses = compiled.table_uses(number).map_err(raise)?;
+        if uses.is_reduced && !uses.has_single_reads {
+            continue;
+        }
+        let mut trial = args.clone();
+        trial[number] = Arg::Table(table.get().without_skips()?.unwrap_or(&table.get().table));
+        let short = |args: &[Arg]| Ok::<_, PyErr>(compiled.prepare_unguarded(args).map_err(raise)?.short_axes(args));
+        let as_before = short(args)?;
+        if !short(&trial)?.iter().all(|axis| as_before.contains(axis)) {
+            continue;
+        }
+        if uses.is_reduced {
+            let name = &compiled.program().signature().params[number].name;
+            return Err(refuse(format!(
+                "argument `{name}` holds -1 but has no `skip_value`, so that would be a position in one read of this \
+                 program and a missing neighbour in its reduction"
+            )));
+        }
+        *args = trial;
+    }
+    Ok(())
 }

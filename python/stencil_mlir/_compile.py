@@ -36,7 +36,7 @@ class Table:
     """A checked copy of a neighbour table, from integers of shape (rows, slots) in which -1 is no neighbour."""
 
     def __init__(self, entries: Any) -> None:
-        entries = np.asarray(_arrays.unmasked(entries, "a table ", -1))
+        entries = np.asarray(_arrays.unmasked(np.ma.asanyarray(entries), "a table ", -1))
         if entries.ndim != 2 or entries.dtype.kind != "i":
             raise ArgumentError(f"a table has 2 axes of signed integers, not {entries.ndim} of {entries.dtype}")
         self._native = _native.Table(_arrays.describe(entries, [], _Placed(entries, None).ranges), None)
@@ -96,6 +96,8 @@ class Compiled:
             if kind != "scalar" and not hasattr(value, "domain"):
                 with _blaming(name):
                     value = _field(value, dims, stream) if kind == "field" else _table(value)
+            elif isinstance(value, np.ma.MaskedArray) and value.mask.any():
+                raise ArgumentError(f"argument `{name}` is masked")
             if kind == "table":
                 tables[name] = value
             described.append(value)

@@ -102,3 +102,10 @@ def test_the_gpu_allocator_names_what_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(RuntimeError, match="`cupy`, which is missing"):
         gtx.zeros({Cell: 3}, allocator=gpu)
+
+
+def test_masked_data_makes_no_field():
+    dim, data = gtx.Dimension("I"), np.ma.masked_equal([1.0, -999.0], -999.0)
+    with pytest.raises(ValueError, match="the data has masked elements"):
+        gtx.as_field([dim], data, allocator=cpu)
+    assert gtx.as_field([dim], data[:1], allocator=cpu).asnumpy() == [1.0]

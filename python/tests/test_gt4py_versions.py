@@ -122,3 +122,26 @@ def test_a_choice_between_neighbours_and_other_values(backend):
     op.with_backend(backend)(*args, out=out, offset_provider=offsets(backend))
     sums = e[c2e].sum(axis=1)
     check(out, np.r_[sums[:2] + c[:2], 3 * c[2:] + 0.5] + np.r_[1.5, sums[1:]])
+
+
+def test_a_parameter_named_like_an_operator_of_a_factory(backend):
+    @gtx.field_operator
+    def double(a: IField) -> IField:
+        return a * 2.0
+
+    def wrap(inner):
+        @gtx.field_operator
+        def wrapped(double: IField) -> IField:
+            return inner(double) + 1.0
+
+        return wrapped
+
+    wrapped = wrap(double)
+
+    @gtx.field_operator
+    def both(inner: IField) -> IField:
+        return double(inner) * wrapped(inner)
+
+    out = unset(backend, [I], 1)
+    both.with_backend(backend)(field(backend, [I], [3.0]), out=out)
+    check(out, 42.0)

@@ -49,6 +49,15 @@ def test_an_output_whose_mask_would_hide_results_is_refused():
 def test_a_masked_table_is_refused():
     with pytest.raises(ArgumentError, match=r"a table has masked elements, .* `.filled\(-1\)`"):
         Table(np.ma.masked_equal(E2C, 1))
+    with pytest.raises(ArgumentError, match="a table has masked elements"):
+        Table(list(np.ma.masked_equal(E2C, 1)))
+
+
+def test_a_masked_scalar_is_refused():
+    with pytest.raises(ArgumentError, match="argument `edges` is masked"):
+        stencil_mlir.compile(GATHER)(
+            Table(E2C), starting_at(Q, (0, -1)), np.zeros((2, 2)), edges=np.ma.array(2, mask=True)
+        )
 
 
 @pytest.mark.parametrize("mask", [np.ma.nomask, False])

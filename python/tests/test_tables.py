@@ -4,8 +4,9 @@ import gt4py.next as gtx
 import numpy as np
 import pytest
 from gt4py.next import common, neighbor_sum
+from gt4py.next.experimental import concat_where
 
-from mesh import C2E, UNSET, C2EDim, Cell, CellField, Edge, EdgeField, array, check, field, random, unset
+from mesh import C2E, E2C, UNSET, C2EDim, Cell, CellField, E2CDim, Edge, EdgeField, array, check, field, random, unset
 from stencil_mlir import ArgumentError
 
 
@@ -57,12 +58,68 @@ def test_a_write_that_needs_other_code_or_is_bad(backend):
     check(out, expected)
 
 
-@pytest.mark.parametrize("skip_value, expected", [(None, [101.0, 1010.0]), (-1, [1.0, 1010.0])])
-def test_a_field_that_starts_below_zero(backend, skip_value, expected):
-    e, out = field(backend, {Edge: (-3, 1)}, [1.0, 10.0, 100.0, 1000.0]), unset(backend, [Cell], 2)
+@gtx.field_operator
+def second_edge(e: EdgeField) -> CellField:
+    return e(C2E[1])
+
+
+@gtx.field_operator
+def second_padded_edge(e: EdgeField) -> CellField:
+    return concat_where(Edge < 0, 7.0, e)(C2E[1])
+
+
+@pytest.mark.parametrize(
+    "operator, start, skip_value, expected",
+    [
+        (edge_sum, -3, None, [1.0, 1010.0]),
+        (edge_sum, -3, -1, [1.0, 1010.0]),
+        (second_edge, -3, None, [100.0, 10.0]),
+        (second_edge, -3, -1, [0.0, 10.0]),
+        (second_padded_edge, 0, None, [7.0, 7.0]),
+    ],
+)
+def test_positions_below_zero(backend, operator, start, skip_value, expected):
+    e, out = field(backend, {Edge: (start, start + 4)}, [1.0, 10.0, 100.0, 1000.0]), unset(backend, [Cell], 2)
     table = over(backend, np.int32([[-3, -1], [0, -2]]), skip_value)
-    edge_sum.with_backend(backend)(e, out=out, offset_provider={"C2E": table})
+    operator.with_backend(backend)(e, out=out, offset_provider={"C2E": table})
     check(out, expected)
+
+
+def test_minus_one_is_a_missing_neighbour_where_the_field_has_no_such_position(backend):
+    e, out = field(backend, [Edge], [1.0, 10.0]), unset(backend, [Cell], 2)
+    second_edge.with_backend(backend)(e, out=out, offset_provider={"C2E": over(backend, np.int32([[0, -1], [0, 1]]))})
+    check(out, [0.0, 10.0])
+
+
+def test_minus_one_with_two_meanings_is_refused(backend):
+    @gtx.field_operator
+    def both(e: EdgeField) -> CellField:
+        return edge_sum(e) + second_edge(e)
+
+    e, out = field(backend, {Edge: (-1, 1)}, [1.0, 10.0]), unset(backend, [Cell], 1)
+    with pytest.raises(ArgumentError, match="`C2E` holds -1 but has no `skip_value`"):
+        both.with_backend(backend)(e, out=out, offset_provider={"C2E": over(backend, np.int32([[0, -1]]))})
+
+
+def test_unread_rows_between_those_that_are_read(backend):
+    @gtx.field_operator
+    def nested(c: CellField) -> CellField:
+        return edge_sum(neighbor_sum(c(E2C), axis=E2CDim))
+
+    @gtx.field_operator
+    def with_a_hole(e: EdgeField) -> CellField:
+        return concat_where(Cell == 1, 5.0, edge_sum(e))
+
+    values, out = [1.0, 10.0], unset(backend, [Cell], 3)
+    tables = {"C2E": over(backend, np.int32([[0, 3], [0, 0], [3, 3]]))}
+    tables["E2C"] = gtx.as_connectivity(
+        [Edge, E2CDim], Cell, np.int32([[0, 1], [-2, 9], [-2, 9], [1, 1]]), allocator=backend
+    )
+    nested.with_backend(backend)(field(backend, [Cell], values), out=out, offset_provider=tables)
+    check(out, [31.0, 22.0, 40.0])
+    tables = {"C2E": over(backend, np.int32([[0, 1], [-2, 9], [1, 1]]))}
+    with_a_hole.with_backend(backend)(field(backend, [Edge], values), out=out, offset_provider=tables)
+    check(out, [11.0, 5.0, 20.0])
 
 
 @pytest.mark.parametrize("padding", [-2, -(2**31), 2**40, -(2**63)])

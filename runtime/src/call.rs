@@ -190,12 +190,11 @@ impl<'a> Call<'a> {
             return self.fail(self.miscompiled("reads an axis that does not exist"));
         };
         let param = &self.executable.signature().params[param];
-        let refusal = param.error(ArgError::TooSmall {
-            dim: param.kind.dim(axis).unwrap_or_default().to_owned(),
-            needed: position..position + 1,
-            available: available.range(),
-            cause: Some(format!("it is read at {place}, and the value reaches an output")),
-        });
+        let dim = param.kind.dim(axis).unwrap_or_default().to_owned();
+        let (needed, available) = (position..position + 1, available.range());
+        let entry = self.stray_entry(&dim, &needed, &available).map(|entry| format!("; {entry}")).unwrap_or_default();
+        let cause = Some(format!("it is read at {place}, and the value reaches an output{entry}"));
+        let refusal = param.error(ArgError::TooSmall { dim, needed, available, cause });
         self.fail(if after_stores { Error::AfterStores(Box::new(refusal)) } else { refusal });
     }
 

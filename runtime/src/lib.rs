@@ -4,8 +4,8 @@
 #![warn(missing_docs)]
 
 pub mod abi;
-#[doc(hidden)]
 mod affinity;
+#[doc(hidden)]
 pub mod aot;
 mod arrays;
 mod buffer;

@@ -133,7 +133,7 @@ fn a_table_entry_out_of_range() {
         let spoiled =
             |at: &[i64]| if at == [7, 2] { entry } else { table.get(at[0] as usize, at[1] as usize).unwrap() };
         folder.write_fields("in.npz", &[("C2E2CO", "", &Field::from_fn(&[0..20, 0..4], &[0, 1], spoiled).unwrap())]);
-        let message = format!("but it has 0..20 (row 7, slot 2 of table `C2E2CO` is {entry})");
+        let message = format!("row 7, slot 2 of table `C2E2CO` is {entry})");
         assert_refused(&folder, "w.mlir --grid R1B0 --input in.npz", &message);
     }
     for entry in [577, -2] {

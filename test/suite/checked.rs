@@ -140,6 +140,17 @@ fn what_decides_a_write_counts_only_if_the_array_is_read() {
 }
 
 #[test]
+fn a_read_that_only_bounds_an_idle_loop_asks_nothing_of_its_field() {
+    let body = "%t = stencil.apply (%k: @K) -> f64 { %next = stencil.shift %k by 1 : <@K>
+          %x = stencil.access %in[%next] : <@K, f64>  %n = arith.fptosi %x : f64 to i32
+          %stop = arith.index_cast %n : i32 to index
+          %y = scf.for %i = %c1 to %stop step %c1 iter_args(%kept = %one) -> (f64) { scf.yield %kept : f64 }
+          %far = stencil.at %top in %top to %bottom : <@K>  %z = stencil.access %in[%far] : <@K, f64>
+          %sum = arith.addf %y, %z : f64  stencil.yield %sum : f64 }";
+    assert_eq!(faults(Target::Cpu, Check::Reads, body, &[2.0, 3.0]), [""; 0]);
+}
+
+#[test]
 fn an_infinity_that_is_not_stored_is_no_fault() {
     let body = "%t = stencil.apply (%k: @K) -> f64 { %x = stencil.access %in[%k] : <@K, f64>
           %inverse = arith.divf %one, %x : f64  %y = arith.divf %one, %inverse : f64

@@ -13,6 +13,7 @@ fn assert_no_faults(launcher: Command, arguments: &str) {
 #[test]
 fn generated_programs_on_the_cpu() {
     assert_no_faults(Command::new("env"), "cpu --seeds 0..1000 --jobs 2");
+    assert_no_faults(Command::new("env"), "cpu --seeds 202179..202180");
 }
 
 #[test]

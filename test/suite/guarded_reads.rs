@@ -75,6 +75,29 @@ fn a_loop_is_checked_in_every_turn() {
     }
 }
 
+#[test]
+fn a_branch_discards_what_was_read_ahead_of_it() {
+    let program = program(
+        "stencil.program @p(%a: !stencil.field<@K, f64>) {
+           %top, %bottom = stencil.bounds %a[@K] : !stencil.field<@K, f64>
+           %zero = arith.constant 0.0 : f64
+           %in = stencil.load %a : <@K, f64>
+           %t = stencil.apply (%k: @K) -> f64 {
+             %next = stencil.shift %k by 1 : <@K>
+             %here = stencil.access %in[%k] : <@K, f64>
+             %below = stencil.access %in[%next] : <@K, f64>
+             %is_wanted = arith.cmpf ogt, %here, %zero : f64
+             %y = scf.if %is_wanted -> f64 { scf.yield %below : f64 } else { scf.yield %zero : f64 }
+             stencil.yield %y : f64
+           }
+           stencil.store %t into %a [@K = %top to %bottom] : <@K, f64>
+         }",
+    );
+    let mut a = vec![1.0, 2.0, -3.0];
+    program.compile(&Options::default()).call(&args![&mut a], &RunOptions::default()).unwrap();
+    assert_eq!(a, [2.0, -3.0, 0.0]);
+}
+
 /// The file has no level above the column, and must not be moved up by one to make room for that.
 #[test]
 fn stencil_run_leaves_a_field_without_a_halo_in_place() {

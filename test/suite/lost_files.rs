@@ -122,6 +122,11 @@ fn stencil_opt_replaces_a_file_only_when_it_succeeds() {
         let outcome = tool(&folder, "stencil-opt", &format!("w.mlir --stencil-fuse=fusion=inlined -o {output}"));
         assert!(outcome.status == Some(1) && contents(&folder) == before, "{output}: {}", outcome.stderr);
     }
+    tool(&folder, "stencil-opt", "w.mlir --show-dialects -o w.mlir").passed();
+    assert!(contents(&folder) == before);
+    folder.write("options", "--mlir-generate-reproducer=w.mlir");
+    let before = contents(&folder);
+    assert!(tool(&folder, "stencil-opt", "w.mlir @options").status == Some(1) && contents(&folder) == before);
     let full_disk = r#"trap '' XFSZ; ulimit -f 2; exec "$0" "$@""#;
     let outcome = in_shell(&folder, full_disk, "stencil-opt", "w.mlir -o w.mlir");
     assert!(outcome.status == Some(1) && contents(&folder) == before, "{}", outcome.stderr);

@@ -130,12 +130,15 @@ fn levels_and_longitudes_find_their_dimensions() {
         ["p:units=hPa", "q:units=degrees_north", "r:units=degree_E"],
         ["p:positive=down", "q:standard_name=grid_latitude", "r"],
         ["p", "Y", "X"],
+        ["hybrid", "nj", "ni"],
     ] {
         write_counting(&folder, &[("time", 1), (z, 3), (y, 3), (x, 3)]);
         assert_eq!(strides(&folder, sizes), [1.0, 3.0, 9.0], "{z} {y} {x}");
     }
     write_counting(&folder, &[("time", 3), ("lat", 3), ("lon", 3)]);
     folder.run(&format!("copy.mlir --grid R1B0 -i a.nc {sizes}")).refused("`time` does not run along K");
+    write_counting(&folder, &[("z_ifc", 3), ("row", 3), ("col", 3)]);
+    folder.run(&format!("copy.mlir --grid R1B0 -i a.nc {sizes}")).refused("nothing says which dimension `z_ifc` runs");
 }
 
 #[test]

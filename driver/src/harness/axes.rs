@@ -42,6 +42,16 @@ pub(super) fn matched(
     if free.len() != sources.iter().filter(|source| source.is_none()).count() {
         return Err(format!("it has the shape {shape:?}, but its dimensions are ({wanted})"));
     }
+    // A wrong order of axes that differ in length is refused for their sizes, but nothing would show one of these.
+    let is_twin =
+        |&axis: &usize| shape[axis] > 1 && free.iter().any(|&other| other != axis && shape[other] == shape[axis]);
+    if let Some(name) = free.iter().find(|axis| is_twin(axis)).and_then(|&axis| names.get(axis)) {
+        return Err(format!(
+            "it has the axes ({}) for ({wanted}), and nothing says which dimension `{name}` runs along; give its \
+             coordinate variable an `axis` attribute, or name it as the program does",
+            names.join(", ")
+        ));
+    }
     for (source, dim) in sources.iter_mut().zip(dims).filter(|(source, _)| source.is_none()) {
         let axis = free.remove(0);
         if directions[axis].is_some_and(|direction| contradicts(direction, extents.of(dim).kind)) {
@@ -61,10 +71,13 @@ fn stem(name: &str) -> &str {
 /// The names that models commonly use. ICON's output says `ncells` wherever on the mesh a field lives.
 fn by_name(name: &str) -> Option<Direction> {
     Some(match stem(name).to_ascii_lowercase().trim_end_matches("_stag").trim_end_matches("dim") {
-        "i" | "x" | "nx" | "lon" | "rlon" | "longitude" | "west_east" | "grid_xt" | "xaxis" => Direction::X,
-        "j" | "y" | "ny" | "lat" | "rlat" | "latitude" | "south_north" | "grid_yt" | "yaxis" => Direction::Y,
-        "k" | "z" | "nz" | "lev" | "ilev" | "plev" | "nlev" | "level" | "levels" | "height" | "depth" | "alt"
-        | "altitude" | "pfull" | "phalf" | "bottom_top" | "nvertlevels" | "nvertlevelsp1" | "zaxis" => Direction::Z,
+        "i" | "x" | "nx" | "ni" | "xc" | "xh" | "xq" | "nlon" | "lon" | "rlon" | "longitude" | "west_east"
+        | "grid_xt" | "xaxis" => Direction::X,
+        "j" | "y" | "ny" | "nj" | "yc" | "yh" | "yq" | "nlat" | "lat" | "rlat" | "latitude" | "south_north"
+        | "grid_yt" | "yaxis" => Direction::Y,
+        "k" | "z" | "nz" | "nk" | "zl" | "zi" | "layer" | "sigma" | "hybrid" | "pressure" | "lev" | "ilev" | "plev"
+        | "nlev" | "level" | "levels" | "height" | "depth" | "alt" | "altitude" | "pfull" | "phalf" | "bottom_top"
+        | "nvertlevels" | "nvertlevelsp1" | "zaxis" => Direction::Z,
         "time" | "valid_time" => Direction::Time,
         "cell" | "cells" | "ncells" | "edge" | "edges" | "nedges" | "vertex" | "vertices" | "nverts" | "nvertices"
         | "ncol" => Direction::Mesh,

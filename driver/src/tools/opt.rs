@@ -1,9 +1,9 @@
 //! `stencil-opt`: `mlir-opt` for the `stencil` and `neighbor` dialects.
 
 use std::ffi::OsString;
-use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::{fs, io};
 
 use clap::{Arg, ArgAction, Command, ValueHint};
 use stencil_dialects::ir::check_text;
@@ -62,7 +62,7 @@ fn transform(command: &OptCommand, args: &[OsString]) -> Result<bool> {
     let (name, source) = if command.only_lists { Default::default() } else { inputs::source(&command.input)? };
     let text = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&source);
     check_text(text, &name).map_err(|refusal| Source::default().error(vec![refusal]))?;
-    if command.output == Path::new("-") {
+    if command.only_lists || command.output == Path::new("-") {
         return match command.run(text, &name, io::stdout().as_fd()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             outcome => Ok(outcome.map_err(|error| format!("cannot print: {error}"))?),
@@ -77,8 +77,12 @@ fn transform(command: &OptCommand, args: &[OsString]) -> Result<bool> {
 
 fn check_files(command: &OptCommand, args: &[OsString]) -> Result<()> {
     let (mut used, source) = (FilesInUse::default(), inputs::source_path(&command.input));
+    let files_of_options = || args.iter().filter_map(|arg| arg.to_str()?.strip_prefix('@'));
+    used.reads("the file of options", files_of_options());
+    let texts = Vec::from_iter(files_of_options().filter_map(|file| fs::read_to_string(file).ok()));
+    let words = texts.iter().flat_map(|text| text.split_whitespace()).map(OsString::from);
+    let args = &Vec::from_iter(args.iter().cloned().chain(words));
     used.reads("--irdl-file", named_file(args, "--irdl-file"));
-    used.reads("the file of options", args.iter().filter_map(|arg| arg.to_str()?.strip_prefix('@')));
     // The result may replace its source, unless errors are expected, which leave no result.
     if command.expects_diagnostics {
         used.reads("the source", [source]);

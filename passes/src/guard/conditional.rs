@@ -31,9 +31,11 @@ impl Conditional {
                 _ => {}
             }
             if matches!(op.view(), View::If(_) | View::For(_) | View::While(_)) {
-                optional.extend(op.blocks().flat_map(Block::ops).flat_map(Op::results));
+                let inside = op.blocks().flat_map(Block::ops);
+                optional.extend(inside.flat_map(|inner| [inner.results(), inner.operands()].concat()));
             }
         }
+        optional.extend(gathers_over_a_hull(program));
         Self { optional: with_all_inputs(optional), ending_loops: with_all_inputs(ending_loops) }
     }
 
@@ -41,6 +43,25 @@ impl Conditional {
         let gives = |values: &FxHashSet<Value>| read.results().iter().any(|result| values.contains(result));
         gives(&self.optional) && !gives(&self.ending_loops)
     }
+}
+
+/// Gives the reads through a table of whose rows only some are needed. Domains are boxes, so they also span the rows
+/// between those, whose entries may point anywhere.
+fn gathers_over_a_hull(program: ops::Program) -> Vec<Value> {
+    let is_neighbor = |position: &Value| match position.def() {
+        Some(op) => ops::Lookup::of(op).is_some(),
+        None => {
+            position.block().parent().and_then(ops::Reduce::of).is_some_and(|reduce| reduce.neighbor() == *position)
+        }
+    };
+    let gathers = ops::Access::among(program.descendants()).filter(|access| access.positions().iter().any(is_neighbor));
+    let gathers = Vec::from_iter(gathers);
+    let is_rows =
+        |dim: Dim| program.params().iter().any(|param| param.ty().as_table().is_some_and(|ty| ty.source == dim));
+    let pieces = ops::Piecewise::among(program.descendants()).filter(|piecewise| is_rows(piecewise.dim()));
+    let sparse = gathers.iter().map(|access| access.temp()).chain(pieces.flat_map(|piecewise| piecewise.operands()));
+    let behind = with_all_inputs(sparse.collect());
+    gathers.iter().map(|access| access.result(0)).filter(|value| behind.contains(value)).collect()
 }
 
 /// Gives the results of the accesses at a position, or at one that is shifted from it.

@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from gt4py.next import Device, DeviceType, common
+from gt4py.next import Device, DeviceType, common, constructors
 from gt4py.next import custom_layout_allocators as layouts
 from gt4py.storage import allocators
 
-from .. import _native, _options
+from .. import _arrays, _native, _options
 
 _CACHE_LINE = 64
 _GPU_LINE = 128
@@ -170,3 +170,15 @@ class _OnOtherDevice:
 
 
 common._field.register(_OnOtherDevice, _OnOtherDevice.as_field)
+
+
+_copy_data = constructors._CustomLayoutConstructor.asarray
+
+
+def _copy_unmasked_data(self: Any, domain: common.Domain, data: Any, **options: Any) -> Any:
+    """GT4Py's `as_field` drops a mask as it copies, and gives an allocator no other chance to see the data."""
+    is_ours = isinstance(self.allocator, HostAllocator | DeviceAllocator)
+    return _copy_data(self, domain, _arrays.unmasked(data, "the data ") if is_ours else data, **options)
+
+
+constructors._CustomLayoutConstructor.asarray = _copy_unmasked_data

@@ -46,6 +46,8 @@ def _as_int32(entries: np.ndarray, skip_value: int | None) -> np.ndarray:
     """An entry beyond 32 bits becomes a position that no field has, which matters only in a row that is read."""
     if entries.dtype.kind not in "iu" or (entries.dtype == np.int32 and skip_value in (None, -1)):
         return entries
+    if skip_value not in (None, -1) and (entries == -1).any():
+        raise ArgumentError(f"it holds -1, which marks a missing neighbour here, beside its skip value {skip_value}")
     wide = np.minimum(entries, _INDEX_LIMIT - 1) if entries.dtype == np.uint64 else entries
     positions = wide.astype(np.int64).clip(-_INDEX_LIMIT, _INDEX_LIMIT - 1).astype(np.int32)
     return np.where(entries == skip_value, np.int32(-1), positions)

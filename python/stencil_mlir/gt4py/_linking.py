@@ -39,18 +39,21 @@ def link(program: Any) -> Any:
     """Takes and returns GT4Py's `ConcretePASTProgramDef`. Its closure variables become all that it reaches."""
     scope: dict[str, Any] = dict(program.data.closure_vars)
     names = {id(value): name for name, value in scope.items()}
-    queue = list(scope.items())
+    queue, params = list(scope.items()), {str(param.id) for param in program.data.past_node.params}
     for name, value in queue:
         if not isinstance(value, GTCallable):
             continue
         callees = {}
         # Dimensions and offsets are gathered too, as GT4Py deduces the type of grid from them.
         for used_name, used in (value.__gt_closure_vars__() or {}).items():
-            if id(used) not in names:
-                unique = names[id(used)] = f"__{used_name}_{len(scope)}" if used_name in scope else used_name
-                scope[unique] = used
-                queue.append((unique, used))
-            if names[id(used)] != used_name and isinstance(used, GTCallable):
-                callees[used_name] = names[id(used)]
+            is_operator, known = isinstance(used, GTCallable), names.get(id(used))
+            # Under another name than its caller's, an operator could be hidden by one of the caller's variables.
+            if known is None or (is_operator and known != used_name and not known.startswith("__")):
+                is_taken = known is not None or used_name in scope or used_name in params
+                known = names[id(used)] = f"__{used_name}_{len(scope)}" if is_taken else used_name
+                scope[known] = used
+                queue.append((known, used))
+            if is_operator and known != used_name:
+                callees[used_name] = known
         scope[name] = _Linked(value, name, callees)
     return dataclasses.replace(program, data=dataclasses.replace(program.data, closure_vars=scope))

@@ -3,7 +3,7 @@
 import gt4py.next as gtx
 import numpy as np
 import pytest
-from gt4py.next import Dims, Field, float32, float64, fmod, int32, max_over, min_over, neighbor_sum
+from gt4py.next import Dims, Field, astype, float32, float64, fmod, int8, int32, max_over, min_over, neighbor_sum, where
 from gt4py.next.experimental import as_offset, concat_where
 
 from mesh import (
@@ -139,3 +139,32 @@ def test_quotients_have_numpys_bits(backend, dtype):
             np.testing.assert_array_equal(result.asnumpy(), expected)
             is_number = ~np.isnan(expected)
             np.testing.assert_array_equal(np.signbit(result.asnumpy())[is_number], np.signbit(expected)[is_number])
+
+
+def test_dynamic_offset_into_the_side_that_where_chooses(backend):
+    @gtx.field_operator
+    def op(a: KField, k: Jumps, jump: Jumps) -> tuple[KField, KField]:
+        return where(k < 2, a(K + 1), a)(as_offset(Koff, jump)), where(k < 2, a(K + 1), 5.0)(as_offset(Koff, jump))
+
+    args = (
+        field(backend, [K], [1.0, 2.0, 3.0]),
+        *(field(backend, [K], np.int32(one)) for one in ([0, 1, 2], [2, -1, 0])),
+    )
+    out = unset(backend, [K], 3), unset(backend, [K], 3)
+    op.with_backend(backend)(*args, out=out)
+    check(out[0], [3.0, 2.0, 3.0])
+    check(out[1], [5.0, 2.0, 5.0])
+
+
+def test_a_cast_sees_the_whole_sum_of_flags_or_bytes(backend):
+    @gtx.field_operator
+    def op(flag: Field[Dims[Edge], bool], byte: Field[Dims[Edge], int8]) -> tuple[CellField, CellField, CellField]:
+        count = neighbor_sum(flag(C2E), axis=C2EDim)
+        total = neighbor_sum(byte(C2E), axis=C2EDim)
+        return astype(count, float64), astype(astype(count, bool), float64), astype(total, float64)
+
+    flag, out = np.arange(9) < 4, tuple(unset(backend, [Cell], 4) for _ in range(3))
+    args = field(backend, [Edge], flag), field(backend, [Edge], np.full(9, 100, int8))
+    op.with_backend(backend)(*args, out=out, offset_provider=offsets(backend))
+    for result, expected in zip(out, [flag[c2e].sum(axis=1), flag[c2e].any(axis=1), 300.0]):
+        check(result, expected)

@@ -23,7 +23,9 @@ impl<T: Element + NcTypeDescriptor + FromStr + PartialEq> Number for T {}
 pub(super) fn decimals(variable: &Variable<'_>, name: &str) -> Result<Vec<String>, Reason> {
     use AttributeValue::*;
     fn all(values: impl IntoIterator<Item: ToString>) -> Vec<String> {
-        values.into_iter().map(|value| value.to_string().trim().to_owned()).collect()
+        let words =
+            |text: String| Vec::from_iter(text.split([',', ' ']).filter(|word| !word.is_empty()).map(String::from));
+        values.into_iter().flat_map(|value| words(value.to_string())).collect()
     }
     macro_rules! spell {
         ($value:expr, $($one:ident $many:ident),*) => {
@@ -36,6 +38,8 @@ pub(super) fn decimals(variable: &Variable<'_>, name: &str) -> Result<Vec<String
         Ulonglong Ulonglongs, Longlong Longlongs, Float Floats, Double Doubles, Str Strs
     };
     match decimals.iter().find(|text| text.parse::<f64>().is_err()) {
+        // A word such as "none" marks no number.
+        Some(_) if name == "missing_value" => Ok(Vec::new()),
         Some(text) => Err(format!("its `{name}` is `{text}`, which is no number").into()),
         None => Ok(decimals),
     }
