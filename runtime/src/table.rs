@@ -70,7 +70,7 @@ impl Table {
         Self::new(rows, width, true, entry)
     }
 
-    /// The same entries, where -1 is a position like any other and no neighbour is missing.
+    /// A table of the same entries, in which -1 is a position like any other and no neighbour is missing.
     pub fn without_skips(&self) -> Result<Self> {
         Self::new(self.rows(), self.width(), false, |row, slot| self.slot(slot)[row].into())
     }

@@ -37,7 +37,7 @@ impl StoredAxis<'_> {
         self.extent.stated_start(self.length()).is_some() || has_size_and_halo || is_all_needed
     }
 
-    /// Its first position. `all` holds the axes of all arrays from files.
+    /// The position at which this axis starts. `all` holds the axes of all arrays from files.
     pub fn start<'a>(&self, all: impl Iterator<Item = &'a StoredAxis<'a>>) -> Result<i64, String> {
         // The call refuses a field that is too small, and says what it needs.
         if self.is_settled() || self.needed.is_empty() || self.held.end < self.needed.end {

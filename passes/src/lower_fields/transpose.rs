@@ -99,7 +99,7 @@ pub fn lower_transpose(inner: ops::For, storages: &FxHashMap<Value, Storage>, ve
     Some(())
 }
 
-/// Likewise, but replaces the loops by a call.
+/// Takes the loops of a transpose as [`lower_transpose`] does, and replaces them by a call.
 pub fn call_transpose(
     inner: ops::For,
     storages: &FxHashMap<Value, Storage>,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from gt4py.next import backend, common
-from gt4py.next.ffront import foast_to_past, func_to_foast, func_to_past, past_process_args, past_to_itir
+from gt4py.next.ffront import foast_to_past, func_to_foast, func_to_past, past_process_args
 from gt4py.next.ffront.past_passes import linters
 from gt4py.next.instrumentation import hooks, metrics
 from gt4py.next.otf import workflow
@@ -38,7 +38,7 @@ _FRONTEND = dataclasses.replace(
     field_view_op_to_prog=foast_to_past.operator_to_program_factory(cached=False),
     past_lint=workflow.make_step(_linking.link).chain(linters.adapted_linter_factory(cached=False)),
     field_view_prog_args_transform=past_process_args.transform_program_args_factory(cached=False),
-    past_to_itir=past_to_itir.past_to_gtir_factory(cached=False),
+    past_to_itir=workflow.make_step(_linking.lower),
 )
 
 # GT4Py warns of any backend that stays out of its worker processes. Starting one takes longer than we compile.

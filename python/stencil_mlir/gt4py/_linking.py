@@ -7,6 +7,7 @@ or from two modules, it would call the first in the place of both.
 import dataclasses
 from typing import Any
 
+from gt4py.next.ffront import past_to_itir
 from gt4py.next.ffront.gtcallable import GTCallable
 from gt4py.next.iterator import ir
 from gt4py.next.iterator.transforms.remap_symbols import RemapSymbolRefs
@@ -28,6 +29,10 @@ class _Linked:
         return self.operator.__gt_type__()
 
     def __gt_gtir__(self) -> ir.FunctionDefinition:
+        """Only the name matters here, as `lower` fills in the definition."""
+        return ir.FunctionDefinition(id=self.name, params=[], expr=ir.SymRef(id=self.name))
+
+    def definition(self) -> ir.FunctionDefinition:
         lowered, callees = self.operator.__gt_gtir__(), {old: ir.SymRef(id=new) for old, new in self.callees.items()}
         body = RemapSymbolRefs().visit(lowered.expr, symbol_map=callees) if callees else lowered.expr
         return ir.FunctionDefinition(id=self.name, params=lowered.params, expr=body, location=lowered.location)
@@ -57,3 +62,15 @@ def link(program: Any) -> Any:
                 callees[used_name] = known
         scope[name] = _Linked(value, name, callees)
     return dataclasses.replace(program, data=dataclasses.replace(program.data, closure_vars=scope))
+
+
+def lower(program: Any) -> Any:
+    """Takes what `link` gives, and returns GT4Py's `CompilableProgramDef`.
+
+    GT4Py walks all definitions whenever it builds a program. For ICON's microphysics that recurses deeper than some
+    releases of Python allow, so they are added afterwards. Our importer checks their symbols itself.
+    """
+    compilable = past_to_itir.past_to_gtir(program)
+    linked = [value for value in program.data.closure_vars.values() if isinstance(value, _Linked)]
+    object.__setattr__(compilable.data, "function_definitions", [operator.definition() for operator in linked])
+    return compilable
