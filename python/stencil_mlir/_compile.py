@@ -10,6 +10,9 @@ from typing import Any
 
 import numpy as np
 
+# NumPy would import this during a first call, and a child that was forked just then would wait for that import for ever.
+from numpy import ma
+
 from . import _arrays, _native, _options
 from ._native import ArgumentError
 from ._ranks import Decomposition
@@ -36,7 +39,7 @@ class Table:
     """A checked copy of a neighbour table, from integers of shape (rows, slots) in which -1 is no neighbour."""
 
     def __init__(self, entries: Any) -> None:
-        entries = np.asarray(_arrays.unmasked(np.ma.asanyarray(entries), "a table ", -1))
+        entries = np.asarray(_arrays.unmasked(ma.asanyarray(entries), "a table ", -1))
         if entries.ndim != 2 or entries.dtype.kind != "i":
             raise ArgumentError(f"a table has 2 axes of signed integers, not {entries.ndim} of {entries.dtype}")
         self._native = _native.Table(_arrays.describe(entries, [], _Placed(entries, None).ranges), None)
@@ -96,7 +99,7 @@ class Compiled:
             if kind != "scalar" and not hasattr(value, "domain"):
                 with _blaming(name):
                     value = _field(value, dims, stream) if kind == "field" else _table(value)
-            elif isinstance(value, np.ma.MaskedArray) and value.mask.any():
+            elif isinstance(value, ma.MaskedArray) and value.mask.any():
                 raise ArgumentError(f"argument `{name}` is masked")
             if kind == "table":
                 tables[name] = value

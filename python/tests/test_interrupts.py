@@ -164,6 +164,18 @@ os._exit(0)
 
 
 @pytest.mark.parametrize("where", ["cpu", "interpreter"])
+def test_a_first_call_imports_nothing(where):
+    """A child inherits the lock of a module that another thread is importing, and nobody releases it."""
+    done = run(f"""import sys
+before = set(sys.modules)
+stencil_mlir.Table([[0]])
+stencil_mlir.compile({COUNTED!r}, {where!r})(np.ones((4, 4)), 4, 4, 1)
+print(set(sys.modules) - before)
+""")
+    assert done.stdout == "set()\n", done.stderr
+
+
+@pytest.mark.parametrize("where", ["cpu", "interpreter"])
 def test_fork_does_not_wait_for_a_loop(where):
     done = run(f"""{FORKS}
 steps = stencil_mlir.compile({COUNTED!r}, {where!r})
