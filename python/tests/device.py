@@ -63,6 +63,10 @@ class Array:
         self.allocation.download()
         return self.twin.copy()
 
+    def __reduce__(self):
+        """A copy has memory of its own, as one of CuPy's has."""
+        return Array, (self.get(),)
+
     def __array_namespace__(self, api_version=None):
         return sys.modules[__name__]
 
