@@ -16,17 +16,18 @@ def Stencil_RequireOp : Stencil_Op<"require"> {
 }
 
 def Stencil_CheckOp : Stencil_Op<"check"> {
-  let summary = "Refuses the call, before any kernel runs, unless a condition holds";
+  let summary = "Refuses the call, before anything is stored, unless a condition holds";
   let arguments = (ins I1:$condition, StrAttr:$message);
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 
 def Stencil_ReportOp : Stencil_Op<"report"> {
-  let summary = "Ends the call with an error if the kernels before it have found a read outside an argument";
+  let summary = "Ends the call with an error if the kernels before it have found a bad read or a failed check";
   let description = [{
-    `site` holds 0 if no such read happened, and otherwise a 1-based index into `sites`. Each entry of `sites` has the
-    indices of the parameter and of its axis, and the source location. `position` holds the read's position along
-    that axis. With `after_stores`, outputs may already have been written.
+    `site` holds 0 if they have found neither, and otherwise a 1-based index into `sites`. The entry of a check is its
+    message. That of a read outside an argument has the indices of the parameter and of its axis, and the source
+    location; `position` then holds the read's position along that axis. With `after_stores`, outputs may already have
+    been written.
   }];
   let arguments = (ins Field:$site, Field:$position, ArrayAttr:$sites, UnitAttr:$after_stores);
   let assemblyFormat = "$site `,` $position attr-dict `:` type($site) `,` type($position)";

@@ -101,7 +101,8 @@ stencil.program @p(%f: !stencil.field<@K, f64>, %n: index, %flag: i1) {
   %t = stencil.load %f : <@K, f64>
   %r = stencil.reduce max %t [@K = %n to %n] : <@K, f64> -> f64
   %is_number = arith.cmpf ord, %r, %r : f64
-  // expected-error @below {{`stencil.check` needs its operands before any kernel runs}}
+  stencil.store %t into %f [@K = %n to %n] : <@K, f64>
+  // expected-error @below {{a `stencil.check` that depends on a reduction or a loop must precede all stores}}
   stencil.check %is_number, "no"
 }
 

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 use stencil_frontend::{Element, Input};
-use stencil_mlir::runtime::{Arg, Param, RunOptions, Scalar};
+use stencil_mlir::runtime::{Arg, RunOptions, Scalar};
 use stencil_runtime::Watch;
 
 use crate::error::{ArgumentError, raise, refuse};
@@ -85,14 +85,14 @@ pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> Py
 
 /// Adds the parameter's name to an error from reading its argument.
 #[cold]
-pub fn blame(py: Python, param: &Param, error: PyErr) -> PyErr {
+pub fn blame(py: Python, name: &str, error: PyErr) -> PyErr {
     if error.is_instance_of::<ArgumentError>(py) {
-        return refuse(format!("argument `{}` {}", param.name, error.value(py)));
+        return refuse(format!("argument `{name}` {}", error.value(py)));
     }
     if !error.is_instance_of::<PyException>(py) {
         return error;
     }
-    let named = refuse(format!("argument `{}` cannot be read: {error}", param.name));
+    let named = refuse(format!("argument `{name}` cannot be read: {error}"));
     named.set_cause(py, Some(error));
     named
 }

@@ -61,6 +61,15 @@ impl Field {
 }
 
 impl Field {
+    /// Describes a NumPy array whose elements are known to have the type `element`.
+    pub fn of_host_array(array: Py<PyAny>, element: Element, dims: Vec<String>, ranges: Vec<(i64, i64)>) -> Self {
+        Self { owner: array, on_device: None, owner_stream: OwnerStream::None, element, dims, ranges }
+    }
+
+    pub fn ranges(&self) -> &[(i64, i64)] {
+        &self.ranges
+    }
+
     pub fn check(&self, element: Element, dims: &[String]) -> PyResult<()> {
         if self.element != element {
             return Err(refuse(format!("must have type {element}, not {}", self.element)));

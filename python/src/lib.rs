@@ -9,6 +9,7 @@ mod dlpack;
 mod error;
 mod field;
 mod gt4py;
+mod gtscript;
 mod memory;
 mod program;
 mod ranks;
@@ -29,6 +30,7 @@ mod _native {
         dlpack::read_dlpack,
         error::{ArgumentError, CompileError, FaultError},
         field::Field,
+        gtscript::Stencil,
         memory::HostMemory,
         program::Program,
         ranks::Decomposition,

@@ -99,7 +99,18 @@ impl Program {
         })))
     }
 
-    /// Generates the code for a variant that `bind_tables` has returned.
+    /// Returns the variant of a call with distinct fields in `gt4py.cartesian`'s storage: the first axis is contiguous,
+    /// or the last of a table that has only data dimensions.
+    fn in_cartesian_storage(&self) -> ExpectedVariant {
+        let (signature, kinds) = (self.compiled.program().signature(), self.compiled.program().dims());
+        let unit_axis = |number: usize| {
+            let ParamKind::Field { dims, .. } = &signature.params[number].kind else { return None };
+            Some(if kinds[dims.first()?] == DimKind::Data { dims.len() - 1 } else { 0 })
+        };
+        ExpectedVariant(Variant::distinct(signature, unit_axis, |_| None))
+    }
+
+    /// Generates the code for a variant that one of the two methods above has returned.
     fn prepare(&self, py: Python, expected: &ExpectedVariant) -> PyResult<()> {
         if self.mode == Mode::Interpreter {
             return Ok(());
@@ -109,7 +120,7 @@ impl Program {
 
     /// Calls the program, and returns the seconds that its code took. If `timed`, the call waits for the GPU before and
     /// after.
-    fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
+    pub fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
         self.with_arguments(args, tables, stream, |args, options| self.execute(args, &options, timed))
     }
 
@@ -257,7 +268,7 @@ impl Program {
     ) -> PyResult<Vec<U>> {
         let mut converted = Vec::with_capacity(items.len());
         for (item, param) in items.iter().zip(&self.compiled.program().signature().params) {
-            converted.push(convert(item).map_err(|error| blame(py, param, error))?);
+            converted.push(convert(item).map_err(|error| blame(py, &param.name, error))?);
         }
         Ok(converted)
     }

@@ -21,7 +21,7 @@ pub struct Source {
 
 impl Source {
     /// Runs a front end without the GIL, and verifies its result. An error that has no position names `language`.
-    fn import(
+    pub fn import(
         py: Python,
         language: &str,
         front_end: impl FnOnce() -> Result<Imported, ImportError> + Send,

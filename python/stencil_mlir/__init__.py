@@ -1,4 +1,8 @@
-"""A compiler for weather and climate stencils. `compile` takes MLIR, and `stencil_mlir.gt4py` has GT4Py backends."""
+"""A compiler for weather and climate stencils.
+
+`compile` takes MLIR. `stencil_mlir.gt4py` has backends for `gt4py.next`, and importing `stencil_mlir.cartesian` registers
+those for `gt4py.cartesian`.
+"""
 
 from ._compile import Compiled, Table, compile, starting_at
 from ._native import VERSION, ArgumentError, CompileError, FaultError

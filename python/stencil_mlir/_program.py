@@ -5,8 +5,11 @@ calls into a tuple of arguments and a mapping of tables. The adapter for MLIR te
 """
 
 import functools
+import hashlib
 import operator
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from . import _native, _options
@@ -35,6 +38,13 @@ class Program(_native.Program):
     def stream(self) -> int:
         """Returns the CUDA stream for a call that is made now, or 0 for the default stream or a CPU."""
         return _options.current_stream(self.device) if self.runs_on_gpu else 0
+
+    def dump_if_asked(self, name: str) -> None:
+        """Writes the program as MLIR into the folder that `STENCIL_MLIR_DUMP_DIR` names, if it names one."""
+        if folder := os.environ.get("STENCIL_MLIR_DUMP_DIR"):
+            text = self.mlir(True).encode()
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            Path(folder, f"{name}.{hashlib.sha256(text).hexdigest()[:8]}.mlir").write_bytes(text)
 
     def compulsory_bytes(self, args: tuple[Any, ...], tables: Mapping[str, object]) -> CompulsoryBytes:
         """Generates the code for these arguments, and counts the bytes that a call on them has to move."""

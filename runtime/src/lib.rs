@@ -48,6 +48,7 @@ pub use executable::{Executable, KernelInfo, RunOptions, RunReport};
 pub use field::Field;
 pub use gpu::{Device, DeviceField, Stream};
 pub use interrupt::interruptible;
+pub use overlap::share_memory;
 pub use ranks::Decomposition;
 pub use signature::{Arg, Param, ParamKind, Signature};
 pub use stencil_base::ParamFacts;

@@ -26,6 +26,12 @@ fn terms(view: &FieldView<'_>, size: usize) -> impl Iterator<Item = Term> {
     moving.map(move |axis| Term { step: axis.stride.unsigned_abs() * size as u64, most: axis.extent() - 1 })
 }
 
+/// Tells whether any two views have a byte in common.
+pub fn share_memory(a: &FieldView<'_>, b: &FieldView<'_>) -> bool {
+    let (first, second) = (a.span(), b.span());
+    first.start < second.end && second.start < first.end && a.memory() == b.memory() && overlap(a, b)
+}
+
 /// Tells whether two views have a byte in common. They must be non-empty, lie in the same memory, and have address
 /// ranges that intersect.
 pub(crate) fn overlap(a: &FieldView<'_>, b: &FieldView<'_>) -> bool {

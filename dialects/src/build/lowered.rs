@@ -19,11 +19,13 @@ impl Builder {
         self.op(OpKind::Check, &[condition], &[], &[("message", self.ctx().string_attr(message))]);
     }
 
-    pub fn report(self, site: Value, position: Value, sites: &[ops::ReadSite], after_stores: bool) {
+    pub fn report(self, site: Value, position: Value, sites: &[ops::Site], after_stores: bool) {
         let ctx = self.ctx();
-        let entry = |site: &ops::ReadSite| {
-            let [param, axis] = [site.param, site.axis].map(|number| ctx.i64_attr(number as i64));
-            ctx.array_attr(&[param, axis, ctx.string_attr(&site.place)])
+        let entry = |site: &ops::Site| match site {
+            ops::Site::Check(message) => ctx.string_attr(message),
+            ops::Site::Read { param, axis, place } => {
+                ctx.array_attr(&[ctx.i64_attr(*param as i64), ctx.i64_attr(*axis as i64), ctx.string_attr(place)])
+            }
         };
         let mut attrs = vec![("sites", ctx.array_attr(&Vec::from_iter(sites.iter().map(entry))))];
         attrs.extend(after_stores.then(|| ("after_stores", ctx.unit_attr())));

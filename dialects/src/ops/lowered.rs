@@ -36,16 +36,16 @@ impl Check {
     }
 }
 
-/// A read that may lie outside an argument.
-pub struct ReadSite {
-    pub param: usize,
-    pub axis: usize,
-    /// The read's source location, as text for an error message.
-    pub place: String,
+/// Something that kernels may find wrong with a call.
+pub enum Site {
+    /// A read that may lie outside an argument. `place` is its source location, as text for an error message.
+    Read { param: usize, axis: usize, place: String },
+    /// A `stencil.check` that depends on a field, with its message.
+    Check(String),
 }
 
 impl Report {
-    /// Returns the field of one `i64` that holds the 1-based index of the offending read in [`Report::sites`], or 0.
+    /// Returns the field of one `i64` that holds the 1-based index of an entry of [`Report::sites`], or 0.
     pub fn site(self) -> Value {
         self.operand(0)
     }
@@ -54,12 +54,15 @@ impl Report {
         self.operand(1)
     }
 
-    /// Returns the reads that may be reported, or `None` if an entry of the attribute is malformed.
-    pub fn sites(self) -> Option<Vec<ReadSite>> {
+    /// Returns what may be reported, or `None` if an entry of the attribute is malformed.
+    pub fn sites(self) -> Option<Vec<Site>> {
         let site = |entry: Attr| {
+            if let Some(message) = entry.as_string() {
+                return Some(Site::Check(message));
+            }
             let [param, axis, place] = entry.as_array()?[..] else { return None };
             let [param, axis] = [param, axis].map(|number| usize::try_from(number.as_int()?).ok());
-            Some(ReadSite { param: param?, axis: axis?, place: place.as_string()? })
+            Some(Site::Read { param: param?, axis: axis?, place: place.as_string()? })
         };
         self.required("sites", Attr::as_array).into_iter().map(site).collect()
     }

@@ -17,7 +17,7 @@ mod stencil;
 pub use domain::{Domain, Offset, Range};
 pub use kernel::{Read, Stream};
 pub use kind::*;
-pub use lowered::ReadSite;
+pub use lowered::Site;
 pub use neighbor::Chain;
 pub use producer::{Placement, Producer};
 pub use solvers::Reducer;

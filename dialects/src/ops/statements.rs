@@ -58,6 +58,15 @@ impl Program {
         Alloc::among(self.statements()).map(|alloc| alloc.buffer() + 1).max().unwrap_or(0)
     }
 
+    /// Whether the program refuses a call in which a field that it writes shares memory with another.
+    pub fn is_unaliased(self) -> bool {
+        self.attr("stencil.unaliased").is_some()
+    }
+
+    pub fn set_unaliased(self) {
+        self.set_attr("stencil.unaliased", self.ctx().unit_attr());
+    }
+
     /// Returns the dimensions that are split between MPI ranks, and whether they are those of a mesh. Returns `None`
     /// unless this is the program of one rank.
     pub fn split_dims(self) -> Option<(Vec<Dim>, bool)> {

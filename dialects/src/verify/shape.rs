@@ -91,7 +91,11 @@ pub fn verify(op: Op) -> Result<()> {
         }
         View::Report(report) => {
             same(op, "the operands", &types(&op.operands()), &[op.ctx().int(64).field_over(&[]); 2])?;
-            ensure!(report.sites().is_some(), op, "expected a parameter, an axis and a place for each site");
+            ensure!(
+                report.sites().is_some(),
+                op,
+                "expected a parameter, an axis and a place for each site, or a message"
+            );
         }
         View::Alloc(alloc) => {
             let dims = listed_dims(op, 0)?;

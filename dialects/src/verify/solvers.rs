@@ -82,38 +82,52 @@ pub fn verify_exchanges(program: ops::Program) -> Result<()> {
 
 /// The top-level scalars that depend on a reduction or a loop, and so are known only once kernels have run.
 #[derive(Default)]
-pub struct KernelScalars(FxHashSet<Value>);
+pub struct KernelScalars {
+    values: FxHashSet<Value>,
+    /// Whether a store comes before the current op.
+    has_stored: bool,
+}
 
 impl KernelScalars {
     /// Records the scalars of this kind that `op` defines, and refuses an op that needs one before any kernel runs, as
-    /// for a bound or a check. Call this for each op of a program, in order.
+    /// for a bound. Call this for each op of a program, in order.
     pub fn visit(&mut self, op: Op, is_statement: bool) -> Result<()> {
         let is_scalar = |value: &Value| !value.ty().is_temp();
+        self.has_stored |= op.is(OpKind::Store);
         let sizes = match op.view() {
             View::Loop(repeat) => {
-                self.0.extend(op.results().into_iter().chain(op.body().args()).filter(is_scalar));
+                self.values.extend(op.results().into_iter().chain(op.body().args()).filter(is_scalar));
                 [vec![repeat.count()], repeat.domain().bounds()].concat()
             }
             View::DomainReduce(_) => {
-                self.0.extend(op.results().into_iter().filter(is_scalar));
+                self.values.extend(op.results().into_iter().filter(is_scalar));
                 op.operands()
             }
-            _ if self.0.is_empty() => return Ok(()),
+            _ if self.values.is_empty() => return Ok(()),
             View::Scan(scan) => [vec![scan.range().start, scan.range().stop], scan.domain().bounds()].concat(),
             View::At(at) if at.range().is_some() => op.operands_from(op.operand_count() - 2),
             _ if is_statement && op.kind().is_arithmetic() => {
-                if op.operands().iter().any(|operand| self.0.contains(operand)) {
-                    self.0.extend(op.results().into_iter().filter(is_scalar));
+                if op.operands().iter().any(|operand| self.values.contains(operand)) {
+                    self.values.extend(op.results().into_iter().filter(is_scalar));
                 }
                 return Ok(());
             }
             _ if op.attr("dims").is_some() => op.operands(),
-            View::At(_) | View::Shift(_) | View::Piecewise(_) | View::Check(_) | View::Apply(_) => op.operands(),
+            View::Check(check) => {
+                let is_too_late = self.has_stored && self.values.contains(&check.condition());
+                ensure!(
+                    !is_too_late,
+                    op,
+                    "a `stencil.check` that depends on a reduction or a loop must precede all stores"
+                );
+                return Ok(());
+            }
+            View::At(_) | View::Shift(_) | View::Piecewise(_) | View::Apply(_) => op.operands(),
             View::TableRange(_) | View::Repeat(_) => op.operands(),
             _ => return Ok(()),
         };
         ensure!(
-            !sizes.iter().any(|size| self.0.contains(size)),
+            !sizes.iter().any(|size| self.values.contains(size)),
             op,
             "`{}` needs its operands before any kernel runs, so none may come from a reduction or a loop",
             op.name()

@@ -91,6 +91,12 @@ pub(crate) fn annotate(program: ops::Program, variant: &Variant) -> Result<()> {
         let program = program.symbol();
         return Err(stencil_runtime::Error::ArgumentCount { program, expected, found }.into());
     }
+    let shared = variant.params.iter().enumerate().find(|(number, facts)| facts.storage != *number);
+    if let Some((number, facts)) = shared.filter(|_| program.is_unaliased()) {
+        let [first, second] = [facts.storage, number].map(|number| program.param_name(number));
+        let problem = format!("`{first}` and `{second}` share memory, which `{}` does not allow", program.symbol());
+        return Err(stencil_runtime::Error::Check(problem).into());
+    }
     program.set_facts(&variant.params);
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! Arithmetic on scalar parameters goes to the head of the program, even from inside a stencil. So it precedes
 //! every temp, and can become the range of a scan that was written earlier.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use crate::import::Param;
@@ -84,6 +84,16 @@ impl Emitter {
     /// Returns a builder at the end of the current block, for ops that must not be shared, such as loads and stores.
     pub fn builder(&self) -> Builder {
         self.open.last().unwrap_or(&self.top).builder.with_loc(self.loc)
+    }
+
+    /// Returns a builder at the end of the program, even while a body is open. That body's op will follow.
+    pub fn top(&self) -> Builder {
+        self.top.builder.with_loc(self.loc)
+    }
+
+    /// Returns a builder ahead of every load, temp and store.
+    pub fn head(&self) -> Builder {
+        self.head.builder.with_loc(self.loc)
     }
 
     /// Adds a parameter whose value a call holds at `input`. The parameter is dropped again if nothing uses it.
@@ -253,10 +263,13 @@ fn tokens(op: Op) -> Vec<Token> {
     tokens
 }
 
-/// Erases the ops of `block` whose results are neither used nor among `results`. Ops with no result stay.
+/// Erases the ops of `block` whose results are neither used nor among `results`. Ops with no result stay, and
+/// so do branches and loops that change a column's array.
 pub fn erase_unused(block: Block, results: &[Value]) {
+    let needed = FxHashSet::from_iter(results.iter().filter_map(|result| result.def()));
+    let sets = |op: Op| !op.is(OpKind::Column) && op.descendants().into_iter().any(|inner| inner.is(OpKind::Set));
     for op in block.ops().into_iter().rev() {
-        if op.result_count() > 0 && !op.is_used() && !results.iter().any(|result| result.def() == Some(op)) {
+        if op.result_count() > 0 && !op.is_used() && !needed.contains(&op) && !sets(op) {
             op.erase();
         }
     }

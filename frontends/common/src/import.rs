@@ -77,7 +77,8 @@ pub fn import(
     })
 }
 
-fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, ImportError> + Send) -> Result<T, ImportError> {
+/// Runs `work` on a thread whose stack has room for a recursion through any source program.
+pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T, ImportError> + Send) -> Result<T, ImportError> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let thread =

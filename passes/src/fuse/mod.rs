@@ -21,6 +21,7 @@ mod inline_sites;
 mod masks;
 mod own_slots;
 mod placement;
+mod rims;
 mod roofline;
 mod stage;
 mod sweeps;
@@ -72,6 +73,7 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
     }
     let mut fuser = Fuser {
         transitive_inputs,
+        stores_only_rims: rims::stores_only_rims(program, &facts),
         facts,
         paths,
         symbolic: Symbolic::new(Builder::at_end(program.body(), program.loc())),
@@ -98,6 +100,8 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
 struct Fuser<'a> {
     facts: ProgramFacts<'a>,
     paths: Paths,
+    /// Whether the program changes nothing but edges and corners of a structured grid.
+    stores_only_rims: bool,
     transitive_inputs: TransitiveInputs,
     /// The builder of bounds and temporaries. During the walk it inserts at the end of the program.
     symbolic: Symbolic,
@@ -152,7 +156,7 @@ impl Fuser<'_> {
     fn store(&mut self, store: ops::Store) -> Result<()> {
         let (field, temp) = (store.field(), store.temp());
         let domain = store.domain().reordered(&field.ty().dims());
-        let stage = self.place_store(field, temp);
+        let stage = self.place_store(field, temp, &domain);
         self.forward(store, &domain, stage);
         self.add_output(stage, temp, field, &domain, store.loc());
         self.stages[stage].follow(*store)?;

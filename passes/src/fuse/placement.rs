@@ -6,6 +6,7 @@ use stencil_base::Fusion;
 use stencil_dialects::prelude::*;
 
 use super::Fuser;
+use super::rims::Rim;
 use super::stage::{Stage, Sweep};
 use super::tiling::Tiling;
 use crate::analysis::paths::Distance;
@@ -42,6 +43,7 @@ pub struct Timing {
 pub struct Work {
     dims: Vec<Dim>,
     column_dims: Vec<Dim>,
+    rim: Rim,
     sweep: Option<Sweep>,
     halo: Option<Tiling>,
     has_arrays: bool,
@@ -52,12 +54,18 @@ pub struct Work {
     before: Vec<(usize, Distance)>,
 }
 
+impl Work {
+    fn columns(&self) -> (&[Dim], &Rim) {
+        (&self.column_dims, &self.rim)
+    }
+}
+
 impl Fuser<'_> {
-    fn work(&self, dims: Vec<Dim>, sweep: Option<Sweep>) -> Work {
+    fn work(&self, dims: Vec<Dim>, domain: &Domain, sweep: Option<Sweep>) -> Work {
         let mut column_dims = self.facts.horizontal(&dims);
         column_dims.retain(|&dim| sweep.is_none_or(|sweep| sweep.dim != dim));
-        let last_phase = self.barriers.last_phase();
-        Work { dims, column_dims, sweep, halo: None, has_arrays: false, last_phase, before: Vec::new() }
+        let (last_phase, rim) = (self.barriers.last_phase(), self.rim_of(domain));
+        Work { dims, column_dims, rim, sweep, halo: None, has_arrays: false, last_phase, before: Vec::new() }
     }
 
     /// Returns an unused phase that runs earlier than all existing stages.
@@ -83,8 +91,8 @@ impl Fuser<'_> {
         work.last_phase = work.last_phase.max(self.batch.last_phase);
     }
 
-    /// Returns the stage, new or existing, that is to store `temp` into `field`.
-    pub(super) fn place_store(&mut self, field: Value, temp: Value) -> usize {
+    /// Returns the stage, new or existing, that is to store `temp` into a domain of `field`.
+    pub(super) fn place_store(&mut self, field: Value, temp: Value, domain: &Domain) -> usize {
         // If a scan's results are only stored, or read by other scans, the scan's own stage can do the store.
         let is_only_stored = |scan: &ops::Scan| {
             let in_a_scan =
@@ -93,7 +101,7 @@ impl Fuser<'_> {
             scan.results().into_iter().all(|temp| stored(temp) + in_a_scan(temp) == temp.uses().len())
         };
         let sweep = temp.def().and_then(ops::Scan::of).filter(is_only_stored).map(Sweep::of);
-        let mut work = self.work(field.ty().dims(), sweep);
+        let mut work = self.work(field.ty().dims(), domain, sweep);
         self.join_batch(temp.def(), &mut work);
         work.before = self.later_users(field);
         temp.def().into_iter().for_each(|op| self.precede_overwriters(op, &mut work));
@@ -120,7 +128,8 @@ impl Fuser<'_> {
     /// Returns the stage for a column, some of whose arrays are backed by `fields`. No other stage may use an array
     /// until the column has finished.
     pub(super) fn place_column(&mut self, column: ops::Column, fields: &[Value]) -> usize {
-        let mut work = Work { has_arrays: !column.arrays().is_empty(), ..self.work(column.dims(), None) };
+        let mut work =
+            Work { has_arrays: !column.arrays().is_empty(), ..self.work(column.dims(), &column.domain(), None) };
         if !fields.is_empty() {
             self.join_batch(Some(*column), &mut work);
         }
@@ -157,8 +166,9 @@ impl Fuser<'_> {
     pub(super) fn place_halo(&mut self, op: Op, tiling: Tiling) -> usize {
         let readers = op.results().into_iter().flat_map(|temp| self.accesses(temp));
         let before = readers.map(|(_, stage)| (stage, Distance::Column)).collect();
-        let column_dims = self.stages[tiling.host].column_dims.clone();
-        self.place(Work { column_dims, halo: Some(tiling), before, ..self.work(op.result(0).ty().dims(), None) })
+        let (column_dims, rim) = (self.stages[tiling.host].column_dims.clone(), self.stages[tiling.host].rim.clone());
+        let work = self.work(op.result(0).ty().dims(), &Domain::default(), None);
+        self.place(Work { column_dims, rim, halo: Some(tiling), before, ..work })
     }
 
     /// Whether something that an op reads is overwritten before the kernel of a stage has finished.
@@ -173,7 +183,8 @@ impl Fuser<'_> {
     /// Describes the work of computing a load or a producer once, for all its readers.
     pub(super) fn work_of(&mut self, op: Op) -> Work {
         let sweep = ops::Scan::of(op).map(Sweep::of);
-        let mut work = self.work(op.result(0).ty().dims(), sweep);
+        let domain = Producer::of(op).map(Producer::domain).unwrap_or_default();
+        let mut work = self.work(op.result(0).ty().dims(), &domain, sweep);
         work.before = op.results().into_iter().flat_map(|temp| self.readers(temp)).collect();
         self.precede_overwriters(op, &mut work);
         work
@@ -203,7 +214,7 @@ impl Fuser<'_> {
             let (least, writer) = (self.distance_between(later.field, load.field()), &self.stages[later.stage]);
             !readers.iter().all(|&(number, distance)| {
                 let (reader, distance) = (&self.stages[number], distance.max(least));
-                let in_column = distance < Distance::Far && reader.column_dims == writer.column_dims;
+                let in_column = distance < Distance::Far && reader.columns() == writer.columns();
                 let reads_first = reader.timing.phase > writer.timing.phase
                     || (in_column && reader.timing > writer.timing)
                     || (number == later.stage && distance == Distance::Point);
@@ -214,7 +225,7 @@ impl Fuser<'_> {
 
     fn can_join(&self, work: &Work, stage: &Stage) -> bool {
         let is_transposed = |sweep: Sweep| self.facts.scans_along_contiguous(&work.dims, sweep.dim);
-        (&stage.dims, &stage.column_dims, &stage.halo) == (&work.dims, &work.column_dims, &work.halo)
+        (&stage.dims, stage.columns(), &stage.halo) == (&work.dims, work.columns(), &work.halo)
             && match (work.sweep, stage.sweep) {
                 (None, None) => true,
                 (Some(a), Some(b)) => a == b,
@@ -228,7 +239,7 @@ impl Fuser<'_> {
     pub(super) fn destination(&self, work: &Work) -> (Timing, Option<usize>) {
         let earliest = |&(number, distance): &(usize, Distance)| {
             let (stage, timing) = (&self.stages[number], self.stages[number].timing);
-            if distance == Distance::Far || stage.column_dims != work.column_dims {
+            if distance == Distance::Far || stage.columns() != work.columns() {
                 Timing { phase: timing.phase + 1, step: 0 }
             } else if distance == Distance::Point && self.can_join(work, stage) {
                 timing
@@ -255,7 +266,7 @@ impl Fuser<'_> {
         let (timing, existing) = self.destination(&work);
         let number = existing.unwrap_or_else(|| {
             let mut stage = Stage::new(work.dims, work.column_dims, timing, self.symbolic.builder);
-            stage.halo = work.halo;
+            (stage.halo, stage.rim) = (work.halo, work.rim);
             self.stage_of_body.insert(stage.body, self.stages.len());
             self.stages.push(stage);
             self.stages.len() - 1
@@ -267,7 +278,7 @@ impl Fuser<'_> {
     /// Whether `work` with the given timing would run in the same kernel as a stage.
     pub(super) fn would_share_a_kernel(&self, work: &Work, timing: Timing, stage: usize) -> bool {
         let stage = &self.stages[stage];
-        self.facts.fuses_columns() && (timing.phase, &work.column_dims) == (stage.timing.phase, &stage.column_dims)
+        self.facts.fuses_columns() && (timing.phase, work.columns()) == (stage.timing.phase, stage.columns())
     }
 
     pub(super) fn share_a_kernel(&self, a: usize, b: usize) -> bool {
@@ -290,9 +301,9 @@ impl Fuser<'_> {
         self.stages[number].halo.as_ref().filter(|_| !self.facts.fuses_columns()).map_or(number, |halo| halo.host)
     }
 
-    /// Returns a stage's phase, and the dimensions that tell its columns apart.
-    fn columns_of(&self, number: usize) -> (usize, &[Dim]) {
-        (self.stages[number].timing.phase, &self.stages[number].column_dims)
+    /// Returns a stage's phase, and which columns it works on.
+    fn columns_of(&self, number: usize) -> (usize, (&[Dim], &Rim)) {
+        (self.stages[number].timing.phase, self.stages[number].columns())
     }
 
     /// Returns the stages in the order in which they run.

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use super::placement::Timing;
+use super::rims::Rim;
 use super::tiling::Tiling;
 use crate::options::Schedule;
 use crate::rewrite::region::hull_of_domains;
@@ -26,6 +27,7 @@ pub struct Stage {
     pub dims: Vec<Dim>,
     /// The dimensions that tell one column from another.
     pub column_dims: Vec<Dim>,
+    pub rim: Rim,
     pub timing: Timing,
     /// The direction of the stage's scans, if it has any.
     pub sweep: Option<Sweep>,
@@ -73,6 +75,7 @@ impl Stage {
         Self {
             dims,
             column_dims,
+            rim: Rim::default(),
             timing,
             sweep: None,
             halo: None,
@@ -87,6 +90,11 @@ impl Stage {
             outputs: Vec::new(),
             guards: FxHashMap::default(),
         }
+    }
+
+    /// Returns what two stages must have in common to share a kernel.
+    pub fn columns(&self) -> (&[Dim], &Rim) {
+        (&self.column_dims, &self.rim)
     }
 
     pub fn point(&self) -> Vec<Value> {

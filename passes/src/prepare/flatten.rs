@@ -11,7 +11,7 @@
 //! A *late* scalar is one that a loop carries or a reduction gives, or that is computed from such a scalar. It becomes
 //! a temp of no dimensions, and so stays in the kernels' memory: a GPU's host waits only to read a loop's condition.
 //! Domains do not change between iterations, so later passes treat a loop's statements like any others, but keep them
-//! in their loop.
+//! in their loop. The checks of late scalars become one `stencil.report`.
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
@@ -26,6 +26,7 @@ pub fn flatten(program: ops::Program) {
     expand_selects(program);
     let mut flattener = Flattener::default();
     program.statements().into_iter().for_each(|op| flattener.statement(op));
+    flattener.report_checks();
     // Replaced ops are erased after their users. Ops that were moved out of an old loop may still use its arguments.
     while !flattener.replaced.is_empty() {
         let is_free = |op: &Op| !op.is_used() && op.blocks().flat_map(Block::args).all(|one| !one.is_used());
@@ -48,6 +49,8 @@ struct Flattener {
     late: FxHashMap<Value, Value>,
     /// The ops that are to be erased at the end.
     replaced: Vec<Op>,
+    /// The checks whose conditions are late.
+    checks: Vec<ops::Check>,
     /// The number of buffers allocated so far.
     buffers: i64,
 }
@@ -61,6 +64,7 @@ impl Flattener {
                 let new = builder.domain_reduce(reduce.reducer(), reduce.temp(), &reduce.domain(), false);
                 self.replace(op, new.results());
             }
+            View::Check(check) if self.late.contains_key(&check.condition()) => self.checks.push(check),
             _ if op.region_count() > 0 => {
                 ops::Scan::of(op).into_iter().for_each(|scan| self.move_late_inits_inside(scan));
                 self.read_late(op.body());
@@ -71,6 +75,23 @@ impl Flattener {
             }
             _ => {}
         }
+    }
+
+    /// Has a kernel find the first late check that fails, and the host report it. No store precedes these checks.
+    fn report_checks(&mut self) {
+        let Some(&last) = self.checks.last() else { return };
+        let (builder, word) = (Builder::before(*last), last.ctx().int(64));
+        let first_failed = self.temp_of(builder, |body| {
+            let checks = self.checks.iter().enumerate().rev();
+            checks.fold(body.zero(word), |later, (number, check)| {
+                body.select(check.condition(), later, body.int(word, number as i64 + 1))
+            })
+        });
+        let site = builder.alloc(word.field_over(&[]), &Domain::default(), self.buffers).result(0);
+        builder.store(first_failed, site, &Domain::default());
+        let messages = Vec::from_iter(self.checks.iter().map(|check| ops::Site::Check(check.message())));
+        builder.report(site, site, &messages, false);
+        self.checks.drain(..).for_each(|check| check.erase());
     }
 
     fn replace(&mut self, op: Op, temps: Vec<Value>) {

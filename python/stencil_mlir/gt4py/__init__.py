@@ -1,7 +1,8 @@
 """GT4Py backends: `program.with_backend(stencil_mlir.gt4py.cpu)`."""
 
+from .._backend_options import Tuned
 from ._backend import make_backend, to_mlir
-from ._tuning import Tuned, explain, tune
+from ._tuning import explain, tune
 
 __all__ = ["Tuned", "cpu", "explain", "gpu", "gpu_staged", "make_backend", "to_mlir", "tune"]
 

@@ -2,12 +2,10 @@
 
 import dataclasses
 import functools
-import hashlib
 import os
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from gt4py.next import backend, common
 from gt4py.next.ffront import foast_to_past, func_to_foast, func_to_past, past_process_args
@@ -17,7 +15,8 @@ from gt4py.next.otf import workflow
 from gt4py.next.otf.arguments import CompileTimeArgs
 
 from .. import _native, _options, _program
-from .._options import Fusion, Settings, Target
+from .._backend_options import BackendOptions
+from .._options import Fusion, Target
 from .._program import Program
 from . import _allocators, _gtir, _jobs, _linking, _variants
 from ._gtir import Compilable
@@ -67,41 +66,17 @@ class _Executable:
             metrics.add_sample_to_current_source(metrics.COMPUTE_METRIC, seconds)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Compiler:
-    """The backend's step after GT4Py's front end. Its fields are the options of `make_backend`."""
-
-    target: Target
-    fusion: Fusion = "auto"
-    pass_options: str = ""
-    threads: int | None = None
-    cache: Path | bool = False
-    device: int | None = None
-    schedules: Path | tuple[tuple[str, str], ...] = ()
-    check: _options.Check = "off"
-
-    @property
-    def runs_on_gpu(self) -> bool:
-        return _options.runs_on_gpu(self.target)
-
-    def schedule(self, name: str) -> str:
-        if isinstance(self.schedules, Path):
-            return _native.read_schedule(self.schedules, name, self.runs_on_gpu)
-        return dict(self.schedules).get(name, "")
+class _Compiler(BackendOptions):
+    """The backend's step after GT4Py's front end."""
 
     def import_program(self, compilable: Compilable) -> Program:
-        schedule = self.schedule(name_of(compilable))
-        pass_options = _options.with_environment(f"{self.pass_options} {schedule}")
-        cache = _options.cache_folder(self.cache)
-        settings = Settings(self.target, self.fusion, pass_options, self.check, cache, self.threads, self.device)
         # `load` remembers programs. Each `with_backend` makes GT4Py forget what it has compiled, and ICON4Py's field
         # factories call `with_backend` on every use.
-        return _program.load(_native.import_gtir, _gtir.to_json(compilable), settings)
+        return _program.load(_native.import_gtir, _gtir.to_json(compilable), self.settings(name_of(compilable)))
 
     def __call__(self, compilable: Compilable) -> _Executable:
         name, program = compilable.data.id, self.import_program(compilable)
-        if folder := os.environ.get("STENCIL_MLIR_DUMP_DIR"):
-            _dump(Path(folder), name, program)
+        program.dump_if_asked(name)
         prepare = functools.partial(program.prepare, program.bind_tables(compilable.args.offset_provider))
         job = _jobs.start(prepare, f"{name} (stencil_mlir.{self.target})")
         return _Executable(program, job)
@@ -128,12 +103,6 @@ def name_of(compilable: Compilable) -> str:
     return str(compilable.data.id).removeprefix("__field_operator_")
 
 
-def _dump(folder: Path, name: str, program: Program) -> None:
-    text = program.mlir(True).encode()
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{name}.{hashlib.sha256(text).hexdigest()[:8]}.mlir").write_bytes(text)
-
-
 def make_backend(
     target: Target = "cpu",
     *,
@@ -157,16 +126,8 @@ def make_backend(
         cache: A folder for compiled code, `False` for none, or `True` for `STENCIL_MLIR_CACHE_DIR` or its default.
         check: Whether calls raise `FaultError` if a bad read reaches an output, or with `finite` a NaN or infinity too.
     """
-    _options.validate(target, threads, device, check)
-    if fusion not in get_args(Fusion):
-        raise ValueError(f"fusion must be one of {', '.join(get_args(Fusion))}, not {fusion!r}")
+    compiler = _Compiler.checked(target, fusion, pass_options, schedules, threads, device, cache, check)
     allocator = _allocators.DeviceAllocator(device) if target == "gpu" else _HOST_ALLOCATORS[target]
-    folder = cache if isinstance(cache, bool) else Path(cache).absolute()
-    by_name = (
-        Path(schedules).absolute() if isinstance(schedules, str | os.PathLike) else tuple((schedules or {}).items())
-    )
-    compiler = _Compiler(target, fusion, pass_options, threads, folder, device, by_name, check)
-    compiler.schedule("")  # A bad file is refused now, and not in the middle of a run.
     return _Backend(f"stencil_mlir.{target}", compiler, allocator, _FRONTEND)
 
 

@@ -3,25 +3,12 @@
 import dataclasses
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from .. import _native
+from .._backend_options import Tuned
 from .._program import Program
 from ._backend import _Compiler, name_of
 from ._gtir import Compilable
-
-
-@dataclasses.dataclass(frozen=True)
-class Tuned:
-    """The result of `tune`."""
-
-    #: The best pass options for the program. They are empty if nothing was faster than the default.
-    schedule: str
-    #: The factor by which `schedule` speeds the program up.
-    speedup: float
-    #: Each schedule that was timed, with its speed relative to the best schedule before it.
-    trials: list[tuple[str, float]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,11 +61,4 @@ def tune(program: Any, file: str | os.PathLike[str] | None, /, *args: Any, **kwa
         file: A file of schedules to save the best in, for `make_backend(schedules=file)`. Other entries stay.
     """
     call = _intercept(program, args, kwargs)
-    on_gpu = call.program.runs_on_gpu
-    if file is not None and Path(file).exists():
-        _native.read_schedule(Path(file), call.name, on_gpu)  # A bad file is refused before the tuning starts.
-    schedule, speedup, trials = call.program.tune_keeping_outputs(call.args, call.tables, lambda field: field.ndarray)
-    tuned = Tuned(f"{call.compiler.schedule(call.name)} {schedule}".strip(), speedup, trials)
-    if file is not None:
-        _native.write_schedule(Path(file), call.name, on_gpu, tuned.schedule)
-    return tuned
+    return call.compiler.tune(call.name, call.program, call.args, call.tables, lambda field: field.ndarray, file)

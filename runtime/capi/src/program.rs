@@ -97,7 +97,13 @@ impl Loaded {
         let found = Variant::of(&self.signature, args)?;
         let plain = &self.variants[..self.variants.len() - self.guarded];
         let chosen = plain.iter().find(|(assumed, _)| allows(assumed, &found, args));
-        chosen.ok_or_else(|| Failure::refusal("the library has no code for these arguments"))
+        chosen.ok_or_else(|| match found.params.iter().enumerate().find(|(number, facts)| facts.storage != *number) {
+            Some((number, facts)) => {
+                let [first, second] = [facts.storage, number].map(|number| &self.signature.params[number].name);
+                Failure::refusal(format!("`{first}` and `{second}` share memory, and the library has no code for that"))
+            }
+            None => Failure::refusal("the library has no code for these arguments"),
+        })
     }
 
     /// Returns the first variant with bounds checks that accepts `args`, or `None` if there is none or they are large

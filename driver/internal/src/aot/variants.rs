@@ -21,8 +21,9 @@ pub fn usual(signature: &Signature, order: Order) -> Variant {
     with_tables(signature, order, |_| None)
 }
 
-/// Returns a library's variants, from the fastest to one that accepts any arguments.
-pub fn ladder(signature: &Signature, order: Order) -> Vec<Variant> {
+/// Returns a library's variants, from the fastest to one that accepts any arguments that the program does.
+pub fn ladder(program: &Program, order: Order) -> crate::Result<Vec<Variant>> {
+    let signature = program.signature();
     let is_table = |number: usize| matches!(signature.params[number].kind, ParamKind::Table { .. });
     let is_field = |number: usize| matches!(signature.params[number].kind, ParamKind::Field { .. });
     let with_skips = |variant: &Variant, has_skips| edit(variant, is_table, |param| param.has_skips = has_skips);
@@ -39,8 +40,11 @@ pub fn ladder(signature: &Signature, order: Order) -> Vec<Variant> {
     let first_field = (0..signature.params.len()).find(|&number| is_field(number)).unwrap_or(0);
     let any_aliasing = edit(&any_strides, is_field, |param| param.storage = first_field);
     let mut variants = [likeliest.as_slice(), &[any_tables, any_strides, any_aliasing]].concat();
+    if program.with_ir(|_, _, op| Ok(op.is_unaliased()))? {
+        variants.pop();
+    }
     variants.dedup();
-    variants
+    Ok(variants)
 }
 
 /// Returns the guarded forms of `program`, which accept fields that lack positions that are read only under a

@@ -2,6 +2,7 @@
 //! `stencil.swap` exchanges the addresses of temporaries, and copies no data.
 
 use rustc_hash::FxHashMap;
+use stencil_dialects::ops::Site;
 use stencil_dialects::prelude::*;
 
 use super::Host;
@@ -76,18 +77,22 @@ impl Host<'_> {
         }
     }
 
-    /// Lowers a `stencil.report` to calls that tell the runtime of a read out of bounds, if one was recorded. No branch
+    /// Lowers a `stencil.report` to calls that tell the runtime what the kernels have found wrong, if anything. No branch
     /// is needed around later kernels, since the runtime runs none once it has an error.
     fn report(&mut self, report: ops::Report) {
         let (b, module, launch) = (Builder::before(*report), self.module, self.launch);
         let [site, position] = [report.site(), report.position()].map(|field| self.storages[&field].origin);
         let found = b.call_runtime(module, "fetch", &[launch, site], Some(b.ctx().int(64))).result(0);
         for (number, site) in (1..).zip(report.sites().unwrap_or_default()) {
-            let place = self.string(b, &site.place);
-            b.when(Some(b.cmpi(IntPredicate::Eq, found, b.i64(number))), |b| {
-                let [param, axis, after_stores] =
-                    [site.param, site.axis, report.is_after_stores().into()].map(|number| b.i64(number as i64));
-                b.call_runtime(module, "read_outside", &[launch, param, axis, position, place, after_stores], None);
+            let (Site::Read { place: text, .. } | Site::Check(text)) = &site;
+            let text = self.string(b, text);
+            b.when(Some(b.cmpi(IntPredicate::Eq, found, b.i64(number))), |b| match site {
+                Site::Read { param, axis, .. } => {
+                    let [param, axis, after_stores] =
+                        [param, axis, report.is_after_stores().into()].map(|number| b.i64(number as i64));
+                    b.call_runtime(module, "read_outside", &[launch, param, axis, position, text, after_stores], None);
+                }
+                Site::Check(_) => _ = b.call_runtime(module, "check", &[launch, b.i64(0), text], None),
             });
         }
         report.erase();

@@ -4,7 +4,7 @@
 //! keep their values in memory between the check and the store.
 
 use rustc_hash::FxHashSet;
-use stencil_dialects::ops::{ReadSite, Reducer};
+use stencil_dialects::ops::{Reducer, Site};
 use stencil_dialects::prelude::*;
 
 use super::interior::{Interior, Interiors};
@@ -109,7 +109,7 @@ struct Check<'a> {
     later: &'a [Op],
     sites: Sites,
     /// The description of each of `sites`, for error messages.
-    described: Vec<ReadSite>,
+    described: Vec<Site>,
 }
 
 impl Check<'_> {
@@ -144,7 +144,7 @@ impl Check<'_> {
         for site in &self.sites.all()[self.described.len()..] {
             let Cause::OutsideMemory { param, axis } = site.cause else { unreachable!("only such reads are watched") };
             let place = places.iter().find(|(key, _)| (&key.0, key.1, key.2) == (&site.calls, param, axis));
-            self.described.push(ReadSite {
+            self.described.push(Site::Read {
                 param,
                 axis,
                 place: place.map(|(_, text)| text.clone()).unwrap_or_default(),

@@ -24,7 +24,7 @@ pub fn read(cli: &Cli, source: &Path) -> Result<Program> {
     let python = env::var_os("STENCIL_PYTHON").unwrap_or("python3".into());
     let (file, name) = (tempfile::NamedTempFile::new()?, source.display());
     let mut export = Command::new(&python);
-    export.args(["-m", "stencil_mlir.gt4py._export"]).arg(source).arg(file.path());
+    export.args(["-m", "stencil_mlir._export"]).arg(source).arg(file.path());
     match &cli.offset_provider {
         Some(provider) => export.arg(provider),
         None => export.args(mesh_tables()?),
