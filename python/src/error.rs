@@ -1,17 +1,12 @@
 //! Turns the errors of the compiler and the runtime into Python exceptions.
 
-use pyo3::exceptions::{PyException, PyMemoryError, PyRuntimeError, PyValueError};
-use pyo3::{PyErr, create_exception};
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
+use pyo3::{PyErr, import_exception};
 use stencil_mlir::{Error, runtime};
 
-create_exception!(stencil_mlir, CompileError, PyException, "The program cannot be compiled.");
-create_exception!(stencil_mlir, ArgumentError, PyValueError, "The call was refused, and nothing was written.");
-create_exception!(
-    stencil_mlir,
-    FaultError,
-    PyRuntimeError,
-    "A bad value has reached an output. Outputs may have been written."
-);
+import_exception!(stencil_mlir._errors, CompileError);
+import_exception!(stencil_mlir._errors, ArgumentError);
+import_exception!(stencil_mlir._errors, FaultError);
 
 /// Returns the Python exception for an error of the compiler or the runtime.
 pub fn raise(error: impl Into<Error>) -> PyErr {

@@ -28,7 +28,6 @@ mod _native {
     #[pymodule_export]
     use crate::{
         dlpack::read_dlpack,
-        error::{ArgumentError, CompileError, FaultError},
         field::Field,
         gtscript::Stencil,
         memory::HostMemory,

@@ -5,7 +5,8 @@ those for `gt4py.cartesian`.
 """
 
 from ._compile import Compiled, Table, compile, starting_at
-from ._native import VERSION, ArgumentError, CompileError, FaultError
+from ._errors import ArgumentError, CompileError, FaultError
+from ._native import VERSION
 from ._ranks import Decomposition
 
 __all__ = [

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._native import ArgumentError
+from ._errors import ArgumentError
 
 _DLPACK_CUDA_DEVICES = (2, 13)  # DLPack's device types for plain and for managed CUDA memory
 #: The number of CUDA's legacy default stream in DLPack and `__cuda_array_interface__`, which both forbid 0.

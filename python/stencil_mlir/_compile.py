@@ -15,7 +15,7 @@ import numpy as np
 from numpy import ma
 
 from . import _arrays, _native, _options
-from ._native import ArgumentError
+from ._errors import ArgumentError
 from ._program import Program
 from ._ranks import Decomposition
 

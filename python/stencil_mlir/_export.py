@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._native import CompileError
+from ._errors import CompileError
 
 #: The recursion limit for GT4Py, which recurses through its IR. That is deep for programs such as ICON's microphysics.
 _RECURSION_LIMIT = 10_000

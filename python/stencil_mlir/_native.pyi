@@ -6,10 +6,6 @@ from ._options import Settings
 
 VERSION: str
 
-class ArgumentError(ValueError): ...
-class FaultError(RuntimeError): ...
-class CompileError(Exception): ...
-
 @final
 class Field:
     def __init__(

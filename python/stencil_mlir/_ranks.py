@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _arrays, _native
-from ._native import ArgumentError
+from ._errors import ArgumentError
 
 
 class Decomposition:

@@ -7,7 +7,7 @@ import numpy as np
 from gt4py.storage.cartesian import utils
 
 from .. import _arrays, _native
-from .._native import ArgumentError
+from .._errors import ArgumentError
 
 
 def array_of(field: Any) -> Any:

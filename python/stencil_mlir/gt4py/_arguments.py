@@ -11,7 +11,7 @@ from gt4py.next import common
 from gt4py.next.embedded.nd_array_field import NdArrayField
 
 from .. import _arrays, _native
-from .._native import ArgumentError
+from .._errors import ArgumentError
 
 _INDEX_LIMIT = 2**31
 

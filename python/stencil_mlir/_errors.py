@@ -1,0 +1,19 @@
+"""The package's exceptions, which the native code raises too."""
+
+
+class CompileError(Exception):
+    """The program cannot be compiled."""
+
+    __module__ = "stencil_mlir"
+
+
+class ArgumentError(ValueError, TypeError):
+    """The call was refused, and nothing was written. The cause may be an argument's type or its value."""
+
+    __module__ = "stencil_mlir"
+
+
+class FaultError(RuntimeError):
+    """A bad value has reached an output. Outputs may have been written."""
+
+    __module__ = "stencil_mlir"
