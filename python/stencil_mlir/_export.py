@@ -29,6 +29,8 @@ def _table(name: str, source: str, target: str, width: str) -> Any:
 def _find(name: str) -> Any:
     try:
         return pkgutil.resolve_name(name)
+    except CompileError as error:
+        sys.exit(str(error))
     except (ImportError, AttributeError, ValueError) as error:
         sys.exit(f"error: cannot find {name}: {error}")
 
@@ -46,11 +48,13 @@ def _program_to_mlir(program: Any, tables: tuple[str, ...]) -> str:
 
 
 def _stencil_to_mlir(name: str, stencil: Any) -> str:
+    from gt4py.cartesian.definitions import GTError
+
     from .cartesian import to_mlir
 
     try:
         return to_mlir(stencil, locations=True)
-    except TypeError as error:
+    except (GTError, TypeError, ValueError) as error:
         sys.exit(f"error: {name}: {error}")
 
 

@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gt4py.cartesian.definitions import AccessKind, FieldInfo
 from gt4py.storage.cartesian import utils
 
 from .. import _arrays, _native
 from .._errors import ArgumentError
 
 
-def array_of(field: Any) -> Any:
+def array_of(field: Any, may_copy: bool = False) -> Any:
     """Returns the array in any object that GT4Py takes as a field, with its axes in the order I, J, K and data."""
     array = getattr(field, "ndarray", field)
-    if not any(hasattr(array, protocol) for protocol in ("__cuda_array_interface__", "__dlpack__")):
-        if not any(hasattr(array, protocol) for protocol in ("__array_interface__", "__array__", "__buffer__")):
-            raise ArgumentError(f"must be an array, not a {type(field).__name__}")
-        # What a stencil wrote into a copy would be lost.
-        array = np.asarray(_arrays.unmasked(array), copy=False)
+    if not (hasattr(array, "__cuda_array_interface__") or _arrays._offers_dlpack_on_gpu(array)):
+        array = _arrays.unmasked(_host_array(array, may_copy))
     names = utils.get_dims(field)
     if names is None:
         return array
@@ -25,10 +23,52 @@ def array_of(field: Any) -> Any:
     return array if order == sorted(order) else utils.asarray(array).transpose(order)
 
 
+def _host_array(source: Any, may_copy: bool) -> np.ndarray:
+    if isinstance(source, np.ndarray):
+        return source
+    if hasattr(source, "__dlpack__"):
+        return np.from_dlpack(source)
+    array = np.asanyarray(source)
+    if array.ndim == 0:
+        raise ArgumentError(f"must be an array, not a {type(source).__name__}")
+    # Two conversions share memory unless they copy. Older libraries cannot be asked with `copy=False`.
+    if not may_copy and array.size and not np.may_share_memory(array, np.asanyarray(source)):
+        raise ArgumentError(f"must be an array, not a {type(source).__name__}, which NumPy can only copy")
+    return array
+
+
+def _check_axis_names(field: Any, axes: Sequence[str]) -> None:
+    names = utils.get_dims(field)
+    if names is not None and sorted(name for name in names if not name.isdigit()) != list(axes):
+        raise ArgumentError(f"must have the axes ({', '.join(axes)}), not ({', '.join(names)})")
+
+
+def _check_rank(shape: Sequence[int], rank: int) -> None:
+    if len(shape) != rank:
+        raise ArgumentError(f"must have {rank} axes, not {len(shape)}")
+
+
 def describe(field: Any, dims: list[str], origin: list[int], stream: int) -> _native.Field:
     def ranges(shape: Sequence[int]) -> list[tuple[int, int]]:
-        if len(shape) != len(dims):
-            raise ArgumentError(f"must have the {len(dims)} axes ({', '.join(dims)}), not {len(shape)}")
+        _check_rank(shape, len(dims))
         return [(-first, length - first) for first, length in zip(origin, shape)]
 
+    _check_axis_names(field, [dim for dim in dims if dim in ("I", "J", "K")])
     return _arrays.describe(array_of(field), dims, ranges, stream)
+
+
+def check_before_conversion(name: str, field: Any, info: FieldInfo, on_gpu: bool) -> None:
+    """Refuses a field that an ordinary call would mistake, as GT4Py converts it to a bare array before we see it.
+
+    That conversion drops masks and the names of axes, and a stencil's writes to a copy would be lost.
+    """
+    try:
+        if not on_gpu:
+            _check_rank(array_of(field, may_copy=info.access == AccessKind.READ).shape, info.ndim)
+        elif hasattr(array := getattr(field, "ndarray", field), "__cuda_array_interface__"):
+            _check_rank(_arrays.unmasked(array).__cuda_array_interface__["shape"], info.ndim)
+        else:
+            raise ArgumentError(f"must be a CuPy array or have its interface, but is a {type(array).__name__}")
+        _check_axis_names(field, info.axes)
+    except ArgumentError as error:
+        raise ArgumentError(f"argument `{name}` {error}") from None

@@ -1,10 +1,12 @@
 """The backend classes, which take a stencil from GT4Py's parser to a class that can be called."""
 
+import contextlib
 import functools
 import inspect
 import os
 import time
 import warnings
+from pathlib import Path
 from typing import Any, ClassVar
 
 from gt4py.cartesian import backend
@@ -37,35 +39,35 @@ class _Backend(backend.Backend):
 
     def load(self) -> type[_stencil.Stencil] | None:
         started = time.perf_counter()
-        parsed = self._store.load()
-        stencil = parsed and self._make_class(parsed)
+        options, store = self._prepare()
+        parsed = store.load()
+        stencil = parsed and self._make_class(parsed, options)
         self._note_time("load_time", started)
         return stencil
 
     def generate(self) -> type[_stencil.Stencil]:
+        # The entry's key is taken first, because GT4Py's parser changes some of what it hashes.
+        options, store = self._prepare()
         parsed = _gtir.parse(self.builder)
         started = time.perf_counter()
-        stencil = self._make_class(parsed)
-        self._store.save(parsed)
+        stencil = self._make_class(parsed, options)
+        store.save(parsed)
         self._note_time("module_time", started)
         return stencil
 
-    @functools.cached_property
-    def _options(self) -> BackendOptions:
+    def _prepare(self) -> tuple[BackendOptions, _parsed.Store]:
         given = self.builder.options.backend_opts
         if unknown := given.keys() - self.options.keys():
             warnings.warn(f"Unknown options '{unknown}' for backend '{self.name}'", RuntimeWarning, stacklevel=2)
-        return BackendOptions.checked(
+        options = BackendOptions.checked(
             self.target, **self.defaults | {name: given[name] for name in given.keys() & _OWN_OPTIONS}
         )
+        _gtir.restore_externals(self.builder)
+        return options, _parsed.Store(self.builder, on_disk=options.cache is not False)
 
-    @property
-    def _store(self) -> _parsed.Store:
-        return _parsed.Store(self.builder, on_disk=self._options.cache is not False)
-
-    def _make_class(self, parsed: _gtir.Parsed) -> type[_stencil.Stencil]:
-        native = _import(parsed.json, parsed.name, self._options.settings(parsed.name))
-        return _stencil.make_class(self.builder, parsed, native, self._options)
+    def _make_class(self, parsed: _gtir.Parsed, options: BackendOptions) -> type[_stencil.Stencil]:
+        native = import_stencil(parsed.json, parsed.name, options.settings(parsed.name))
+        return _stencil.make_class(self.builder, parsed, native, options)
 
     def _note_time(self, key: str, started: float) -> None:
         if (info := self.builder.options.build_info) is not None:
@@ -73,7 +75,7 @@ class _Backend(backend.Backend):
 
 
 @functools.lru_cache(maxsize=1024)
-def _import(json: str, name: str, settings: Settings) -> _native.Stencil:
+def import_stencil(json: str, name: str, settings: Settings) -> _native.Stencil:
     """Imports a stencil, and starts to compile it for the usual call. Models ask for the same stencil many times."""
 
     def make_program(source: _native.Source) -> Program:
@@ -84,7 +86,10 @@ def _import(json: str, name: str, settings: Settings) -> _native.Stencil:
     stencil = _native.Stencil(json, make_program, _arguments.describe)
     program = stencil.general_program()
     # An error is kept with the program, and the first call raises it.
-    _background.submit(functools.partial(program.prepare, program.in_cartesian_storage()), len(os.sched_getaffinity(0)))
+    prepare = functools.partial(program.prepare, program.in_cartesian_storage())
+    # Python starts no job once it has begun to exit, and then the first call compiles.
+    with contextlib.suppress(RuntimeError):
+        _background.submit(prepare, len(os.sched_getaffinity(0)))
     return stencil
 
 
@@ -96,7 +101,9 @@ def register(name: str, target: Target = "cpu", **options: Any) -> str:
         target: Where stencils run. `interpreter` is slow, and defines what the others must compute.
         options: Those of `stencil_mlir.gt4py.make_backend`.
     """
-    BackendOptions.checked(target, **options)
+    # A relative path keeps its meaning if the model changes its working folder.
+    checked = vars(BackendOptions.checked(target, **options))
+    options |= {key: value for key, value in checked.items() if isinstance(value, Path)}
     if name in backend.REGISTRY:
         raise ValueError(f"there is a backend {name!r} already")
     storage = layout.LayoutInfo(

@@ -6,6 +6,7 @@ None of GT4Py's passes run. They take several times as long as the parser, and t
 import json
 from typing import Any, NamedTuple
 
+from gt4py.cartesian.frontend.gtscript_frontend import GTScriptParser
 from gt4py.cartesian.gtc import common, gtir
 
 from . import _positions
@@ -18,6 +19,23 @@ class Parsed(NamedTuple):
     json: str
     #: The source text of the definition and of the functions that it calls, by name.
     sources: dict[str, str]
+
+
+def restore_externals(builder: Any) -> None:
+    """Gives a definition back the constants and externals that it had when `builder` was made.
+
+    GT4Py keeps them on the function. So any other stencil of that function replaces them before a lazy one is built.
+    """
+    info, captured = builder.definition._gtscript_, builder.caching.capture_externals()
+    current = {
+        name: value._gtscript_["canonical_ast"] if hasattr(value, "_gtscript_") else value
+        for name, value in info["externals"].items()
+    }
+    if captured.keys() == current.keys() and all(captured[name] is current[name] for name in current):
+        return
+    constants = [name for name, value in info["nonlocals"].items() if not hasattr(value, "_gtscript_")]
+    info["nonlocals"].update({name: captured[name] for name in constants if name in captured})
+    info["externals"] = GTScriptParser.resolve_external_symbols(info["nonlocals"], info["imported"], builder.externals)
 
 
 def parse(builder: Any) -> Parsed:

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import inspect
 import json
+import os
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from gt4py.cartesian.utils import meta
 from . import _gtir, _positions
 from ._gtir import Parsed
 
+#: The size to which a folder's entries are cut back.
+_MOST_BYTES = 100_000_000
+
 _in_memory: dict[str, Parsed] = {}
 
 
@@ -26,29 +30,58 @@ class Store:
         self._builder, self._on_disk, self._key = builder, on_disk, _fingerprint(builder)
 
     def load(self) -> Parsed | None:
-        if self._key not in _in_memory and self._on_disk:
-            # An entry that is missing or damaged is made again.
+        parsed = _in_memory.get(self._key)
+        if self._on_disk:
+            # An entry that is missing or damaged is made again, and a folder that cannot be written costs only time.
             with contextlib.suppress(OSError, ValueError, TypeError):
-                checksum, _, text = self._path().read_bytes().partition(b"\n")
-                if checksum.decode() == hashlib.sha256(text).hexdigest():
-                    _in_memory[self._key] = Parsed(*json.loads(text))
-        return _in_memory.get(self._key)
+                path = self._path()
+                if parsed is None:
+                    parsed = _in_memory[self._key] = _read(path)
+                    os.utime(path)
+                elif not path.exists():
+                    _write(path, parsed)
+        return parsed
 
     def save(self, parsed: Parsed) -> None:
         _in_memory[self._key] = parsed
-        if not self._on_disk:
-            return
-        text = json.dumps(parsed).encode()
-        # A folder that cannot be written costs only time.
-        with contextlib.suppress(OSError):
-            path = self._path()
-            with tempfile.NamedTemporaryFile(dir=path.parent, delete_on_close=False) as file:
-                file.write(hashlib.sha256(text).hexdigest().encode() + b"\n" + text)
-                file.close()
-                Path(file.name).replace(path)
+        if self._on_disk:
+            with contextlib.suppress(OSError):
+                _write(self._path(), parsed)
 
     def _path(self) -> Path:
         return Path(self._builder.caching.backend_root_path, f"{self._key}.json")
+
+
+def _read(path: Path) -> Parsed:
+    checksum, _, text = path.read_bytes().partition(b"\n")
+    if checksum.decode() != hashlib.sha256(text).hexdigest():
+        raise ValueError(f"{path} is damaged")
+    return Parsed(*json.loads(text))
+
+
+def _write(path: Path, parsed: Parsed) -> None:
+    _make_room(path.parent)
+    text = json.dumps(parsed).encode()
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete_on_close=False) as file:
+        file.write(hashlib.sha256(text).hexdigest().encode() + b"\n" + text)
+        file.close()
+        Path(file.name).replace(path)
+
+
+@functools.cache
+def _make_room(folder: Path) -> None:
+    """Deletes the entries that were used longest ago, once in a process. Every edit that moves a line adds entries."""
+    entries = []
+    for path in folder.glob("[0-9a-f]" * 64 + ".json"):
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            entries.append((status.st_mtime, status.st_size, path))
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > _MOST_BYTES:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 @functools.cache

@@ -28,13 +28,15 @@ class Positions:
         self.files: list[str] = []
         #: The lines and the columns that precede each function's source in its file.
         self._starts: list[tuple[int, int]] = []
-        self.add(definition)
+        # GT4Py counts a definition's lines from its `def`, but those of a called function from its first decorator.
+        decorators = meta.split_def_decorators(definition)[1]
+        self.add(definition, skipped_lines=decorators.count("\n") + 1 if decorators else 0)
 
-    def add(self, function: Callable[..., Any]) -> int:
+    def add(self, function: Callable[..., Any], skipped_lines: int = 0) -> int:
         """Adds a function, and returns the number that its lines are to be raised by."""
         code, source = inspect.unwrap(function).__code__, meta.get_source(function)
         self.files.append(code.co_filename)
-        self._starts.append((code.co_firstlineno - 1, len(source) - len(source.lstrip(" \t"))))
+        self._starts.append((code.co_firstlineno - 1 + skipped_lines, len(source) - len(source.lstrip(" \t"))))
         return (len(self.files) - 1) * _LINES_APART
 
     def of(self, location: Any) -> tuple[int, int, int] | None:
@@ -42,6 +44,9 @@ class Positions:
         if location is None:
             return None
         function, line = divmod(location.line, _LINES_APART)
+        # GT4Py may reuse a function's tree from another stencil's parse, where it had another number.
+        if function >= len(self._starts):
+            return None
         lines, columns = self._starts[function]
         return function, lines + line, columns + location.column
 

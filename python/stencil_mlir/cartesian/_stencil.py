@@ -9,9 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 from gt4py.cartesian.definitions import AccessKind, Boundary, DomainInfo, FieldInfo, ParameterInfo
 from gt4py.cartesian.stencil_object import FrozenStencil, StencilObject
+from gt4py.storage.cartesian import utils
 
 from .. import _native, _options
 from .._backend_options import BackendOptions
+from .._errors import CompileError
+from . import _arguments
 from ._gtir import Parsed
 
 type _Origins = Mapping[str, Sequence[int]]
@@ -37,6 +40,13 @@ class Stencil(StencilObject):
         given = self._bind(args, kwargs)
         if (exec_info := given["exec_info"]) is not None:
             exec_info["call_start_time"] = time.perf_counter()
+        on_gpu = self._options.target == "gpu"
+        for name, info in self.field_info.items():
+            is_plain = type(field := given[name]) is np.ndarray and field.ndim == info.ndim and not on_gpu
+            if not is_plain and info.access != AccessKind.NONE:
+                _arguments.check_before_conversion(name, field, info, on_gpu)
+        if on_gpu and utils.cp is None:
+            raise ImportError("GT4Py needs CuPy for an ordinary call on a GPU; install it, or `freeze` the stencil")
         self._call_run(
             {name: given[name] for name in self.field_info},
             {name: given[name] for name in self.parameter_info},
@@ -94,7 +104,13 @@ def _add_call(totals: dict[str, Any], exec_info: Mapping[str, Any]) -> None:
 
 def _call_signature(definition: Any) -> inspect.Signature:
     own = list(inspect.signature(definition).parameters.values())
-    kind = max(inspect.Parameter.POSITIONAL_OR_KEYWORD, *(parameter.kind for parameter in own[-1:]), 0)
+    if taken := [parameter.name for parameter in own if parameter.name in (*_CALL_OPTIONS, "_domain_", "_origin_")]:
+        code = definition.__code__
+        raise CompileError(
+            f"{code.co_filename}:{code.co_firstlineno}: error: rename the parameter `{taken[0]}`, "
+            "as every call of a stencil has an option of that name"
+        )
+    kind = max([inspect.Parameter.POSITIONAL_OR_KEYWORD, *(parameter.kind for parameter in own)])
     options = [inspect.Parameter(name, kind, default=default) for name, default in _CALL_OPTIONS.items()]
     return inspect.Signature([*own, *options])
 

@@ -5,11 +5,12 @@ import os
 from typing import Any, NamedTuple
 
 from gt4py.cartesian import backend, gtscript
+from gt4py.cartesian.lazy_stencil import LazyStencil
 from gt4py.cartesian.stencil_object import FrozenStencil
 
-from .._backend_options import Tuned
+from .._backend_options import BackendOptions, Tuned
 from .._program import Program
-from . import _arguments, _backend
+from . import _arguments, _backend, _gtir
 from ._stencil import Stencil
 
 #: The name of a backend that only imports stencils, which is registered when it is first needed.
@@ -69,10 +70,16 @@ def to_mlir(stencil: Any, /, *, locations: bool = False) -> str:
     """Returns a stencil as text that `stencil-opt`, `stencil-run` and `stencil-compile` accept.
 
     Args:
-        stencil: A stencil of one of our backends. If it has no externals, one of another backend or its definition does too.
+        stencil: A stencil of one of our backends, or a lazy one of any. A definition, or another backend's stencil, is
+            parsed again with no `externals` and no `dtypes`.
         locations: Whether to give each op its position in the Python source.
     """
-    stencil = getattr(stencil, "implementation", stencil)
+    if isinstance(stencil, LazyStencil):
+        # Building it could start another backend's C++ compiler.
+        _gtir.restore_externals(stencil.builder)
+        parsed = _gtir.parse(stencil.builder)
+        native = _backend.import_stencil(parsed.json, parsed.name, BackendOptions("interpreter").settings(parsed.name))
+        return str(native.general_program().mlir(locations))
     if not isinstance(stencil, Stencil):
         stencil = _import_again(stencil)
     return str(stencil._native.general_program().mlir(locations))
