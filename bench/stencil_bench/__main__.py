@@ -55,7 +55,7 @@ def _run(options: argparse.Namespace) -> bool:
     from . import backends, cartesian, columns, icon, machine, model, peers, programs, race
     from . import grid as grids
 
-    others = {name: f"cartesian.{name}" for name in cartesian.CASES} | {
+    others = {name: f"{case.group}.{name}" for name, case in cartesian.CASES.items()} | {
         name: f"columns.{name}" for name in columns.CASES
     }
     others["jw"] = "a step of the Jablonowski-Williamson run, with its dycore and diffusion"

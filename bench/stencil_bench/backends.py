@@ -164,7 +164,7 @@ def _bound(backend: Backend, program: Any, args: Any, tables: Any, start: float)
     return Contender(call, seconds, "", count_bytes, functools.partial(program.profile, args, tables))
 
 
-def _compile(backend: Backend, arrays: Arrays, load: Callable[[dict[str, Any]], tuple[Any, Any, Any]]) -> Contender:
+def compile_with(backend: Backend, arrays: Arrays, load: Callable[[dict[str, Any]], tuple[Any, Any, Any]]) -> Contender:
     """Compiles a program with our compiler, and tunes it if the backend asks for that.
 
     `load` takes the compiler's settings, and returns the native program, its arguments and its tables.
@@ -184,7 +184,7 @@ def compile_ours(backend: Backend, case: Case, arguments: Arguments) -> Contende
         # Host tables suit every target, because a call copies each table to the device that needs it.
         return compiler.import_program(case.compilable), arguments.args, case.grid.on_host
 
-    return _compile(backend, arguments, load)
+    return compile_with(backend, arguments, load)
 
 
 def compile_mlir(backend: Backend, file: Path, arguments: dict[str, Any], arrays: Arrays) -> Contender:
@@ -192,4 +192,4 @@ def compile_mlir(backend: Backend, file: Path, arguments: dict[str, Any], arrays
         program = stencil_mlir.compile(file, **settings)
         return program._program, *program._describe((), arguments)
 
-    return _compile(backend, arrays, load)
+    return compile_with(backend, arrays, load)

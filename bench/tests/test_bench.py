@@ -12,6 +12,7 @@ import pytest
 
 from stencil_bench import backends, captures, cartesian, frontend, grid, machine, model, plausible, programs, report
 from stencil_bench.__main__ import main
+from stencil_bench.check import Reference
 from stencil_bench.fields import Layout, Layouts
 from stencil_bench.results import Results, Row
 
@@ -54,6 +55,23 @@ def test_examples_share_the_table_and_have_rows_only_where_they_are_written(tmp_
     assert status == 0 and all(row.counts and row.compulsory_bytes for row in rows)
     assert [(row.group, row.backend) for row in rows if row.family != "ours"] == [("columns", "fortran_k")]
     assert [row.group for row in rows if row.backend == "cpu_h"] == ["cartesian", "columns", "dynamics"]
+
+
+@pytest.mark.filterwarnings("ignore:Unknown options", "ignore:.* may be uninitialized")
+def test_a_gtscript_program_agrees_with_gt4pys_debug_backend():
+    from stencil_bench.cartesian import gtscript
+
+    name, size = "layer_remap", (4, 3, 6)
+    case = cartesian.CASES[name]
+    expected = cartesian.Fields(case, size, gtscript.allocator("debug"))
+    gtscript.build(name, "debug", case, size, expected)()
+    reference, (fields, build) = (
+        Reference("debug", expected),
+        cartesian.Program(name, size).enter(*backends.parse("cpu_h")),
+    )
+    assert reference.difference(fields)
+    build().call()
+    assert reference.difference(fields) is None
 
 
 def test_no_text_in_a_csv_file_is_a_formula():

@@ -1,4 +1,4 @@
-"""Benchmarks of the examples on structured grids, against `gt4py.cartesian` and Halide."""
+"""Benchmarks on structured grids, against `gt4py.cartesian` and Halide."""
 
 import dataclasses
 import functools
@@ -41,7 +41,7 @@ def _as_first_built(contender: Contender, name: str, peer: str) -> Contender:
 
 class Program:
     def __init__(self, name: str, size: Size) -> None:
-        self.name, self.group, self.note, self._case, self._size = name, "cartesian", "", CASES[name], size
+        self.name, self.group, self.note, self._case, self._size = name, CASES[name].group, "", CASES[name], size
 
     def enter(self, backend: Backend) -> Entry:
         case, size = self._case, self._size
@@ -68,12 +68,18 @@ class Program:
     def _ours(self, backend: Backend) -> Entry:
         if backend.obstacle:
             raise Unavailable(backend.obstacle)
-        case = self._case
-        fields = Fields(case, self._size, _ALLOCATORS[backend.layout])
+        case, allocate = self._case, _ALLOCATORS[backend.layout]
+        options = tuple(case.opposite if option == "opposite" else option for option in backend.options)
+        scheduled = dataclasses.replace(backend, options=options)
+        if case.file is None:
+            from . import gtscript
+
+            is_own_layout = backend.layout is Layout.HORIZONTAL
+            fields = Fields(case, self._size, gtscript.allocator("stencil:cpu") if is_own_layout else allocate)
+            return fields, functools.partial(gtscript.build_ours, self.name, scheduled, case, self._size, fields)
+        fields = Fields(case, self._size, allocate)
         arguments = dict(zip(("columns", "rows", "levels"), self._size)) | {
             name: stencil_mlir.starting_at(fields.arrays[name], [-first for first in field.origin])
             for name, field in case.fields.items()
         }
-        options = tuple(case.opposite if option == "opposite" else option for option in backend.options)
-        scheduled = dataclasses.replace(backend, options=options)
         return fields, functools.partial(backends.compile_mlir, scheduled, case.file, arguments, fields)

@@ -31,6 +31,10 @@ class Field:
     halo: int = 0
     has_levels: bool = True
     is_output: bool = False
+    #: Whether the values are instead the steps between heights, which rise from 0 to 1 in each column.
+    is_height: bool = False
+    #: The name of an earlier field whose array this one is.
+    alias_of: str | None = None
 
     def shape(self, size: Size) -> tuple[int, ...]:
         return (size[0] + 2 * self.halo, size[1] + 2 * self.halo, size[2])[: 2 + self.has_levels]
@@ -42,10 +46,15 @@ class Field:
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    file: Path
+    #: The program in MLIR, or `None` if it is the function of its name in `stencils.py`.
+    file: Path | None
     fields: dict[str, Field]
     #: The schedule that gives the program the opposite of its default loop order.
     opposite: str
+
+    @property
+    def group(self) -> str:
+        return "cartesian" if self.file else "gtscript"
 
 
 _ROW_BY_ROW, _LEVEL_BY_LEVEL = "order=J,K,I tiles=K:0", "order=K,J,I tiles=J:0"
@@ -75,6 +84,39 @@ CASES = {
         _MODELS / "riemann.mlir",
         {"delp": Field(1000, 1200), "theta": Field(11, 12), "ground_w": Field(has_levels=False)}
         | {"dz": Field(-200, -150, is_output=True), "w": _OUTPUT, "excess": _OUTPUT},
+        _LEVEL_BY_LEVEL,
+    ),
+    "limited_diffusion": Case(
+        None,
+        dict.fromkeys(["q", "u", "v"], Field(halo=2))
+        | {"area": Field(1, 2, halo=2, has_levels=False), "result": _OUTPUT},
+        _ROW_BY_ROW,
+    ),
+    "parabolic_flux": Case(
+        None,
+        {"q": Field(1, 2, halo=3), "courant": Field(-0.5, 0.5), "width": Field(1, 2, halo=3, has_levels=False)}
+        | {"flux": _OUTPUT},
+        _ROW_BY_ROW,
+    ),
+    "corner_fill": Case(
+        None, {"source": Field(halo=3), "target": Field(halo=3, is_output=True, alias_of="source")}, _ROW_BY_ROW
+    ),
+    "implicit_mixing": Case(
+        None,
+        {"q": Field(), "exchange": Field(0, 5), "mass": Field(1, 2), "surface_flux": Field(has_levels=False)}
+        | {"result": _OUTPUT},
+        _LEVEL_BY_LEVEL,
+    ),
+    "layer_remap": Case(
+        None,
+        {"q": Field(1, 2)} | dict.fromkeys(["given", "wanted"], Field(1, 2, is_height=True)) | {"result": _OUTPUT},
+        _ROW_BY_ROW,
+    ),
+    "showers": Case(
+        None,
+        {"temperature": Field(245, 295), "pressure": Field(5e4, 1e5), "vapour": Field(0, 0.01)}
+        | dict.fromkeys(["rain", "snow"], Field(has_levels=False, is_output=True))
+        | dict.fromkeys(["heating", "moistening"], _OUTPUT),
         _LEVEL_BY_LEVEL,
     ),
 }
@@ -110,8 +152,17 @@ class Fields(Arrays):
     """A program's random fields, which have the same values whatever their layout."""
 
     def __init__(self, case: Case, size: Size, allocate: Allocator) -> None:
-        arrays, random = {}, np.random.default_rng(0)
+        arrays: dict[str, Array] = {}
+        random = np.random.default_rng(0)
         for name, field in case.fields.items():
+            if field.alias_of:
+                arrays[name] = arrays[field.alias_of]
+                continue
+            values = random.uniform(field.low, field.high, field.shape(size))
+            if field.is_height:
+                values[..., 0] = 0
+                values = values.cumsum(axis=-1)
+                values /= values[..., -1:].copy()
             array = arrays[name] = allocate(field.shape(size), field.origin)
-            array[...] = on_same_device(random.uniform(field.low, field.high, field.shape(size)), array)
+            array[...] = on_same_device(values, array)
         super().__init__(arrays, [name for name, field in case.fields.items() if field.is_output])

@@ -1,8 +1,10 @@
 # mypy: disable-error-code="index"
-"""Horizontal diffusion and vertical advection in `gt4py.cartesian`."""
+"""Builds GTScript for our backends and for GT4Py's, and has two of the MLIR examples in that language."""
 
 import contextlib
+import dataclasses
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -11,8 +13,15 @@ import numpy as np
 from gt4py.cartesian import config, gtscript
 from gt4py.cartesian.gtscript import BACKWARD, FORWARD, PARALLEL, computation, interval
 
-from .. import store
-from .cases import Allocator, Case, Fields, Size
+from stencil_mlir.cartesian import _backend, register
+
+from .. import backends, store
+from . import stencils
+from .cases import CASES, Allocator, Case, Fields, Size
+
+register("stencil:interpreter", "interpreter")
+#: The lock that keeps our backends, which compile side by side, from sharing one program and its compile time.
+_building = threading.Lock()
 
 Field: Any = gtscript.Field[np.float64]
 
@@ -55,6 +64,7 @@ def vadv(u_stage: Field, u_pos: Field, u_tens: Field, wcon: Field, u_tens_stage:
 
 
 DEFINITIONS: dict[str, Callable[..., None]] = {"hdiff": hdiff, "vadv": vadv}
+DEFINITIONS |= {name: getattr(stencils, name) for name, case in CASES.items() if case.file is None}
 
 
 def allocator(backend: str) -> Allocator:
@@ -67,6 +77,31 @@ def build(name: str, backend: str, case: Case, size: Size, fields: Fields) -> Ca
     config.cache_settings["root_path"] = str(folder)
     # Leave the repository's folder, because GT4Py runs setuptools, which would read our pyproject.toml.
     with contextlib.chdir(folder):
-        stencil = gtscript.stencil(backend, DEFINITIONS[name], extra_opt_flags="-march=native")
-    frozen = stencil.freeze(origin={name: field.origin for name, field in case.fields.items()}, domain=size)
-    return functools.partial(frozen, **fields.arrays)
+        try:
+            stencil = gtscript.stencil(backend, DEFINITIONS[name], extra_opt_flags="-march=native")
+        except SystemExit as error:  # This is how setuptools reports an error of the C++ compiler.
+            raise RuntimeError(f"{backend} cannot build {name}") from error
+    return functools.partial(_freeze(stencil, case, size), **fields.arrays)
+
+
+def build_ours(name: str, backend: backends.Backend, case: Case, size: Size, fields: Fields) -> backends.Contender:
+    """Parses and compiles a stencil. As for the peers, the call that is timed is that of the frozen stencil."""
+    frozen: Any = None
+
+    def load(settings: dict[str, Any]) -> tuple[Any, Any, Any]:
+        nonlocal frozen
+        options = settings | {"rebuild": True, "device_sync": False}
+        options["cache_settings"] = {"root_path": str(store.folder("cartesian"))}
+        with _building:
+            _backend.import_stencil.cache_clear()
+            stencil = gtscript.stencil(f"stencil:{options.pop('target')}", DEFINITIONS[name], **options)
+        frozen = _freeze(stencil, case, size)
+        program, args = stencil._native.bind(size, frozen.origin, fields.arrays, 0)
+        return program, args, {}
+
+    contender = backends.compile_with(backend, fields, load)
+    return dataclasses.replace(contender, call=functools.partial(frozen, **fields.arrays))
+
+
+def _freeze(stencil: Any, case: Case, size: Size) -> Any:
+    return stencil.freeze(origin={name: field.origin for name, field in case.fields.items()}, domain=size)
