@@ -259,19 +259,22 @@ test_newest_gt4py() {
     need_newest_gt4py
     step "pytest: cpu, on ${NEWEST_GT4PY[0]}"
     "${IN_PYTHON_FOLDER[@]}" "$NEWEST_VENV/bin/pytest" --quiet \
-        tests/cases tests/test_{allocators,backend,changing_arguments,gt4py_versions}.py
+        tests/cases tests/test_{allocators,backend,changing_arguments,gt4py_versions}.py \
+        tests/gtscript --ignore tests/gtscript/test_gtscript_tools.py
 }
 
 command_fuzz() {
-    if [[ ${1:-} == gt4py ]]; then
+    local emulator=()
+    [[ " $* " == *[\ :]gpu* && -x $PTX_EMU ]] && ! have nvidia-smi && emulator=("$PTX_EMU")
+    if [[ ${1:-} == gt4py || ${1:-} == gtscript ]]; then
         need_development_package
-        PYTHONPATH=$TARGET/python "$VENV/bin/python" test/fuzz/gt4py_programs.py "${@:2}"
+        local generator=test/fuzz/gt4py_programs.py
+        [[ $1 == gt4py ]] || generator=test/fuzz/gtscript_programs
+        PYTHONPATH=$TARGET/python "${emulator[@]}" "$VENV/bin/python" "$generator" "${@:2}"
         return
     fi
     need_toolchain
     cargo build --workspace --bins
-    local emulator=()
-    [[ " $* " == *" gpu"* && -x $PTX_EMU ]] && ! have nvidia-smi && emulator=("$PTX_EMU")
     "${emulator[@]}" "$TARGET/debug/stencil-fuzz" "${@:-cpu}"
 }
 
@@ -358,6 +361,8 @@ test_python_on_cpu() {
     test_newest_gt4py
     step "Generated GT4Py programs"
     command_fuzz gt4py --seeds 0..60
+    step "Generated GTScript programs"
+    command_fuzz gtscript --seeds 0..15
 }
 
 command_test() {
