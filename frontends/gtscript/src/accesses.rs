@@ -183,6 +183,10 @@ impl Body<'_, '_> {
             self.add_shifted(&mut place, space[axis], offset);
         }
         slot.data.iter().for_each(|&index| self.add_literal(&mut place, index));
+        if self.confined.contains(&slot.variable) {
+            let in_domain = version.within(&self.importer.grid, &[Span::DOMAIN; 2]);
+            return self.look_up(slot.variable, &in_domain, &place);
+        }
         self.look_up(slot.variable, version, &place)
     }
 
@@ -264,6 +268,11 @@ impl Body<'_, '_> {
         let Range { dim, start, stop } = importer.range_in(importer.storage[access.variable], axis, span);
         let out = &mut *importer.out;
         let position = out.shared(|body| body.at(dim, Offset::Dynamic(index), Some([start, stop])));
+        place.point.push(Some(position));
+        place.space.push(span);
+        if !self.checked.insert(position) {
+            return;
+        }
         let is_inside = if out.is_uniform(index) {
             let (above, below) = (out.cmpi(IntPredicate::Sge, index, start), out.cmpi(IntPredicate::Slt, index, stop));
             out.binary(Arith::AndI, above, below)
@@ -273,7 +282,5 @@ impl Body<'_, '_> {
         let name = &importer.stencil.variables[access.variable].name;
         let what = if axis == K { "at a level that it does not have" } else { "outside a data dimension" };
         self.require(is_inside, &format!("`{name}` is accessed {what}"));
-        place.point.push(Some(position));
-        place.space.push(span);
     }
 }

@@ -4,7 +4,7 @@
 //! form a recurrence. A loop is divided only where it must be: at a sideways read of what it computes, and between
 //! steps that are needed in different areas. So a loop usually becomes one scan, or, with no recurrence, plain applies.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use crate::program::Importer;
@@ -29,7 +29,7 @@ pub struct Sweep<'a> {
 
 pub struct Step<'a> {
     pub statement: &'a Statement,
-    /// The region that the whole statement lies in.
+    /// The region that the whole statement lies in. In a recurrence it shrinks to what is needed of this step.
     pub region: Area,
     /// The variables that the step writes.
     pub writes: Vec<VariableId>,
@@ -37,6 +37,8 @@ pub struct Step<'a> {
     /// step that writes it.
     pub inputs: Vec<(VariableId, Option<usize>)>,
     pub edges: Vec<Edge<'a>>,
+    /// The steps that this one must share a recurrence with, whether or not it uses their values.
+    ties: Vec<usize>,
     /// The area in which the step's results are needed, or `None` if they are not.
     pub need: Option<Area>,
 }
@@ -82,7 +84,7 @@ impl Sweep<'_> {
 
     fn is_cyclic(&self, component: &[usize]) -> bool {
         let step = &self.steps[component[0]];
-        component.len() > 1 || step.edges.iter().any(|edge| edge.source == component[0])
+        component.len() > 1 || !step.ties.is_empty() || step.edges.iter().any(|edge| edge.source == component[0])
     }
 
     /// Returns the groups of the steps that are needed, each after all that it depends on.
@@ -131,14 +133,14 @@ impl<'a> Importer<'a> {
             writes.sort_unstable();
             writes.dedup();
             last_writer.extend(writes.iter().map(|&variable| (variable, steps.len())));
-            steps.push(Step { statement, region, writes, inputs: Vec::new(), edges: Vec::new(), need: None });
+            steps.push(Step { statement, region, writes, inputs: Vec::new(), edges: Vec::new(), ties: Vec::new(), need: None });
         }
         let mut sweep =
             Sweep { order, levels, position, steps, last_writer, arrays: Vec::new(), components: Vec::new() };
         sweep.arrays = self.arrays_of(&sweep);
         self.add_edges(&mut sweep);
         self.tie_shared_storage(&mut sweep);
-        let sources = |step: &Step| step.edges.iter().map(|edge| edge.source).collect();
+        let sources = |step: &Step| step.edges.iter().map(|edge| edge.source).chain(step.ties.iter().copied()).collect();
         sweep.components = strongly_connected(&Vec::from_iter(sweep.steps.iter().map(sources)));
         for component in &sweep.components {
             let edges = component.iter().flat_map(|&step| &sweep.steps[step].edges);
@@ -201,8 +203,11 @@ impl<'a> Importer<'a> {
                         (source.is_none() && !self.stencil.variables[variable].has_levels()).then(|| sweep.previous());
                 }
                 let is_behind = offset.and_then(|offset| sweep.levels_behind(offset)).is_some();
-                let source = source.or((is_behind || sweep.arrays.contains(&variable)).then_some(last));
-                edges.extend(source.map(|source| Edge { source, variable, read }));
+                let mut sources = Vec::from_iter(source.or(is_behind.then_some(last)));
+                if sweep.arrays.contains(&variable) {
+                    sources = (0..=last).filter(|&other| sweep.steps[other].writes.contains(&variable)).collect();
+                }
+                edges.extend(sources.into_iter().map(|source| Edge { source, variable, read: read.clone() }));
             }
             inputs.sort_unstable();
             inputs.dedup();
@@ -213,20 +218,16 @@ impl<'a> Importer<'a> {
 
     /// Puts all users of an array into one recurrence, and likewise all writers of a field with data dimensions.
     fn tie_shared_storage(&self, sweep: &mut Sweep) {
-        let mut ties = FxHashSet::default();
-        for (number, step) in sweep.steps.iter().enumerate() {
+        for number in 0..sweep.steps.len() {
+            let step = &sweep.steps[number];
             let has_data = |variable: &&VariableId| !self.stencil.variables[**variable].data.is_empty();
             let written = step.writes.iter().filter(has_data).filter(|variable| sweep.last_writer[variable] != number);
             let used = step.edges.iter().map(|edge| &edge.variable).chain(&step.writes);
             let shared = used.filter(|variable| sweep.arrays.contains(variable)).chain(written);
-            ties.extend(shared.map(|&variable| (number, variable)));
-        }
-        let mut ties = Vec::from_iter(ties);
-        ties.sort_unstable();
-        for (number, variable) in ties {
-            let last = sweep.last_writer[&variable];
-            sweep.steps[number].edges.push(Edge { source: last, variable, read: None });
-            sweep.steps[last].edges.push(Edge { source: number, variable, read: None });
+            for last in Vec::from_iter(shared.map(|variable| sweep.last_writer[variable])) {
+                sweep.steps[number].ties.push(last);
+                sweep.steps[last].ties.push(number);
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Checks the indices that a stencil computes, so that a bad one ends the call before anything is stored.
 //!
-//! Each check has a number. A body keeps the number of its first failed check beside its values, and a reduction finds
+//! The checks are numbered in the order of the text. A body keeps the least number of a failed one beside its values, and a reduction finds
 //! whether any point has one.
 
 use stencil_dialects::ops::Reducer;
@@ -10,13 +10,16 @@ use crate::program::Importer;
 use crate::space::Span;
 use crate::statements::Body;
 
+/// The fault of a point at which no check has failed.
+pub const NO_FAULT: usize = i32::MAX as usize;
+
 #[derive(Default)]
 pub struct Faults {
-    /// The location and the message of each check. The first has the number 1.
+    /// The location and the message of each check.
     checks: Vec<(Loc, String)>,
     /// How often a check has been emitted.
     pub uses: usize,
-    /// The greatest number of a failed check in each body that has not been reported yet.
+    /// The least number of a failed check in each body that has not been reported yet.
     pending: Vec<Value>,
     has_stored: bool,
 }
@@ -37,11 +40,9 @@ impl Body<'_, '_> {
             faults.checks.len() - 1
         });
         faults.uses += 1;
-        let [none, number] = [0, number + 1].map(|number| self.importer.fault_number(number));
-        let out = &mut *self.importer.out;
-        let has_failed = out.cmpi(IntPredicate::Ne, self.fault, none);
-        let is_settled = out.binary(Arith::OrI, has_failed, holds);
-        self.fault = out.select(is_settled, self.fault, number);
+        let number = self.importer.fault_number(number);
+        let first = self.importer.out.binary(Arith::MinSI, self.fault, number);
+        self.fault = self.importer.out.select(holds, self.fault, first);
     }
 }
 
@@ -54,8 +55,8 @@ impl Importer<'_> {
     pub fn note_fault(&mut self, fault: Value, space: &[Span]) {
         if fault.ty().is_temp() {
             let domain = Domain::from_iter(space.iter().enumerate().map(|(axis, &span)| self.range(axis, span)));
-            self.faults.pending.push(self.out.top().domain_reduce(Reducer::Max, fault, &domain, true).result(0));
-        } else if fault.constant_int() != Some(0) {
+            self.faults.pending.push(self.out.top().domain_reduce(Reducer::Min, fault, &domain, true).result(0));
+        } else if fault.constant_int() != Some(NO_FAULT as i64) {
             self.faults.pending.push(fault);
         }
     }
@@ -63,7 +64,7 @@ impl Importer<'_> {
     /// Emits the checks that must pass before the next stores.
     pub fn report_faults(&mut self) -> Result<()> {
         let had_stored = std::mem::replace(&mut self.faults.has_stored, true);
-        let (top, none) = (self.out.top(), self.fault_number(0));
+        let (top, none) = (self.out.top(), self.fault_number(NO_FAULT));
         // The earliest body's fault is reported, as the others may follow from it.
         let earlier_first = |later, earlier| top.select(top.cmpi(IntPredicate::Ne, earlier, none), earlier, later);
         let Some(fault) = self.faults.pending.drain(..).rev().reduce(earlier_first) else { return Ok(()) };
@@ -73,7 +74,7 @@ impl Importer<'_> {
             ));
         }
         for (number, (loc, message)) in self.faults.checks.clone().into_iter().enumerate() {
-            let (top, number) = (top.with_loc(loc), self.fault_number(number + 1));
+            let (top, number) = (top.with_loc(loc), self.fault_number(number));
             top.check(top.cmpi(IntPredicate::Ne, fault, number), &message);
         }
         Ok(())

@@ -6,6 +6,7 @@ use stencil_frontend::name_variable;
 
 use crate::accesses::{Array, Slot};
 use crate::dependences::{Group, Step, Sweep};
+use crate::needs::reach;
 use crate::program::Importer;
 use crate::space::{Area, K, Space, Span};
 use crate::statements::{Body, Start};
@@ -144,11 +145,12 @@ impl<'a> Importer<'a> {
         let in_arrays = Vec::from_iter(sweep.arrays.iter().filter(is_own).copied());
         let (levels, is_forward) = (self.range(K, sweep.levels), sweep.order != Order::Backward);
         let (outer, mut point) = self.point_block(if in_arrays.is_empty() { &[0, 1, K] } else { &[0, 1] });
-        let mut arrays = Vec::new();
-        let mut block = outer;
+        let (mut arrays, mut block, confined) = (Vec::new(), outer, self.confined_arguments(sweep, group));
         self.out.enter(outer);
         if !in_arrays.is_empty() {
-            arrays.extend(in_arrays.iter().map(|&variable| self.declare_array(sweep, variable, group.need)));
+            for variable in in_arrays {
+                arrays.push(self.declare_array(sweep, variable, group.need, confined.contains(&variable)));
+            }
             block = outer.new_block(&[outer.ctx().index()]);
             self.out.enter(block);
             let mut level = block.block().arg(0);
@@ -162,7 +164,7 @@ impl<'a> Importer<'a> {
         }
 
         let mut body = Body::new(self, sweep, results, &group.steps, point.clone(), group.need);
-        body.arrays = arrays;
+        (body.arrays, body.confined) = (arrays, confined);
         let fault_so_far = block.block().add_arg(body.fault.ty(), block.loc());
         let no_fault = std::mem::replace(&mut body.fault, fault_so_far);
         let mut outputs = Vec::new();
@@ -180,7 +182,7 @@ impl<'a> Importer<'a> {
             // Every result of a scan is also part of its state.
             varying.iter().for_each(|value| _ = block.block().add_arg(value.ty(), block.loc()));
             let yielded = [next.as_slice(), &varying].concat();
-            let inits = Vec::from_iter(yielded.iter().map(|value| top.zero(value.ty())));
+            let inits = Vec::from_iter([no_fault].into_iter().chain(yielded[1..].iter().map(|value| top.zero(value.ty()))));
             let scan = top.scan(levels, is_forward, &inits, self.out.leave(&yielded), &yielded);
             temps.bind(&varying, &scan.results()[next.len()..]);
             let faults = Piece { space: vec![Span::ALL; 3], value: scan.result(0) };
@@ -194,7 +196,7 @@ impl<'a> Importer<'a> {
             };
             let kept = Vec::from_iter(varying.iter().map(keep));
             let block = self.out.leave(&next).scf_yield(&next);
-            let operands = [levels.start, levels.stop, self.out.index(1)].into_iter().chain(next.iter().map(zero));
+            let operands = [levels.start, levels.stop, self.out.index(1), no_fault].into_iter().chain(next[1..].iter().map(zero));
             let types = Vec::from_iter(next.iter().map(|value| value.ty()));
             let repeat = outer.op_with_regions(OpKind::For, &Vec::from_iter(operands), &types, &[], &[Some(block)]);
             let yielded = [vec![repeat.result(0)], kept, arrays.iter().map(|array| array.value).collect()].concat();
@@ -212,8 +214,26 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
+    /// Lists the arguments that a recurrence writes, and whose old values it needs only in the domain. They may have no
+    /// halo, so a recurrence that runs beyond the domain for a temporary's sake must not carry them there.
+    fn confined_arguments(&self, sweep: &Sweep, group: &Group) -> Vec<VariableId> {
+        let steps = || group.steps.iter().map(|&step| &sweep.steps[step]);
+        let written = steps().flat_map(|step| step.writes.iter().copied());
+        let mut confined = Vec::from_iter(written.filter(|&variable| self.stencil.is_parameter(variable)));
+        for step in steps() {
+            step.statement.visit(&mut |touch, regions| {
+                let Touch::Read(read) = touch else { return };
+                let reached = reach(&self.grid, group.need, &[regions, &[step.region]].concat(), read);
+                if reached.is_some_and(|area| !self.grid.covers(&[Span::DOMAIN; 2], &area)) {
+                    confined.retain(|&variable| variable != self.storage[read.variable]);
+                }
+            });
+        }
+        confined
+    }
+
     /// Declares the array of a variable in the open column, with the values from before the loop.
-    fn declare_array(&mut self, sweep: &Sweep, variable: VariableId, need: Area) -> Array {
+    fn declare_array(&mut self, sweep: &Sweep, variable: VariableId, need: Area, is_confined: bool) -> Array {
         let (mut reached, mut is_checked) = (None, false);
         let mut note = |touch: Touch, _: &[Area]| {
             let Some(access) = touch.access().filter(|access| self.storage[access.variable] == variable) else {
@@ -230,7 +250,9 @@ impl<'a> Importer<'a> {
         let data = declared.data.iter().map(|&size| Span::constant(0, size));
         let space = Space::from_iter([need[0], need[1], levels].into_iter().chain(data));
 
-        let initial = self.whole(variable, &self.versions[variable].clone(), &space);
+        let before = &self.versions[variable];
+        let before = if is_confined { before.within(&self.grid, &[Span::DOMAIN; 2]) } else { before.clone() };
+        let initial = self.whole(variable, &before, &space);
         let own_axes = declared.axis_numbers().into_iter().skip(2);
         let ranges = Domain::from_iter(own_axes.map(|axis| self.range_in(variable, axis, space[axis])));
         let ty = initial.ty().element().field_over(&initial.ty().dims());

@@ -25,14 +25,26 @@ impl Importer<'_> {
                     .for_each(|&variable| widen(grid, &mut needs[number], later[variable]));
             }
             for component in sweep.components.iter().rev() {
-                let need = component.iter().filter_map(|&step| needs[step]).reduce(|a, b| grid.hull(a, &b));
-                let Some(need) = need else { continue };
+                // No step of a recurrence reads another sideways, so its needs stop growing.
+                let own = |needs: &[Option<Area>]| Vec::from_iter(component.iter().map(|&step| needs[step]));
+                let mut before = Vec::new();
+                while before != own(&needs) {
+                    before = own(&needs);
+                    for &number in component.iter().rev() {
+                        let Some(need) = needs[number] else { continue };
+                        for edge in sweep.steps[number].edges.iter().filter(|edge| !is_parameter(edge.variable)) {
+                            let read = edge.read.as_ref().map(|(read, regions)| reach(grid, need, regions, read));
+                            widen(grid, &mut needs[edge.source], read.unwrap_or(Some(need)));
+                        }
+                    }
+                }
+                let common = before.into_iter().flatten().reduce(|a, b| grid.hull(a, &b));
                 for &number in component {
                     let step = &mut sweep.steps[number];
-                    step.need = Some(need);
-                    for edge in step.edges.iter().filter(|edge| !is_parameter(edge.variable)) {
-                        let read = edge.read.as_ref().map(|(read, regions)| reach(grid, need, regions, read));
-                        widen(grid, &mut needs[edge.source], read.unwrap_or(Some(need)));
+                    step.need = common;
+                    if needs[number] != common {
+                        let part = needs[number].and_then(|need| grid.intersect(&need, &step.region));
+                        step.region = part.unwrap_or([Span::constant(0, 0); 2]);
                     }
                 }
             }

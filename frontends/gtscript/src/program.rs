@@ -189,7 +189,12 @@ impl<'a> Importer<'a> {
                 None => (IntPredicate::Sge, "at least"),
             };
             let count = self.out.index(least[axis]);
-            let holds = self.out.cmpi(predicate, self.sizes[axis], count);
+            // The lower bound changes no size that passes the check, and lets the compiler order the ends of ranges.
+            let (size, users) = (self.sizes[axis], self.sizes[axis].uses());
+            let after = Builder::after(size.def().expect("a size is a cast"));
+            let bounded = after.maxsi(size, after.index(least[axis]));
+            users.into_iter().for_each(|(user, operand)| user.set_operand(operand, bounded));
+            let holds = self.out.cmpi(predicate, size, count);
             let problem = format!("`{}` must be {relation} {}", SIZE_NAMES[axis], least[axis]);
             self.out.head().check(holds, &problem);
         }

@@ -1,10 +1,11 @@
 //! Evaluates statements at one point. Assignments become SSA values, and masks and regions become branches.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use crate::accesses::{Array, Slot};
 use crate::dependences::Sweep;
+use crate::faults::NO_FAULT;
 use crate::loops::Results;
 use crate::program::Importer;
 use crate::space::{Area, Span};
@@ -33,8 +34,12 @@ pub struct Body<'b, 'a> {
     /// The state: a slot, a number of levels, and the slot's value that many levels ago.
     pub state: Vec<(Slot, i64, Value)>,
     pub arrays: Vec<Array>,
-    /// The number of the first check that has failed at this point or in this column, or zero.
+    /// The arguments that the body writes, and reads only in the domain, although it runs beyond.
+    pub confined: Vec<VariableId>,
+    /// The least number of a check that has failed at this point or in this column, or [`NO_FAULT`].
     pub fault: Value,
+    /// The computed positions that have been checked. Equal ones in one block are the same value.
+    pub checked: FxHashSet<Value>,
 }
 
 /// Where a variable has its value at the current level, before the body assigns to it.
@@ -54,9 +59,9 @@ impl<'b, 'a> Body<'b, 'a> {
         point: Vec<Option<Value>>,
         area: Area,
     ) -> Self {
-        let (block, fault) = (importer.out.builder().block(), importer.fault_number(0));
-        let (values, starts, finals, state, arrays) = Default::default();
-        Self { importer, sweep, results, members, block, point, area, values, starts, finals, state, arrays, fault }
+        let (block, fault) = (importer.out.builder().block(), importer.fault_number(NO_FAULT));
+        let (values, starts, finals, state, arrays, confined, checked) = Default::default();
+        Self { importer, sweep, results, members, block, point, area, values, starts, finals, state, arrays, confined, fault, checked }
     }
 
     /// Forgets what the body has assigned to a variable.
@@ -187,7 +192,7 @@ impl<'b, 'a> Body<'b, 'a> {
         let mut goes_on = self.evaluate(condition)?.value;
         // A read outside an array gives zero, on which the loop might never end.
         if !self.importer.faults.is_empty() {
-            let none = self.importer.fault_number(0);
+            let none = self.importer.fault_number(NO_FAULT);
             let is_sound = self.importer.out.cmpi(IntPredicate::Eq, self.fault, none);
             goes_on = self.importer.out.binary(Arith::AndI, goes_on, is_sound);
         }

@@ -74,7 +74,11 @@ impl<'a> Resolver<'a> {
         self.position = source.position;
         let (levels, test) = match source.interval {
             [Limit::Fixed(start), Limit::Fixed(stop)] => (Span { start, stop }, None),
-            interval => (Span::DOMAIN, Some(self.computed_interval(interval)?)),
+            interval => {
+                let or = |limit, outermost| if let Limit::Fixed(bound) = limit { bound } else { outermost };
+                let levels = Span { start: or(interval[0], Span::DOMAIN.start), stop: or(interval[1], Span::DOMAIN.stop) };
+                (levels, Some(self.computed_interval(interval)?))
+            }
         };
         let temporaries = source.temporaries.iter().map(|temporary| self.declare(temporary)).collect();
         let mut body = self.statements(&source.body)?;

@@ -34,6 +34,12 @@ impl Version {
         Self(Rc::new(pieces))
     }
 
+    /// Returns the part of this version that lies in a box.
+    pub fn within(&self, grid: &Grid, space: &[Span]) -> Self {
+        let clip = |piece: &Piece| Some(Piece { space: grid.intersect(&piece.space, space)?, value: piece.value });
+        Self(Rc::new(self.0.iter().filter_map(clip).collect()))
+    }
+
     /// Returns the choice among the pieces that a position in `space` can see.
     ///
     /// A piece is tested for unless it covers all that the earlier tests leave of `space` as a box. Domain inference

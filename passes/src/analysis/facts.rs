@@ -66,6 +66,11 @@ impl<'a> ProgramFacts<'a> {
         value.ty().dims().into_iter().filter(|&dim| self.kind(dim) != DimKind::Local).count() > 1
     }
 
+    /// Whether the program works on a structured grid: it has several horizontal dimensions, and no tables.
+    pub fn is_structured(&self) -> bool {
+        self.tables.is_empty() && self.kinds.values().filter(|&&kind| kind == DimKind::Horizontal).count() > 1
+    }
+
     pub fn layout(&self) -> Layout {
         // Fields that are contiguous along a data dimension, such as tracers, count as vertical-contiguous.
         if self.contiguous == DimKind::Horizontal { Layout::HorizontalContiguous } else { Layout::VerticalContiguous }

@@ -16,6 +16,7 @@ use crate::analysis::facts::ProgramFacts;
 use crate::analysis::loops::{vector_loops, written_by};
 use crate::analysis::sum::Sum;
 use crate::cpu::lookahead::Lookahead;
+use crate::analysis::varying::varying_with;
 use crate::options::Options;
 use crate::target::cpu::prefetch;
 use crate::target::prices;
@@ -54,6 +55,31 @@ fn prefetch_in(kernel: ops::Kernel, facts: &ProgramFacts, columns: Option<i64>) 
             if let Some(prefetch) = row.prefetch(lookahead) {
                 prefetch.set_exclusive(is_written);
             }
+        }
+        if facts.kind(dim) == DimKind::Vertical {
+            prefetch_computed_levels(op, outer, dim, facts);
+        }
+    }
+}
+
+/// Prefetches for the reads in the vector loop `op` whose level comes from data, as in a vertical remap. Such a level
+/// usually moves on by one with each iteration of `outer`, which runs along `levels`.
+fn prefetch_computed_levels(op: ops::For, outer: ops::For, levels: Dim, facts: &ProgramFacts) {
+    let (varying, mut done) = (varying_with(op.counter()), Vec::<(Value, Op)>::new());
+    let is_backward = |user: Op| user.is(Arith::SubI) && user.operand(1) == outer.counter();
+    let step = if outer.counter().users().any(is_backward) { -1 } else { 1 };
+    for row in accesses(op.body()).into_iter().filter_map(|access| Row::of(access, op, facts)) {
+        let Row { field, mut indices, unit, place } = row;
+        let axis = field.ty().dims().into_iter().position(|dim| dim == levels);
+        let Some(axis) = axis.filter(|&axis| axis != unit && varying.contains(&indices[axis])) else { continue };
+        // The prefetch needs no test of its level, so it goes ahead of the branch that has one.
+        let test = place.parent().filter(|test| *test != *op && !indices.iter().any(|one| one.is_defined_inside(*test)));
+        let place = test.unwrap_or(place);
+        if !done.iter().any(|&(other, earlier)| other == field && place.ancestor_in(earlier.block()).is_some()) {
+            let builder = Builder::before(place);
+            indices[axis] = builder.addi(indices[axis], builder.index(step * prefetch::COMPUTED_LEVELS_AHEAD));
+            builder.prefetch(field, &indices);
+            done.push((field, place));
         }
     }
 }

@@ -13,6 +13,7 @@ use super::transitive_inputs::{Effort, Reads};
 use crate::analysis::comparison::{Comparison, enclosing_conditions, implied_by};
 use crate::analysis::registers::registers_of;
 use crate::analysis::sum::extent;
+use crate::target::cpu::vectors::BOUNDARY_WIDTH;
 use crate::target::{budgets, gpu, workload};
 use stencil_dialects::ops::Placement;
 
@@ -313,9 +314,10 @@ impl Fuser<'_> {
     }
 
     /// Estimates the length of a range along `dim`, given its `known` length if that is a constant. A range that is
-    /// reached through a table is never known, so to keep horizontal sizes comparable, known ones above 1 are ignored.
+    /// reached through a table is never known, so to keep a mesh's sizes comparable, known ones above 1 are ignored.
     fn extent(&self, dim: Dim, known: Option<i64>) -> f64 {
-        let believed = known.filter(|&known| known <= 1 || self.facts.kind(dim) != DimKind::Horizontal);
+        let is_edge = |known: i64| known <= 1 || known <= BOUNDARY_WIDTH && self.facts.is_structured();
+        let believed = known.filter(|&known| is_edge(known) || self.facts.kind(dim) != DimKind::Horizontal);
         believed.map_or(self.usual_extent(dim), |known| known.max(1) as f64)
     }
 

@@ -14,17 +14,22 @@ use crate::target::cpu::vectors::BOUNDARY_WIDTH;
 pub struct Rim(Vec<(Dim, Option<Value>)>);
 
 impl Rim {
-    fn of(domain: &Domain, facts: &ProgramFacts) -> Self {
+    pub fn of(domain: &Domain, facts: &ProgramFacts) -> Self {
         let columns = facts.horizontal(&domain.dims());
         let is_thin = |range: &&Range| {
             columns.len() > 1 && columns.contains(&range.dim) && extent(**range).is_some_and(|n| n <= BOUNDARY_WIDTH)
         };
         Self(domain.iter().filter(is_thin).map(|range| (range.dim, Sum::from(range.start).base)).collect())
     }
+
+    /// Whether the domain is thin along no dimension.
+    pub fn is_interior(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 pub fn stores_only_rims(program: ops::Program, facts: &ProgramFacts) -> bool {
-    ops::Store::among(program.statements()).all(|store| Rim::of(&store.domain(), facts) != Rim::default())
+    ops::Store::among(program.statements()).all(|store| !Rim::of(&store.domain(), facts).is_interior())
 }
 
 impl Fuser<'_> {

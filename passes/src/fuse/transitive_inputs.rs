@@ -4,6 +4,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
+use super::rims::Rim;
+use crate::target::workload;
 use crate::analysis::facts::ProgramFacts;
 use crate::analysis::paths::{Distance, Path, Paths};
 use crate::target::gpu::ThreadReads;
@@ -49,6 +51,13 @@ impl Effort {
         }
     }
 
+    /// Returns this effort for work that is done at only a `share` of the points. Its size stays the same.
+    fn at_share(self, share: f64) -> Effort {
+        let [large_reads, coefficient_reads] = [self.large_reads, self.coefficient_reads]
+            .map(|reads| Reads { direct: share * reads.direct, gathered: share * reads.gathered });
+        Effort { arithmetic: share * self.arithmetic, large_reads, coefficient_reads, ..self }
+    }
+
     /// Returns this effort with every read counted as a gather, as it is when the point itself comes from a table.
     pub fn gathered(self) -> Effort {
         let [large_reads, coefficient_reads] = [self.large_reads, self.coefficient_reads]
@@ -87,6 +96,8 @@ struct Node {
     /// The work in the op's own body, without that of its inputs.
     own: Effort,
     is_large: bool,
+    /// Whether the op is needed only at an edge or a corner of a structured grid.
+    is_on_rim: bool,
     /// Whether the op's readers should expect to find its values in memory or in a halo stage, and not inlined.
     is_kept: bool,
     /// One entry for each distinct access.
@@ -106,6 +117,7 @@ impl Node {
         Self {
             own: Effort::default(),
             is_large,
+            is_on_rim: Producer::of(op).is_some_and(|producer| !Rim::of(&producer.domain(), facts).is_interior()),
             is_kept: !may_be_inlined(op),
             inputs: Vec::new(),
             leaves: Vec::new(),
@@ -249,7 +261,8 @@ impl TransitiveInputs {
                 continue;
             }
             let node = &self.0[&next];
-            total.add(node.own);
+            let share = if node.is_on_rim && !self.0[&op].is_on_rim { workload::RIM_SHARE } else { 1.0 };
+            total.add(node.own.at_share(share));
             for input in &node.inputs {
                 let source = &self.0[&input.op];
                 if !input.aligned || source.is_kept && seen.insert(input.op) {
@@ -258,7 +271,7 @@ impl TransitiveInputs {
                     } else {
                         source.total.unwrap_or_default()
                     };
-                    total.add(if input.gathered { effort.gathered() } else { effort });
+                    total.add(if input.gathered { effort.gathered() } else { effort }.at_share(share));
                 } else if seen.insert(input.op) {
                     unvisited.push(input.op);
                 }

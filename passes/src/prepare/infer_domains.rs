@@ -107,11 +107,10 @@ impl Inference {
     /// Makes sure that a number from the user is small enough to compute bounds with.
     fn limit(&mut self, number: Value) -> Result<Value> {
         let builder = self.symbolic.builder;
-        let is_narrow = |op: Op| op.is(Arith::IndexCast) && op.operand(0).ty().bits() <= 32;
         let problem = "a bound or an offset is beyond ±2^40";
         match number.constant_int() {
             Some(constant) if !(-LIMIT..=LIMIT).contains(&constant) => return Err(builder.loc().error(problem)),
-            None if !number.def().is_some_and(is_narrow) && self.limited.insert(number) => {
+            None if !is_narrow(number) && self.limited.insert(number) => {
                 let [start, stop] = [-LIMIT, LIMIT + 1].map(|bound| self.symbolic.constant(bound));
                 self.check(builder.within(number, start, stop), problem);
             }
@@ -324,6 +323,16 @@ impl Inference {
         }
         [start, stop]
     }
+}
+
+/// Whether an index is plainly far within [`LIMIT`]: it is a 32-bit number, perhaps raised to a small constant and then
+/// moved by one.
+fn is_narrow(index: Value) -> bool {
+    let is_small = |number: i64| i32::try_from(number).is_ok();
+    let is_cast = |value: Value| value.def().is_some_and(|op| op.is(Arith::IndexCast) && op.operand(0).ty().bits() <= 32);
+    let is_raised = |op: Op| op.is(Arith::MaxSI) && is_cast(op.operand(0)) && op.operand(1).constant_int().is_some_and(is_small);
+    let Sum { base, constant } = index.into();
+    is_small(constant) && base.is_some_and(|base| is_cast(base) || base.def().is_some_and(is_raised))
 }
 
 fn is_point_argument(position: Value) -> bool {

@@ -25,3 +25,7 @@ pub const HOISTED_EXECUTIONS: f64 = 2.0;
 pub fn relative_size(slots: i64) -> f64 {
     3.0 / slots.clamp(2, 6) as f64
 }
+
+/// The share of a structured grid's vectors that hold a point of one edge formula: one in a row of 200 columns.
+/// Estimate.
+pub const RIM_SHARE: f64 = 0.04;

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use super::delayed::Delayed;
+use super::two_rows::Extremes;
 use crate::analysis::speculation::may_trap;
 use crate::analysis::varying::varying_with;
 use crate::rewrite::low_level::{LowLevel, is_nontemporal};
@@ -39,6 +40,8 @@ pub struct Lanes {
     /// The indices that are the counter plus an offset read from data, and the addresses at such indices. Their lanes
     /// are usually consecutive.
     pub(super) likely_consecutive: FxHashSet<Value>,
+    /// The extreme lanes of each vector of indices that loads choose their rows by.
+    pub(super) extremes: FxHashMap<Value, Extremes>,
     /// Whether the copy runs only at the ends of the loop, so that its size matters more than its speed.
     pub(super) is_rare: bool,
     /// The number of loops, scalar reads and scalar divisions emitted. No mask guards these, so they are safe only if
@@ -73,6 +76,7 @@ impl Lanes {
             agreed: agreed.iter().copied().collect(),
             scalar_lanes: FxHashMap::default(),
             likely_consecutive: FxHashSet::default(),
+            extremes: FxHashMap::default(),
             is_rare,
             unmasked_ops: 0,
             delayed,
@@ -202,9 +206,12 @@ impl Lanes {
     }
 
     /// Emits one prefetch per cache line's worth of lanes, or several if a plan's list has scattered the lanes.
-    fn prefetch(&self, builder: Builder, op: Op, address: Shape) {
+    fn prefetch(&mut self, builder: Builder, op: Op, address: Shape) {
         let Some(element) = op.operand(0).def().and_then(|step| step.attr("elem_type")?.as_type()) else { return };
-        let share = if self.is_loaded_per_lane(op.operand(0)) { prefetch::GATHERED_LINES } else { 1 };
+        let (address, share) = match self.row_address(op.operand(0)) {
+            Some(rows) => (self.furthest_row(builder, &rows, element), 1),
+            None => (address, if self.is_loaded_per_lane(op.operand(0)) { prefetch::GATHERED_LINES } else { 1 }),
+        };
         for lane in (0..self.count).step_by((LINE_BYTES / element.bytes() / share) as usize) {
             let (base, offset) = match address {
                 Shape::Linear(first) => (first, builder.i64(lane as i64)),

@@ -17,6 +17,10 @@ impl Lanes {
         let (element, address) = (op.result(0).ty(), self.shape(op.operand(0)));
         let (ty, may_be_index) = (element.vector_of(self.count), element.is_int() && mask.is_none());
         let (vector, lanes) = match address {
+            Shape::Scattered { base, offsets } if let Some(rows) = self.row_address(op.operand(0)) => {
+                let gather = |this: &Self, side| this.gather(side, base, offsets, element, mask).0;
+                return self.load_two_rows(builder, &rows, element, mask, gather);
+            }
             Shape::Scattered { base, offsets } if self.likely_consecutive.contains(&op.operand(0)) => {
                 let first = builder.lane(offsets, 0);
                 let consecutive =

@@ -21,6 +21,7 @@ mod edges;
 mod inner_loops;
 mod lanes;
 mod loads;
+mod two_rows;
 
 use stencil_dialects::prelude::*;
 
