@@ -132,6 +132,9 @@ impl Body<'_, '_> {
         if !self.slots_of(slot.variable).contains(slot) {
             return self.in_version(slot, &before, sideways, offset, None);
         }
+        if let Some(read) = self.recalled.iter().find(|read| (&read.0, read.1) == (slot, offset)) {
+            return read.2;
+        }
         let (levels, distance) = (self.sweep.levels, offset.abs());
         let is_first = match self.sweep.order {
             Order::Backward => Cut { axis: K, bound: levels.stop.plus(-distance), below: false },
@@ -144,7 +147,10 @@ impl Body<'_, '_> {
         let side = |this: &mut Self, taken| {
             Ok(Some(if taken { this.in_version(slot, &before, sideways, offset, narrowed) } else { carried }))
         };
-        self.branch(is_early.expect("there is a cut"), &[], side).ok().flatten().expect("both sides give a value")
+        let value = self.branch(is_early.expect("there is a cut"), &[], side).ok().flatten();
+        let value = value.expect("both sides give a value");
+        self.recalled.push((slot.clone(), offset, value));
+        value
     }
 
     /// Returns the part of the state that holds a slot's value some levels ago.

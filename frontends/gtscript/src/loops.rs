@@ -277,7 +277,11 @@ impl Body<'_, '_> {
                     self.restart(variable, Start::Version(version));
                 }
                 None if self.importer.keeps_previous_level(sweep, variable) => {
-                    self.restart(variable, Start::PreviousLevel)
+                    self.restart(variable, Start::PreviousLevel);
+                    // Read here, the value is shared by all the step's branches.
+                    if self.members.binary_search(&sweep.last_writer[&variable]).is_ok() {
+                        self.slots_of(variable).iter().for_each(|slot| _ = self.current(slot));
+                    }
                 }
                 None => self.restart(variable, Start::Version(self.importer.versions[variable].clone())),
             }

@@ -33,6 +33,8 @@ pub struct Body<'b, 'a> {
     pub finals: FxHashMap<Slot, Value>,
     /// The state: a slot, a number of levels, and the slot's value that many levels ago.
     pub state: Vec<(Slot, i64, Value)>,
+    /// The reads of the state in the open blocks: a slot, the offset in K, and the value.
+    pub recalled: Vec<(Slot, i64, Value)>,
     pub arrays: Vec<Array>,
     /// The arguments that the body writes, and reads only in the domain, although it runs beyond.
     pub confined: Vec<VariableId>,
@@ -60,8 +62,8 @@ impl<'b, 'a> Body<'b, 'a> {
         area: Area,
     ) -> Self {
         let (block, fault) = (importer.out.builder().block(), importer.fault_number(NO_FAULT));
-        let (values, starts, finals, state, arrays, confined, checked) = Default::default();
-        Self { importer, sweep, results, members, block, point, area, values, starts, finals, state, arrays, confined, fault, checked }
+        let (values, starts, finals, state, recalled, arrays, confined, checked) = Default::default();
+        Self { importer, sweep, results, members, block, point, area, values, starts, finals, state, recalled, arrays, confined, fault, checked }
     }
 
     /// Forgets what the body has assigned to a variable.
@@ -155,7 +157,7 @@ impl<'b, 'a> Body<'b, 'a> {
             self.importer.out.enter(outer.new_block(&[]));
             let result = side(self, taken)?;
             let values = [self.snapshot(slots), Vec::from_iter(result)].concat();
-            sides.push((self.importer.out.leave(&values), values));
+            sides.push((self.leave(&values), values));
             for (slot, &value) in slots.iter().zip(&before) {
                 self.values.remove(slot);
                 self.values.extend(value.map(|value| (slot.clone(), value)));
@@ -175,6 +177,13 @@ impl<'b, 'a> Body<'b, 'a> {
         Ok(joined.get(slots.len() + 1).copied())
     }
 
+    /// Closes the innermost block, in which `results` are needed.
+    fn leave(&mut self, results: &[Value]) -> Builder {
+        let block = self.importer.out.builder().block();
+        while self.recalled.pop_if(|read| read.2.block() == block).is_some() {}
+        self.importer.out.leave(results)
+    }
+
     fn repeat(&mut self, condition: &Expression, body: &[Statement]) -> Result<()> {
         let (slots, outer) = (self.assigned_by(body), self.importer.out.builder());
         let (inits, fault_before) = (self.snapshot(&slots), self.fault);
@@ -185,7 +194,7 @@ impl<'b, 'a> Body<'b, 'a> {
         self.restore(&slots, &turn.block().args());
         self.statements(body)?;
         let next = self.snapshot(&slots);
-        let turn = self.importer.out.leave(&next).scf_yield(&next);
+        let turn = self.leave(&next).scf_yield(&next);
 
         self.importer.out.enter(test);
         self.restore(&slots, &test.block().args());
@@ -197,7 +206,7 @@ impl<'b, 'a> Body<'b, 'a> {
             goes_on = self.importer.out.binary(Arith::AndI, goes_on, is_sound);
         }
         let passed_on = self.snapshot(&slots);
-        let test = self.importer.out.leave(&[&passed_on[..], &[goes_on]].concat()).scf_condition(goes_on, &passed_on);
+        let test = self.leave(&[&passed_on[..], &[goes_on]].concat()).scf_condition(goes_on, &passed_on);
         self.restore(&slots, &outer.while_blocks(&inits, test, Some(turn)).results());
         if self.importer.faults.uses == checks_before {
             self.fault = fault_before;
