@@ -12,6 +12,9 @@ use crate::space::{Area, Span};
 use crate::syntax::{Order, Position};
 use crate::tree::{Access, Statement, StatementKind, Touch, VariableId};
 
+/// The most levels that a scan carries of one variable. A recurrence that reaches further back keeps it in an array.
+const MOST_LEVELS_CARRIED: i64 = 8;
+
 /// The steps that one loop runs at each level. A parallel loop is one `Sweep` for each of its statements.
 pub struct Sweep<'a> {
     pub order: Order,
@@ -20,8 +23,8 @@ pub struct Sweep<'a> {
     pub steps: Vec<Step<'a>>,
     /// The last step that writes each variable.
     pub last_writer: FxHashMap<VariableId, usize>,
-    /// The variables that the loop writes and also accesses at computed indices, or that it writes at other levels.
-    /// They live in a column's arrays.
+    /// The variables that the loop writes and also accesses at computed indices, or far behind, or writes at other
+    /// levels. They live in a column's arrays.
     pub arrays: Vec<VariableId>,
     /// The strongly connected sets of steps, each after all that it depends on.
     pub components: Vec<Vec<usize>>,
@@ -133,14 +136,23 @@ impl<'a> Importer<'a> {
             writes.sort_unstable();
             writes.dedup();
             last_writer.extend(writes.iter().map(|&variable| (variable, steps.len())));
-            steps.push(Step { statement, region, writes, inputs: Vec::new(), edges: Vec::new(), ties: Vec::new(), need: None });
+            steps.push(Step {
+                statement,
+                region,
+                writes,
+                inputs: Vec::new(),
+                edges: Vec::new(),
+                ties: Vec::new(),
+                need: None,
+            });
         }
         let mut sweep =
             Sweep { order, levels, position, steps, last_writer, arrays: Vec::new(), components: Vec::new() };
         sweep.arrays = self.arrays_of(&sweep);
         self.add_edges(&mut sweep);
         self.tie_shared_storage(&mut sweep);
-        let sources = |step: &Step| step.edges.iter().map(|edge| edge.source).chain(step.ties.iter().copied()).collect();
+        let sources =
+            |step: &Step| step.edges.iter().map(|edge| edge.source).chain(step.ties.iter().copied()).collect();
         sweep.components = strongly_connected(&Vec::from_iter(sweep.steps.iter().map(sources)));
         for component in &sweep.components {
             let edges = component.iter().flat_map(|&step| &sweep.steps[step].edges);
@@ -163,7 +175,8 @@ impl<'a> Importer<'a> {
             let Some(access) = touch.access() else { return };
             let is_elsewhere = match (touch, access.fixed_offset()) {
                 (Touch::Write(_), offset) => offset != Some(0),
-                (_, offset) => offset.is_none() && sweep.order != Order::Parallel,
+                (_, None) => sweep.order != Order::Parallel,
+                (_, Some(offset)) => sweep.levels_behind(offset) > Some(MOST_LEVELS_CARRIED),
             };
             let variable = self.storage[access.variable];
             if (is_elsewhere || access.literal_data().is_none()) && sweep.last_writer.contains_key(&variable) {

@@ -15,6 +15,7 @@
 //! This crate is internal to stencil-mlir. Its input format, in `syntax.rs`, is written by the Python package.
 
 mod accesses;
+mod choices;
 mod dependences;
 mod expressions;
 mod faults;

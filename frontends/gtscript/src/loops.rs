@@ -44,6 +44,11 @@ impl<'a> Importer<'a> {
             let has_levels = self.stencil.variables[variable].has_levels();
             self.versions[variable] = if has_levels { version } else { self.at_last_level(sweep, &version) };
             if self.stencil.is_parameter(variable) {
+                let fixed =
+                    self.versions[variable].0.iter().map(|piece| piece.space[K]).filter(|&one| one != Span::ALL);
+                let levels = fixed.chain(self.assigned_levels.get(&variable).copied());
+                let hull = levels.reduce(|a, b| self.grid.hull_along(K, a, b));
+                self.assigned_levels.extend(hull.map(|levels| (variable, levels)));
                 self.unstored.retain(|&other| other != variable);
                 self.unstored.push(variable);
             }
@@ -182,7 +187,8 @@ impl<'a> Importer<'a> {
             // Every result of a scan is also part of its state.
             varying.iter().for_each(|value| _ = block.block().add_arg(value.ty(), block.loc()));
             let yielded = [next.as_slice(), &varying].concat();
-            let inits = Vec::from_iter([no_fault].into_iter().chain(yielded[1..].iter().map(|value| top.zero(value.ty()))));
+            let inits =
+                Vec::from_iter([no_fault].into_iter().chain(yielded[1..].iter().map(|value| top.zero(value.ty()))));
             let scan = top.scan(levels, is_forward, &inits, self.out.leave(&yielded), &yielded);
             temps.bind(&varying, &scan.results()[next.len()..]);
             let faults = Piece { space: vec![Span::ALL; 3], value: scan.result(0) };
@@ -196,7 +202,8 @@ impl<'a> Importer<'a> {
             };
             let kept = Vec::from_iter(varying.iter().map(keep));
             let block = self.out.leave(&next).scf_yield(&next);
-            let operands = [levels.start, levels.stop, self.out.index(1), no_fault].into_iter().chain(next[1..].iter().map(zero));
+            let operands =
+                [levels.start, levels.stop, self.out.index(1), no_fault].into_iter().chain(next[1..].iter().map(zero));
             let types = Vec::from_iter(next.iter().map(|value| value.ty()));
             let repeat = outer.op_with_regions(OpKind::For, &Vec::from_iter(operands), &types, &[], &[Some(block)]);
             let yielded = [vec![repeat.result(0)], kept, arrays.iter().map(|array| array.value).collect()].concat();

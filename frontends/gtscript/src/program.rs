@@ -5,13 +5,14 @@ use stencil_dialects::prelude::*;
 use stencil_frontend::{Element, Emitter, Input};
 
 use crate::Form;
+use crate::choices::Choice;
 use crate::dependences::Sweep;
 use crate::faults::Faults;
 use crate::prune::prune;
 use crate::space::{Area, Grid, K, Span, axis_name};
 use crate::syntax::{Order, Position};
 use crate::tree::{Loop, Statement, StatementKind, Stencil, Touch, VariableId};
-use crate::versions::{Choice, Piece, Version};
+use crate::versions::{Piece, Version};
 
 /// The names of the parameters that hold the domain's sizes.
 const SIZE_NAMES: [&str; 3] = ["ni", "nj", "nk"];
@@ -33,6 +34,8 @@ pub struct Importer<'a> {
     pub versions: Vec<Version>,
     /// The arguments that have been assigned but not yet stored, in the order of their last assignments.
     pub unstored: Vec<VariableId>,
+    /// The levels that span all assignments to each argument at fixed levels.
+    pub assigned_levels: FxHashMap<VariableId, Span>,
     /// The temps that [`Importer::view`] has made.
     pub merged: FxHashMap<Choice, Value>,
     pub faults: Faults,
@@ -102,9 +105,22 @@ impl<'a> Importer<'a> {
         let partial = form.aliases.iter().map(|alias| [storage[alias.first], storage[alias.second]]);
         let overlaps = partial.filter(|[a, b]| a != b).flat_map(|[a, b]| [[a, b], [b, a]]).collect();
         let (grid, versions) = (Grid::new(form.sizes), vec![Version::default(); storage.len()]);
-        let (unstored, merged, faults) = Default::default();
-        let mut importer =
-            Self { stencil, out, grid, dims, sizes, parameters, storage, overlaps, versions, unstored, merged, faults };
+        let (unstored, assigned_levels, merged, faults) = Default::default();
+        let mut importer = Self {
+            stencil,
+            out,
+            grid,
+            dims,
+            sizes,
+            parameters,
+            storage,
+            overlaps,
+            versions,
+            unstored,
+            assigned_levels,
+            merged,
+            faults,
+        };
         let fields = (0..stencil.parameter_count).filter(|&number| stencil.variables[number].axes.is_some());
         fields.for_each(|field| importer.load(field));
         Ok(importer)

@@ -14,7 +14,8 @@ pub fn axis_name(axis: usize) -> String {
     ["I", "J", "K"].get(axis).map_or_else(|| format!("D{}", axis - K - 1), |name| name.to_string())
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Hash)]
+/// One end of a range. The derived order is that of a domain which is large enough.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
 pub enum Bound {
     /// Below every position.

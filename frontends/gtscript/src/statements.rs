@@ -63,7 +63,24 @@ impl<'b, 'a> Body<'b, 'a> {
     ) -> Self {
         let (block, fault) = (importer.out.builder().block(), importer.fault_number(NO_FAULT));
         let (values, starts, finals, state, recalled, arrays, confined, checked) = Default::default();
-        Self { importer, sweep, results, members, block, point, area, values, starts, finals, state, recalled, arrays, confined, fault, checked }
+        Self {
+            importer,
+            sweep,
+            results,
+            members,
+            block,
+            point,
+            area,
+            values,
+            starts,
+            finals,
+            state,
+            recalled,
+            arrays,
+            confined,
+            fault,
+            checked,
+        }
     }
 
     /// Forgets what the body has assigned to a variable.

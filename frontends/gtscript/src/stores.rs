@@ -3,10 +3,10 @@
 use stencil_dialects::ops::Placement;
 use stencil_dialects::prelude::*;
 
+use crate::choices::Choice;
 use crate::program::Importer;
-use crate::space::{Bound, Space, Span};
+use crate::space::{Bound, K, Space, Span};
 use crate::tree::VariableId;
-use crate::versions::Choice;
 
 /// A box of an argument that is to be stored, and how to find its values.
 struct Store {
@@ -50,7 +50,7 @@ impl Importer<'_> {
             let is_alike = |other: &usize| {
                 let Store { space, choice, axes, .. } = &stores[*other];
                 temps[*other].is_none()
-                    && (space, &choice.tests, axes) == (&store.space, &store.choice.tests, &store.axes)
+                    && (space, &choice.tree, axes) == (&store.space, &store.choice.tree, &store.axes)
             };
             if temps[number].is_some() {
                 continue;
@@ -64,7 +64,12 @@ impl Importer<'_> {
         }
         for (store, temp) in stores.iter().zip(temps.into_iter().flatten()) {
             let ranges = store.axes.iter().map(|&axis| self.range_in(store.variable, axis, store.space[axis]));
-            let domain = Domain::from_iter(ranges);
+            let mut domain = Domain::from_iter(ranges);
+            // Levels that the array lacks must still be refused when all that it has are stored.
+            if let Some(&levels) = self.assigned_levels.get(&store.variable).filter(|_| store.space[K] == Span::ALL) {
+                let assigned = self.range(K, levels);
+                domain.0[K] = self.out.span(domain[K], assigned);
+            }
             self.out.builder().store(temp, self.parameters[store.variable], &domain);
         }
         Ok(())

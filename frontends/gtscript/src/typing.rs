@@ -76,7 +76,8 @@ impl<'a> Resolver<'a> {
             [Limit::Fixed(start), Limit::Fixed(stop)] => (Span { start, stop }, None),
             interval => {
                 let or = |limit, outermost| if let Limit::Fixed(bound) = limit { bound } else { outermost };
-                let levels = Span { start: or(interval[0], Span::DOMAIN.start), stop: or(interval[1], Span::DOMAIN.stop) };
+                let levels =
+                    Span { start: or(interval[0], Span::DOMAIN.start), stop: or(interval[1], Span::DOMAIN.stop) };
                 (levels, Some(self.computed_interval(interval)?))
             }
         };

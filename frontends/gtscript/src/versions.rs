@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use stencil_dialects::prelude::*;
 
+use crate::choices::{Choice, Decision};
 use crate::program::Importer;
 use crate::space::{Bound, Cut, Grid, K, Space, Span};
 use crate::tree::VariableId;
@@ -19,13 +20,6 @@ pub struct Piece {
 #[derive(Clone, Default)]
 pub struct Version(pub Rc<Vec<Piece>>);
 
-/// A way to find the value at a position: that of the first alternative whose tests all hold, or else zero.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Choice {
-    pub tests: Vec<Vec<Cut>>,
-    pub values: Vec<Value>,
-}
-
 impl Version {
     pub fn with(&self, grid: &Grid, piece: Piece) -> Self {
         let visible = self.0.iter().filter(|old| !grid.covers(&piece.space, &old.space));
@@ -40,33 +34,8 @@ impl Version {
         Self(Rc::new(self.0.iter().filter_map(clip).collect()))
     }
 
-    /// Returns the choice among the pieces that a position in `space` can see.
-    ///
-    /// A piece is tested for unless it covers all that the earlier tests leave of `space` as a box. Domain inference
-    /// reasons in boxes too, so it never asks for a temp outside its piece, where its own reads may not exist.
     pub fn choice(&self, grid: &Grid, space: &Space) -> Choice {
-        let (mut choice, mut hull) = (Choice { tests: Vec::new(), values: Vec::new() }, space.clone());
-        let mut unseen = vec![space.clone()];
-        for piece in self.0.iter().rev() {
-            if !unseen.iter().any(|part| grid.intersect(part, &piece.space).is_some()) {
-                continue;
-            }
-            let cuts = grid.cuts(&piece.space, &hull);
-            if let [only] = cuts[..] {
-                only.opposite().narrow(&mut hull);
-            }
-            unseen = unseen.iter().flat_map(|part| grid.subtract(part, &piece.space)).collect();
-            choice.tests.push(cuts);
-            choice.values.push(piece.value);
-        }
-        choice
-    }
-}
-
-impl Choice {
-    /// Returns the value, if it is the same for all positions.
-    pub fn only(&self) -> Option<Value> {
-        self.tests.first().filter(|tests| tests.is_empty()).map(|_| self.values[0])
+        Choice::among(grid, &self.0, space)
     }
 }
 
@@ -129,32 +98,30 @@ impl Importer<'_> {
         (body, point)
     }
 
-    /// Emits one apply over `axes` with a result for each of some variables, whose choices have the same tests.
+    /// Emits one apply over `axes` with a result for each of some variables, whose choices have the same tree.
     pub fn merge(&mut self, axes: &[usize], choices: &[(VariableId, &Choice)]) -> ops::Apply {
         let (body, point) = self.point_block(axes);
-        let values = self.alternatives(body, &point, choices, 0);
+        let values = self.decide(body, &point, choices, &choices[0].1.tree);
         self.out.top().apply(body, &values)
     }
 
-    /// Emits the choice among the alternatives from the number `first` on.
-    fn alternatives(
+    fn decide(
         &mut self,
         builder: Builder,
         point: &[Option<Value>],
         choices: &[(VariableId, &Choice)],
-        first: usize,
+        decision: &Decision,
     ) -> Vec<Value> {
-        let Some(tests) = choices[0].1.tests.get(first) else {
-            return choices.iter().map(|&(variable, _)| self.zero(variable)).collect();
-        };
-        let chosen = |this: &Self, side| {
-            Vec::from_iter(choices.iter().map(|(_, choice)| this.value_at(side, choice.values[first], point)))
-        };
-        let Some(holds) = self.test(builder, tests, point) else { return chosen(self, builder) };
-        builder.if_else(holds, |side, taken| match taken {
-            true => chosen(self, side),
-            false => self.alternatives(side, point, choices, first + 1),
-        })
+        match decision {
+            Decision::Unset => choices.iter().map(|&(variable, _)| self.zero(variable)).collect(),
+            &Decision::Value(number) => {
+                choices.iter().map(|(_, choice)| self.value_at(builder, choice.values[number], point)).collect()
+            }
+            Decision::Test(cuts, sides) => {
+                let holds = self.test(builder, cuts, point).expect("a test has a cut");
+                builder.if_else(holds, |side, taken| self.decide(side, point, choices, &sides[usize::from(!taken)]))
+            }
+        }
     }
 
     /// Returns a temp or a uniform number that has a variable's values throughout `space`.
@@ -167,9 +134,8 @@ impl Importer<'_> {
             return value;
         }
         // Within a loop, a field without levels has a value for each of them.
-        let is_cut = choice.tests.iter().flatten().any(|cut| cut.axis == K);
         let is_layered = |&value: &Value| value.ty().is_temp() && self.axes_of(value).contains(&K);
-        let has_levels = is_cut || choice.values.iter().any(is_layered);
+        let has_levels = choice.tree.tests_along(K) || choice.values.iter().any(is_layered);
         let axes = Vec::from_iter((0..space.len()).filter(|&axis| axis != K || has_levels));
         let merged = self.merge(&axes, &[(variable, &choice)]).result(0);
         self.merged.insert(choice, merged);

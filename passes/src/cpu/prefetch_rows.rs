@@ -15,8 +15,8 @@ use stencil_dialects::prelude::*;
 use crate::analysis::facts::ProgramFacts;
 use crate::analysis::loops::{vector_loops, written_by};
 use crate::analysis::sum::Sum;
-use crate::cpu::lookahead::Lookahead;
 use crate::analysis::varying::varying_with;
+use crate::cpu::lookahead::Lookahead;
 use crate::options::Options;
 use crate::target::cpu::prefetch;
 use crate::target::prices;
@@ -73,7 +73,8 @@ fn prefetch_computed_levels(op: ops::For, outer: ops::For, levels: Dim, facts: &
         let axis = field.ty().dims().into_iter().position(|dim| dim == levels);
         let Some(axis) = axis.filter(|&axis| axis != unit && varying.contains(&indices[axis])) else { continue };
         // The prefetch needs no test of its level, so it goes ahead of the branch that has one.
-        let test = place.parent().filter(|test| *test != *op && !indices.iter().any(|one| one.is_defined_inside(*test)));
+        let test =
+            place.parent().filter(|test| *test != *op && !indices.iter().any(|one| one.is_defined_inside(*test)));
         let place = test.unwrap_or(place);
         if !done.iter().any(|&(other, earlier)| other == field && place.ancestor_in(earlier.block()).is_some()) {
             let builder = Builder::before(place);

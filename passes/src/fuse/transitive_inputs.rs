@@ -5,11 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use super::rims::Rim;
-use crate::target::workload;
 use crate::analysis::facts::ProgramFacts;
 use crate::analysis::paths::{Distance, Path, Paths};
 use crate::target::gpu::ThreadReads;
 use crate::target::prices::{MemoryPrices, ReadPrices};
+use crate::target::workload;
 
 /// The work of computing one point.
 #[derive(Clone, Copy, Default)]

@@ -329,8 +329,10 @@ impl Inference {
 /// moved by one.
 fn is_narrow(index: Value) -> bool {
     let is_small = |number: i64| i32::try_from(number).is_ok();
-    let is_cast = |value: Value| value.def().is_some_and(|op| op.is(Arith::IndexCast) && op.operand(0).ty().bits() <= 32);
-    let is_raised = |op: Op| op.is(Arith::MaxSI) && is_cast(op.operand(0)) && op.operand(1).constant_int().is_some_and(is_small);
+    let is_cast =
+        |value: Value| value.def().is_some_and(|op| op.is(Arith::IndexCast) && op.operand(0).ty().bits() <= 32);
+    let is_raised =
+        |op: Op| op.is(Arith::MaxSI) && is_cast(op.operand(0)) && op.operand(1).constant_int().is_some_and(is_small);
     let Sum { base, constant } = index.into();
     is_small(constant) && base.is_some_and(|base| is_cast(base) || base.def().is_some_and(is_raised))
 }

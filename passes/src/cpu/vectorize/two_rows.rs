@@ -106,7 +106,8 @@ impl Lanes {
     fn extremes(&mut self, indices: Value) -> Extremes {
         let count = self.count;
         *self.extremes.entry(indices).or_insert_with(|| {
-            let builder = indices.def().map_or_else(|| Builder::at_start(indices.block(), indices.loc()), Builder::after);
+            let builder =
+                indices.def().map_or_else(|| Builder::at_start(indices.block(), indices.loc()), Builder::after);
             let (ty, words) = (indices.ty().element(), builder.widen(indices));
             let ends = [builder.least_lane(words), builder.not(builder.least_lane(builder.not(words)))];
             let rows = ends.map(|end| {
