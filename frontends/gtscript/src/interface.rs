@@ -3,6 +3,7 @@
 //! A call's default domain follows from these halos, so they must be GT4Py's, even where the program needs less. GT4Py
 //! walks the whole stencil again for each field, and this takes one walk.
 
+use rustc_hash::FxHashSet;
 use stencil_frontend::{Element, ImportError};
 
 use crate::space::{Area, Bound, Span, axis_name};
@@ -114,10 +115,16 @@ fn union(a: Extent, b: Extent) -> Extent {
 fn extend(statement: &Statement, extents: &mut [Option<Extent>]) -> Extent {
     let targets = statement.writes().into_iter().map(|target| *extents[target.variable].get_or_insert_default());
     let block = targets.fold(Extent::default(), union);
+    // GT4Py takes a read inside an index to run on the whole block, whatever region it is in.
+    let mut in_indices = FxHashSet::default();
+    statement.visit(&mut |touch, _| {
+        let mut note = |inner: Touch| in_indices.extend(inner.access().map(std::ptr::from_ref));
+        touch.access().inspect(|access| access.visit_indices(&mut note));
+    });
     statement.visit(&mut |touch, regions| {
         let Some(access) = touch.access() else { return };
         let shifted = |extent: Extent| [0, 1].map(|axis| extent[axis].map(|end| end + access.offset[axis]));
-        let reached = match regions.last() {
+        let reached = match regions.last().filter(|_| !in_indices.contains(&std::ptr::from_ref(access))) {
             Some(region) => part_in(region, block).map(|part| union(shifted(part), Extent::default())),
             None => Some(shifted(block)),
         };

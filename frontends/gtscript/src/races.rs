@@ -30,7 +30,7 @@ impl<'a> Importer<'a> {
     pub fn check_order_of_points(&self, step: &Step<'a>, order: Order, is_set: impl Fn(usize) -> bool) -> Result<()> {
         let reaches = self.reaches(step);
         for (number, &(read, _, area)) in reaches.iter().enumerate().filter(|(_, reach)| !reach.1) {
-            let level = if order == Order::Parallel { read.fixed_offset().unwrap_or(-1) } else { 0 };
+            let level = if order == Order::Parallel { read.literal_offset().unwrap_or(-1) } else { 0 };
             let (offset, variable) = ((read.offset, level), self.storage[read.variable]);
             if offset == ([0; 2], 0) || order != Order::Parallel && read.fixed_offset() != Some(0) {
                 continue;

@@ -153,12 +153,18 @@ impl Access {
         if let Level::Fixed(offset) = self.level { Some(offset) } else { None }
     }
 
+    /// Returns the offset in K if it is a literal, even one that is checked like a computed offset.
+    pub fn literal_offset(&self) -> Option<i64> {
+        if let Level::Relative(offset) = &self.level { offset.literal_integer() } else { self.fixed_offset() }
+    }
+
     /// Returns the indices along the data dimensions, if all are literals.
     pub fn literal_data(&self) -> Option<Vec<i64>> {
         self.data.iter().map(Expression::literal_integer).collect()
     }
 
-    fn visit_indices<'a>(&'a self, visit: &mut dyn FnMut(Touch<'a>)) {
+    /// Calls `visit` for each use of a variable in the indices of this access.
+    pub fn visit_indices<'a>(&'a self, visit: &mut dyn FnMut(Touch<'a>)) {
         if let Level::Relative(level) | Level::Absolute(level) = &self.level {
             level.visit(visit);
         }

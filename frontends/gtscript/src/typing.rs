@@ -6,8 +6,9 @@
 use rustc_hash::FxHashMap;
 use stencil_frontend::{Binary, Comparison, Element, ImportError};
 
+use crate::interface::Interface;
 use crate::numbers::Function;
-use crate::space::{Bound, Span};
+use crate::space::{Bound, K, Span};
 use crate::syntax::{self, Declaration, Limit, Node, NodeId, Order, Position};
 use crate::tree::{
     Access, Expression, ExpressionKind, Level, Loop, Statement, StatementKind, Stencil, Variable, VariableId,
@@ -27,14 +28,28 @@ struct Resolver<'a> {
     /// The position of the innermost node around the current one that has a position.
     position: Option<Position>,
     nesting: usize,
+    /// How far each argument is known to reach above the domain's first level and below its last.
+    vertical_halos: Vec<[i64; 2]>,
+    /// The most levels that the current loop can run over, if its interval is computed.
+    computed_levels: Option<Span>,
 }
 
 pub fn resolve(source: syntax::Stencil) -> Result<Stencil> {
+    let stencil = resolve_with(&source, Vec::new())?;
+    if !stencil.loops.iter().any(|each| each.has_computed_interval) {
+        return Ok(stencil);
+    }
+    // The halos follow from the other loops, which may come later in the text.
+    resolve_with(&source, Interface::of(&stencil)?.arguments.iter().map(|argument| argument.halo[K]).collect())
+}
+
+fn resolve_with(source: &syntax::Stencil, vertical_halos: Vec<[i64; 2]>) -> Result<Stencil> {
     let syntax::Stencil { name, position, files, parameters, loops, nodes } = source;
-    let stencil =
-        Stencil { name, position, files, variables: Vec::new(), parameter_count: parameters.len(), loops: Vec::new() };
-    let (by_name, is_typed) = Default::default();
-    let mut resolver = Resolver { nodes: &nodes, stencil, by_name, is_typed, position, nesting: 0 };
+    let (name, position, files, parameter_count) = (name.clone(), *position, files.clone(), parameters.len());
+    let stencil = Stencil { name, position, files, variables: Vec::new(), parameter_count, loops: Vec::new() };
+    let (by_name, is_typed, nesting, computed_levels) = Default::default();
+    let mut resolver =
+        Resolver { nodes, stencil, by_name, is_typed, position, nesting, vertical_halos, computed_levels };
     parameters.iter().for_each(|parameter| _ = resolver.declare(parameter));
     loops.iter().try_for_each(|source| resolver.add_loop(source))?;
     Ok(resolver.stencil)
@@ -82,7 +97,9 @@ impl<'a> Resolver<'a> {
             }
         };
         let temporaries = source.temporaries.iter().map(|temporary| self.declare(temporary)).collect();
+        self.computed_levels = test.is_some().then_some(levels);
         let mut body = self.statements(&source.body)?;
+        self.computed_levels = None;
         if let Some(test) = &test {
             let guard = |statement: Statement| Statement {
                 position: statement.position,
@@ -237,8 +254,24 @@ impl<'a> Resolver<'a> {
             return Err(self.error(&format!("`{name}` cannot be assigned, as it lacks I or J")));
         }
         let offset = [0, 1].map(|axis| if axes[axis] { offset[axis].into() } else { 0 });
-        let level = if axes[2] { level } else { Level::Fixed(0) };
+        let level = match level {
+            _ if !axes[2] => Level::Fixed(0),
+            // Only the data tells whether such an access stays in its array, so it is checked like a computed one.
+            Level::Fixed(offset) if self.may_leave_halo(variable, offset) => {
+                let kind = ExpressionKind::Literal(offset.to_string());
+                Level::Relative(Box::new(Expression { kind, element: Element::Int64, position: self.position }))
+            }
+            level => level,
+        };
         Ok(Access { variable, offset, level, data, position: self.position })
+    }
+
+    /// Whether the current loop has a computed interval, from which an offset in K can lead beyond an argument's halo.
+    fn may_leave_halo(&self, variable: VariableId, offset: i64) -> bool {
+        self.computed_levels.zip(self.vertical_halos.get(variable)).is_some_and(|(levels, &[low, high])| {
+            let Span { start, stop } = levels.shifted(offset);
+            matches!(start, Bound::Start(start) if -start > low) || matches!(stop, Bound::End(stop) if stop > high)
+        })
     }
 
     /// Returns an expression and its declared type.

@@ -50,16 +50,21 @@ impl SkewedNest {
             let level = untiled_outer_loop(stage).filter(is_level).filter(|_| ascends && options.slide);
             let mut member = Member { stage, lag: 0, uses: field_uses(stage, level, &mut paths) };
             let mut place = nests.len();
-            if let Some(last) = nests.last_mut().filter(|last| last.level.is_some()) {
-                let lags: Vec<_> = last.members.iter().flat_map(|earlier| member.lags_behind(earlier, facts)).collect();
-                if level == last.level && lags.iter().all(Option::is_some) {
+            let lags_in = |nest: &SkewedNest| {
+                Vec::from_iter(nest.members.iter().flat_map(|earlier| member.lags_behind(earlier, facts)))
+            };
+            // A stage may overtake others that it is independent of, such as those that keep a scan's last level.
+            let is_passed = |nest: &SkewedNest| level.is_some() && nest.level.is_none() && lags_in(nest).is_empty();
+            if let Some(last) = nests.iter().rposition(|nest| !is_passed(nest)).filter(|&n| nests[n].level.is_some()) {
+                let lags = lags_in(&nests[last]);
+                if level == nests[last].level && lags.iter().all(Option::is_some) {
                     member.lag = lags.into_iter().flatten().fold(0, i64::max);
-                    last.members.push(member);
+                    nests[last].members.push(member);
                     continue;
                 }
                 // A stage that is independent of the last nest goes ahead of it. Otherwise coefficients, which are
                 // computed just before their readers, would split the nest.
-                place -= usize::from(lags.is_empty());
+                place -= usize::from(lags.is_empty() && last + 1 == place);
             }
             nests.insert(place, SkewedNest { level, members: vec![member] });
         }

@@ -7,7 +7,7 @@
 //! This pass runs while reads still name their fields and tables. `vectorize` applies the choice once reads are loads
 //! from addresses.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::prelude::*;
 
 use crate::analysis::facts::ProgramFacts;
@@ -83,6 +83,8 @@ impl Body {
         let is_crowded = self.is_across_columns && ops::Read::among(self.ops.iter().copied()).count() > CACHE_WAYS;
         let has_loops = self.ops.iter().any(|op| op.is_loop());
         match vector_bits {
+            // A whole physics scheme has parallel work enough, and wider values would spill beyond the level 1 cache.
+            512.. if self.most_live_values() > vectors::MOST_LIVE_WIDE_VALUES => 1,
             // A maths function is a long chain of dependent ops. AVX-512 has the registers for four such chains.
             512.. if has_maths && self.is_across_columns && self.is_structured => vectors::MOST_REGISTERS,
             ..512 if has_maths || is_crowded => 2,
@@ -96,6 +98,21 @@ impl Body {
             }
             _ => 1,
         }
+    }
+
+    /// Estimates the most floating-point values that are live at once.
+    fn most_live_values(&self) -> usize {
+        let places: FxHashMap<Op, usize> = self.ops.iter().copied().zip(0..).collect();
+        let (mut deaths, mut live, mut most) = (vec![0; self.ops.len()], 0, 0);
+        for (place, op) in self.ops.iter().enumerate() {
+            for value in op.results().into_iter().filter(|value| value.ty().is_float()) {
+                deaths[value.users().filter_map(|user| places.get(&user).copied()).fold(place, usize::max)] += 1;
+                live += 1;
+            }
+            most = most.max(live);
+            live -= deaths[place];
+        }
+        most
     }
 
     /// Whether the body has much arithmetic, and no branches except those between a streaming and an ordinary store.

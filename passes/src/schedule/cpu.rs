@@ -17,7 +17,8 @@ pub fn schedule(kernel: &Kernel) {
     let nests = SkewedNest::all_in(kernel.stages, kernel.facts, kernel.options);
     let is_large = |stage: Producer| stage.column().is_some() || kernel.facts.is_large(stage.result(0));
     let passes = nests.iter().filter(|nest| nest.members.iter().any(|member| is_large(member.stage))).count();
-    kernel.unscheduled.iter().for_each(|&stage| schedule_stage(stage, kernel, passes));
+    let kept_bytes = temporary_bytes(kernel, &nests);
+    kernel.unscheduled.iter().for_each(|&stage| schedule_stage(stage, kernel, passes, kept_bytes));
 }
 
 fn order_of(stage: Producer, kernel: &Kernel) -> Vec<Dim> {
@@ -33,8 +34,9 @@ fn order_of(stage: Producer, kernel: &Kernel) -> Vec<Dim> {
     order
 }
 
-/// Sets a stage's tiles, vectors and patches. `passes` is the number of separate loops over levels in its kernel.
-fn schedule_stage(stage: Producer, kernel: &Kernel, passes: usize) {
+/// Sets a stage's tiles, vectors and patches. `passes` is the number of separate loops over levels in its kernel, and
+/// `kept_bytes` is what a point keeps in temporaries from one of them to the next.
+fn schedule_stage(stage: Producer, kernel: &Kernel, passes: usize, kept_bytes: i64) {
     let facts = kernel.facts;
     let is_horizontal = |dim| facts.kind(dim) == DimKind::Horizontal;
     let (columns, order) = (facts.horizontal(&parallel_dims(stage)), order_of(stage, kernel));
@@ -61,9 +63,7 @@ fn schedule_stage(stage: Producer, kernel: &Kernel, passes: usize) {
                 .ilog2()
         }
         _ if passes <= 1 || level.is_some() => tiles::ROW_ALONE,
-        _ if columns.len() > 1
-            && tiles::ROW_WITH_TEMPORARIES * temporary_bytes(kernel) > tiles::TEMPORARY_BYTES_PER_LEVEL =>
-        {
+        _ if columns.len() > 1 && tiles::ROW_WITH_TEMPORARIES * kept_bytes > tiles::TEMPORARY_BYTES_PER_LEVEL => {
             tiles::ROW_WITH_TEMPORARIES / 2
         }
         _ => tiles::ROW_WITH_TEMPORARIES,
@@ -120,10 +120,14 @@ fn touched_bytes(kernel: &Kernel) -> i64 {
     reads.chain(writes).map(|temp| temp.ty().element().bytes()).sum()
 }
 
-/// Returns the bytes that one point of a kernel writes to temporaries, apart from those of halo stages.
-fn temporary_bytes(kernel: &Kernel) -> i64 {
+/// Returns the bytes that one point of a kernel writes to temporaries, apart from those of halo stages and those
+/// that slide through a window.
+fn temporary_bytes(kernel: &Kernel, nests: &[SkewedNest]) -> i64 {
     let fields = kernel.own_stages().flat_map(Producer::stores).map(ops::Store::field);
-    fields.filter(|field| field.def().is_some()).map(|field| field.ty().element().bytes()).sum()
+    let is_kept = |&field: &Value| {
+        field.def().is_some() && kernel.facts.is_large(field) && nests.iter().all(|nest| nest.window(field).is_none())
+    };
+    fields.filter(is_kept).map(|field| field.ty().element().bytes()).sum()
 }
 
 /// Returns the vertical dimension, if a kernel has halo stages and can compute one level at a time. Its halo buffers

@@ -51,6 +51,9 @@ pub mod tiles {
 pub mod vectors {
     /// The most vector registers that one value may take. Tuned.
     pub const MOST_REGISTERS: usize = 4;
+    /// The most live values of a loop whose values take several AVX-512 registers each. At [`MOST_REGISTERS`] they fill
+    /// half of a level 1 cache. Estimate.
+    pub const MOST_LIVE_WIDE_VALUES: usize = 96;
     /// The most lanes of any vector, so that tiles which start at multiples of this number split no vector. Hardware:
     /// four AVX-512 registers of 32-bit elements.
     pub const MOST_LANES: i64 = 64;
