@@ -40,7 +40,7 @@ use self::transitive_inputs::TransitiveInputs;
 use crate::analysis::facts::ProgramFacts;
 use crate::analysis::fields::used_part;
 use crate::analysis::paths::{Distance, Paths};
-use crate::analysis::sum::extent;
+use crate::analysis::sum::{Sum, extent};
 use crate::options::Options;
 use crate::prepare::flatten::require_flat;
 use crate::prepare::lower_reductions::lower_reductions;
@@ -273,12 +273,31 @@ impl Fuser<'_> {
             if elsewhere.is_empty() {
                 continue;
             }
-            let load = self.temporary(temp, stage, domain);
+            let last_level = ops::Scan::of(op).and_then(|scan| self.last_level_alone(scan, &elsewhere));
+            let load = self.temporary(temp, stage, last_level.as_ref().unwrap_or(domain));
             for (access, reader) in elsewhere {
                 access.set_operand(0, load.temp());
                 self.stages[reader].frontier.insert(*load);
             }
         }
+    }
+
+    /// Returns the last level of a scan's domain, if some accesses of its result read nothing else.
+    fn last_level_alone(&mut self, scan: ops::Scan, accesses: &[(ops::Access, usize)]) -> Option<Domain> {
+        let Range { dim, start, stop } = scan.range();
+        let last = if scan.is_forward() { Sum::from(stop).plus(-1) } else { start.into() };
+        let is_last = |position: Value| {
+            let at = position.def().and_then(ops::At::of).filter(|at| at.range().is_none());
+            at.is_some_and(|at| match at.index() {
+                Offset::Dynamic(index) => Sum::from(index) == last,
+                Offset::Literal(index) => last.base.is_none() && last.constant == index,
+            })
+        };
+        let axis = scan.result(0).ty().dims().into_iter().position(|other| other == dim)?;
+        accesses.iter().all(|(access, _)| is_last(access.positions()[axis])).then_some(())?;
+        let [first, next] = [last, last.plus(1)].map(|level| self.symbolic.value(level));
+        let level = Range { dim, start: self.symbolic.max(first, start), stop: self.symbolic.min(next, stop) };
+        Some(scan.domain().iter().map(|&range| if range.dim == dim { level } else { range }).collect())
     }
 
     /// Has a stage store a temp into a new temporary, and returns a load of that temporary.

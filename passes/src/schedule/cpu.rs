@@ -63,6 +63,10 @@ fn schedule_stage(stage: Producer, kernel: &Kernel, passes: usize, kept_bytes: i
                 .ilog2()
         }
         _ if passes <= 1 || level.is_some() => tiles::ROW_ALONE,
+        // Keeping a few temporaries in the cache gains less than short rows of so many fields would lose.
+        _ if columns.len() > 1 && touched_bytes(kernel) >= tiles::MANY_FIELDS_BYTES.max(8 * kept_bytes) => {
+            2 * tiles::ROW_WITH_TEMPORARIES
+        }
         _ if columns.len() > 1 && tiles::ROW_WITH_TEMPORARIES * kept_bytes > tiles::TEMPORARY_BYTES_PER_LEVEL => {
             tiles::ROW_WITH_TEMPORARIES / 2
         }

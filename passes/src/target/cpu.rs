@@ -26,6 +26,8 @@ pub mod tiles {
     pub const ROW_ALONE: i64 = 1024;
     /// The columns in a horizontal-contiguous row whose temporaries must stay in the cache for all levels. Tuned.
     pub const ROW_WITH_TEMPORARIES: i64 = 256;
+    /// The bytes that a point touches in a kernel whose fields are too many for the hardware's prefetcher. Estimate.
+    pub const MANY_FIELDS_BYTES: i64 = 256;
     /// The bytes that one level of a row on a mesh may touch, if the kernel passes through the levels once. Tuned.
     pub const ROW_BYTES: i64 = 512 << 10;
     /// The most columns in a row whose length is derived from [`ROW_BYTES`]. Tuned.
