@@ -219,6 +219,18 @@ fn an_error_ends_all_ranks() {
 }
 
 #[test_needing(mpi)]
+fn a_check_of_a_reduction_holds_or_fails_on_all_ranks() {
+    let folder = folder();
+    folder.copy("test/data/late_check.mlir", "double.mlir");
+    for ranks in [1, 3] {
+        assert_verified(&folder, mpirun(ranks), ranks, "double.mlir --grid R2B1 --set limit=100");
+        run(&folder, ranks, "double.mlir --grid R2B1 --set limit=-100").refused("`q` exceeds the limit");
+    }
+    folder.run("double.mlir --grid R2B1 --set limit=100 --check=finite").passed();
+    folder.run("double.mlir --grid R2B1 --set limit=-100 --check=finite").refused("`q` exceeds the limit");
+}
+
+#[test_needing(mpi)]
 fn tasks_that_have_only_pmix_are_ranks() {
     let folder = folder();
     // The second set of variables is what `srun --mpi=pmix` sets.

@@ -6,7 +6,7 @@
 import numpy as np
 import pytest
 from gt4py.cartesian.gtscript import FORWARD, PARALLEL, I, J, computation, horizontal, interval, region
-from gtscript_fields import SHAPE, Floats, noise
+from gtscript_fields import SHAPE, Floats, Integers, noise
 from numpy.testing import assert_array_equal
 
 
@@ -129,3 +129,17 @@ def test_a_corner_fill_touches_only_its_corners(stencil):
     expected[0, 0], expected[1, 0], expected[4, 3] = q[1, 2], q[1, 2] * 2, -q[2, 2]
     fill_corners(q, q, origin=(0, 0, 0), domain=SHAPE)
     assert_array_equal(q, expected)
+
+
+def test_an_index_that_is_read_in_a_region_needs_no_halo_on_the_other_side(stencil):
+    @stencil
+    def pick(a: Floats, n: Integers, out: Floats):
+        with computation(PARALLEL), interval(...), horizontal(region[:, J[0] + 2 :]):
+            out = a[0, 0, n[0, -2, 0]]
+
+    a, out = noise(2)
+    expected = out.copy()
+    expected[:, 2:] = a[:, 2:, :1]
+    levels = np.broadcast_to(-np.arange(SHAPE[2]), SHAPE)
+    pick(a, levels, out, origin={"a": (0, 0, 0), "n": (0, 2, 0), "out": (0, 0, 0)}, domain=SHAPE)
+    assert_array_equal(out, expected)

@@ -226,3 +226,62 @@ def test_each_column_has_its_own_interval(stencil):
         column[level:] = np.cumsum(column[level:][::-1])[::-1]
     split(a, cut)
     assert_array_equal(a, expected)
+
+
+def test_offsets_in_a_computed_interval_need_only_the_levels_that_they_reach(stencil):
+    @stencil
+    def running_sum(a: Floats, out: Floats, top: IntegerPlane, bottom: IntegerPlane):
+        with computation(FORWARD), interval(top, bottom):
+            out = out[0, 0, -1] + a[0, 0, 1]
+
+    a, out = noise(2)
+    top, bottom = integers(1, 2, SHAPE[:2]), integers(3, SHAPE[2] - 1, SHAPE[:2])
+    expected = out.copy()
+    for k in LEVELS[1:-1]:
+        expected[..., k] = np.where((top <= k) & (k < bottom), expected[..., k - 1] + a[..., k + 1], expected[..., k])
+    running_sum(a, out, top, bottom)
+    assert_array_equal(out, expected)
+
+    top[2, 1] = 0
+    with pytest.raises(ValueError, match="`out` is accessed at a level that it does not have"):
+        running_sum(a, out, top, bottom)
+    assert_array_equal(out, expected)
+
+
+def test_a_field_of_full_levels_serves_a_computed_interval_in_a_domain_of_half_levels(stencil):
+    @stencil
+    def cloud(full: Floats, half: Floats, bottom: IntegerPlane):
+        with computation(PARALLEL), interval(0, -1):
+            half = full
+        with computation(PARALLEL), interval(0, bottom):
+            half = -full
+
+    (full,), half = noise(1), np.zeros((*SHAPE[:2], SHAPE[2] + 1))
+    bottom = integers(0, SHAPE[2], SHAPE[:2])
+    cloud(full, half, bottom)
+    assert_array_equal(half[..., :-1], np.where(bottom[..., None] > LEVELS, -full, full))
+
+
+def test_a_recurrence_may_reach_far_back(stencil):
+    @stencil
+    def count(a: Floats):
+        with computation(FORWARD), interval(20, None):
+            a = a[0, 0, -20] + 1.0
+
+    a = np.zeros((3, 2, 50))
+    count(a)
+    assert_array_equal(a, np.broadcast_to(np.arange(50) // 20, a.shape))
+
+
+def test_a_frozen_call_assigns_no_level_beyond_an_array_that_it_also_writes_at_computed_levels(stencil):
+    @stencil
+    def mark(a: Floats, n: Integers):
+        with computation(FORWARD), interval(...):
+            a = 1.0
+        with computation(FORWARD), interval(0, 1):
+            a[0, 0, n] = 2.0
+
+    a, n = np.zeros((2, 2, 4)), np.zeros((2, 2, 5), np.int64)
+    with pytest.raises(ValueError, match="outside its range along @K|too small along K"):
+        mark.freeze(origin={"a": (0, 0, 0), "n": (0, 0, 0)}, domain=(2, 2, 5))(a=a, n=n)
+    assert not a.any()

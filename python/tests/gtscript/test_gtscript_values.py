@@ -222,3 +222,17 @@ def test_a_function_reads_its_argument_sideways(stencil):
     ratio(a, out)
     square = a * a
     assert_array_equal(out, (square[1:] - square[:-1]) / (square[1:] + square[:-1]))
+
+
+def test_a_whole_vector_of_many_components_is_assigned(stencil):
+    bins = Field[(np.float64, (150,))]
+
+    @stencil
+    def scale(a: bins, factor: Floats, out: bins):
+        with computation(PARALLEL), interval(...):
+            squared = factor * factor
+            out = a * squared
+
+    (a, out), (factor,) = noise(2, (3, 2, 2, 150)), noise(1, (3, 2, 2))
+    scale(a, factor, out)
+    assert_array_equal(out, a * (factor * factor)[..., None])

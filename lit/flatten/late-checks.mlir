@@ -1,0 +1,23 @@
+// A check of a reduction becomes a kernel that finds the first failed check, and a report ahead of the stores.
+// RUN: stencil-opt %s --stencil-flatten | stencil-opt | FileCheck %s
+// CHECK-NOT: stencil.check
+// CHECK: stencil.report {{.*}}"a value is negative"
+// CHECK-NOT: stencil.check
+// CHECK: stencil.store {{.*}} into %b
+
+// After a store, a failed check would leave the call half done.
+// RUN: sed 's|// STORE||' %s | not stencil-opt --stencil-flatten 2>&1 | FileCheck %s --check-prefix=LATE
+// LATE: error: {{.*}}check
+
+stencil.dim @Cell horizontal
+!field = !stencil.field<@Cell, f64>
+
+stencil.program @copy(%a: !field, %b: !field, %lo: index, %hi: index) {
+  %in = stencil.load %a : !field
+  %least = stencil.reduce min %in [@Cell = %lo to %hi] : <@Cell, f64> -> f64
+  %zero = arith.constant 0.0 : f64
+  %holds = arith.cmpf oge, %least, %zero : f64
+  // STORE stencil.store %in into %b [@Cell = %lo to %hi] : !field
+  stencil.check %holds, "a value is negative"
+  stencil.store %in into %b [@Cell = %lo to %hi] : !field
+}
