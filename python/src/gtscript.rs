@@ -18,7 +18,7 @@ use crate::field::Field;
 use crate::program::Program;
 use crate::source::Source;
 
-#[pyclass(frozen, module = "stencil_mlir._native")]
+#[pyclass(frozen, dict, module = "stencil_mlir._native")]
 pub struct Stencil {
     stencil: stencil_gtscript::Stencil,
     parameters: Vec<Parameter>,

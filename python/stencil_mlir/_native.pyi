@@ -66,6 +66,8 @@ type _Halo = list[list[int]]
 
 @final
 class Stencil:
+    #: The arguments that import the stencil again, which the package sets.
+    imported_from: tuple[Any, ...]
     def __init__(
         self,
         json: str,

@@ -266,9 +266,10 @@ impl<'a> Resolver<'a> {
         Ok(Access { variable, offset, level, data, position: self.position })
     }
 
-    /// Whether the current loop has a computed interval, from which an offset in K can lead beyond an argument's halo.
+    /// Whether the current loop has a computed interval, from which an offset in K can lead beyond a field's halo.
     fn may_leave_halo(&self, variable: VariableId, offset: i64) -> bool {
-        self.computed_levels.zip(self.vertical_halos.get(variable)).is_some_and(|(levels, &[low, high])| {
+        let [low, high] = self.vertical_halos.get(variable).copied().unwrap_or_default();
+        self.computed_levels.is_some_and(|levels| {
             let Span { start, stop } = levels.shifted(offset);
             matches!(start, Bound::Start(start) if -start > low) || matches!(stop, Bound::End(stop) if stop > high)
         })

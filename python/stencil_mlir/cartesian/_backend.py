@@ -1,6 +1,7 @@
 """The backend classes, which take a stencil from GT4Py's parser to a class that can be called."""
 
 import contextlib
+import copyreg
 import functools
 import inspect
 import os
@@ -84,6 +85,7 @@ def import_stencil(json: str, name: str, settings: Settings) -> _native.Stencil:
         return program
 
     stencil = _native.Stencil(json, make_program, _arguments.describe)
+    stencil.imported_from = json, name, settings
     program = stencil.general_program()
     # An error is kept with the program, and the first call raises it.
     prepare = functools.partial(program.prepare, program.in_cartesian_storage())
@@ -91,6 +93,10 @@ def import_stencil(json: str, name: str, settings: Settings) -> _native.Stencil:
     with contextlib.suppress(RuntimeError):
         _background.submit(prepare, len(os.sched_getaffinity(0)))
     return stencil
+
+
+# Dask and joblib send a stencil's class to their workers by value, with all its members.
+copyreg.pickle(_native.Stencil, lambda stencil: (import_stencil, stencil.imported_from))
 
 
 def register(name: str, target: Target = "cpu", **options: Any) -> str:

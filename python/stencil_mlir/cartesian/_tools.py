@@ -74,6 +74,8 @@ def to_mlir(stencil: Any, /, *, locations: bool = False) -> str:
             parsed again with no `externals` and no `dtypes`.
         locations: Whether to give each op its position in the Python source.
     """
+    if isinstance(stencil, FrozenStencil):
+        stencil = stencil.stencil_object
     if isinstance(stencil, LazyStencil):
         # Building it could start another backend's C++ compiler.
         _gtir.restore_externals(stencil.builder)

@@ -4,6 +4,8 @@
 # ruff: noqa: F841
 
 import enum
+import subprocess
+import sys
 import types
 
 import numpy as np
@@ -192,3 +194,16 @@ def test_the_backend_gpu_takes_only_device_arrays(backend, target, tmp_path):
     for call in built, frozen:
         with pytest.raises(ArgumentError, match="`a`"):
             call(**given)
+
+
+def test_a_stencil_runs_in_a_process_that_it_was_pickled_to(stencil):
+    cloudpickle = pytest.importorskip("cloudpickle")
+
+    @stencil
+    def double(a: Floats, out: Floats):
+        with computation(PARALLEL), interval(...):
+            out = a + a
+
+    worker = "import pickle, sys; run, a, out = pickle.load(sys.stdin.buffer); run(a, out); print((out == 2 * a).all())"
+    sent = cloudpickle.dumps((double, *noise(2)))
+    assert subprocess.check_output([sys.executable, "-Pc", worker], input=sent).strip() == b"True"

@@ -285,3 +285,18 @@ def test_a_frozen_call_assigns_no_level_beyond_an_array_that_it_also_writes_at_c
     with pytest.raises(ValueError, match="outside its range along @K|too small along K"):
         mark.freeze(origin={"a": (0, 0, 0), "n": (0, 0, 0)}, domain=(2, 2, 5))(a=a, n=n)
     assert not a.any()
+
+
+def test_a_computed_interval_cannot_read_beyond_a_temporary(stencil):
+    @stencil
+    def lift(a: Floats, out: Floats, bottom: int):
+        with computation(PARALLEL), interval(...):
+            t = a * 2.0
+        with computation(PARALLEL), interval(0, bottom):
+            out = t[0, 0, 1]
+
+    a, out = noise(2)
+    lift(a, out, SHAPE[2] - 1)
+    assert_array_equal(out[..., :-1], a[..., 1:] * 2.0)
+    with pytest.raises(ValueError, match="`t` is accessed at a level that it does not have"):
+        lift(a, out, SHAPE[2])
