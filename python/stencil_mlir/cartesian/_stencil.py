@@ -81,6 +81,10 @@ class Stencil(StencilObject):
         return _Frozen(self, origin, domain)
 
 
+# cloudpickle makes a class before it sets the members, so the class would stay abstract in another process.
+Stencil.__abstractmethods__ = frozenset()
+
+
 @dataclasses.dataclass(frozen=True)
 class _Frozen(FrozenStencil):
     """A stencil with a fixed domain and origins, which passes its arguments on without sorting them first."""
