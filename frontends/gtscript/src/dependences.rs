@@ -231,11 +231,21 @@ impl<'a> Importer<'a> {
 
     /// Puts all users of an array into one recurrence, and likewise all writers of a field with data dimensions.
     fn tie_shared_storage(&self, sweep: &mut Sweep) {
+        let targets = sweep.steps.iter().flat_map(|step| step.statement.writes());
+        let elsewhere = targets.filter(|target| target.fixed_offset() != Some(0));
+        let scattered = Vec::from_iter(elsewhere.map(|target| self.storage[target.variable]));
         for number in 0..sweep.steps.len() {
             let step = &sweep.steps[number];
             let has_data = |variable: &&VariableId| !self.stencil.variables[**variable].data.is_empty();
             let written = step.writes.iter().filter(has_data).filter(|variable| sweep.last_writer[variable] != number);
-            let used = step.edges.iter().map(|edge| &edge.variable).chain(&step.writes);
+            // A level that nothing changes any more can as well be read from the finished array.
+            let is_final = |Edge { variable, read, .. }: &Edge| {
+                read.as_ref().is_some_and(|(read, _)| read.fixed_offset() == Some(0))
+                    && sweep.last_writer[variable] < number
+                    && self.stencil.variables[*variable].has_levels()
+                    && !scattered.contains(variable)
+            };
+            let used = step.edges.iter().filter(|edge| !is_final(edge)).map(|edge| &edge.variable).chain(&step.writes);
             let shared = used.filter(|variable| sweep.arrays.contains(variable)).chain(written);
             for last in Vec::from_iter(shared.map(|variable| sweep.last_writer[variable])) {
                 sweep.steps[number].ties.push(last);

@@ -300,3 +300,19 @@ def test_a_computed_interval_cannot_read_beyond_a_temporary(stencil):
     assert_array_equal(out[..., :-1], a[..., 1:] * 2.0)
     with pytest.raises(ValueError, match="`t` is accessed at a level that it does not have"):
         lift(a, out, SHAPE[2])
+
+
+def test_what_a_loop_derives_from_its_array_may_be_read_in_another_column(stencil):
+    @stencil
+    def chase(a: Floats, n: Integers, out: Floats):
+        with computation(PARALLEL), interval(...):
+            t = a
+        with computation(FORWARD), interval(...):
+            t += t[0, 0, n]
+            doubled = t * 2.0
+            out = doubled[1, 0, 0] - t
+
+    a, out = noise(2)
+    t = a + np.where(LEVELS == 0, a, 2.0 * a[..., :1])
+    chase(a, np.broadcast_to(-LEVELS, SHAPE), out, domain=(SHAPE[0] - 1, *SHAPE[1:]))
+    assert_array_equal(out[:-1], 2.0 * t[1:] - t[:-1])
