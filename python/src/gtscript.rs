@@ -18,12 +18,15 @@ use crate::field::Field;
 use crate::program::Program;
 use crate::source::Source;
 
+/// A program, and the least size along I, J and K of the domains that it serves.
+type Imported = (Py<Program>, [i64; 3]);
+
 #[pyclass(frozen, dict, module = "stencil_mlir._native")]
 pub struct Stencil {
     stencil: stencil_gtscript::Stencil,
     parameters: Vec<Parameter>,
-    /// The program of each form so far, and the least size along each axis that it accepts.
-    programs: Mutex<HashMap<Form, (Py<Program>, [i64; 3])>>,
+    /// The program of each form so far.
+    programs: Mutex<HashMap<Form, Imported>>,
     /// A Python function that makes a `Program` of a `Source`.
     make_program: Py<PyAny>,
     /// A Python function that describes any array but a plain one of NumPy's, given its dimensions, origin and stream.
