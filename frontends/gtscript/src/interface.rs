@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use stencil_frontend::{Element, ImportError};
 
 use crate::space::{Area, Bound, Span, axis_name};
-use crate::tree::{Access, Loop, Statement, Stencil, Touch};
+use crate::tree::{Access, Loop, Statement, StatementKind, Stencil, Touch};
 
 pub struct Interface {
     pub arguments: Vec<Argument>,
@@ -53,9 +53,7 @@ const FAR: i64 = 10_000;
 impl Interface {
     pub(crate) fn of(stencil: &Stencil) -> Result<Self, ImportError> {
         let statements = Vec::from_iter(stencil.loops.iter().flat_map(|each| &each.body));
-        let mut extents = vec![None; stencil.variables.len()];
-        let mut blocks = Vec::from_iter(statements.iter().rev().map(|statement| extend(statement, &mut extents)));
-        blocks.reverse();
+        let (blocks, extents) = extents_of(stencil);
 
         let mut uses = vec![Use::None; stencil.variables.len()];
         for (statement, &block) in statements.iter().zip(&blocks) {
@@ -91,6 +89,34 @@ impl Interface {
             least_levels: least_levels(stencil),
         })
     }
+}
+
+/// Removes the regions that lie outside the extent on which their statement runs.
+///
+/// The interface counts an argument that only such regions touch as unused, so a call does not look for its aliases, and
+/// may leave it out. The program must not touch it either, even to store the values that it has.
+pub(crate) fn remove_unreached_regions(stencil: &mut Stencil) {
+    fn remove_from(statement: &mut Statement, block: Extent) {
+        let mut descend = |body: &mut Vec<Statement>| body.iter_mut().for_each(|inner| remove_from(inner, block));
+        match &mut statement.kind {
+            StatementKind::Region(area, body) if part_in(area, block).is_none() => body.clear(),
+            StatementKind::Region(_, body) | StatementKind::While(_, body) => descend(body),
+            StatementKind::If(_, then, otherwise) => [then, otherwise].into_iter().for_each(&mut descend),
+            StatementKind::Assign(..) | StatementKind::Require(..) => {}
+        }
+    }
+    let (blocks, _) = extents_of(stencil);
+    let statements = stencil.loops.iter_mut().flat_map(|each| &mut each.body);
+    statements.zip(blocks).for_each(|(statement, block)| remove_from(statement, block));
+}
+
+/// Returns the extent on which each statement at the top of a loop runs, and the extent of each variable.
+fn extents_of(stencil: &Stencil) -> (Vec<Extent>, Vec<Option<Extent>>) {
+    let (statements, mut extents) =
+        (stencil.loops.iter().flat_map(|each| &each.body), vec![None; stencil.variables.len()]);
+    let mut blocks = Vec::from_iter(statements.rev().map(|statement| extend(statement, &mut extents)));
+    blocks.reverse();
+    (blocks, extents)
 }
 
 fn record(touch: Touch, uses: &mut [Use]) {

@@ -68,8 +68,10 @@ impl Stencil {
         on_large_stack(|| {
             let source =
                 serde_json::from_str(json).map_err(|reason| ImportError(format!("malformed GTIR: {reason}")))?;
-            let tree = typing::resolve(source)?;
-            Ok(Self { interface: Interface::of(&tree)?, tree })
+            let mut tree = typing::resolve(source)?;
+            let interface = Interface::of(&tree)?;
+            interface::remove_unreached_regions(&mut tree);
+            Ok(Self { interface, tree })
         })
     }
 

@@ -143,3 +143,18 @@ def test_an_index_that_is_read_in_a_region_needs_no_halo_on_the_other_side(stenc
     levels = np.broadcast_to(-np.arange(SHAPE[2]), SHAPE)
     pick(a, levels, out, origin={"a": (0, 0, 0), "n": (0, 2, 0), "out": (0, 0, 0)}, domain=SHAPE)
     assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("is_passed", [True, False])
+def test_an_argument_that_only_a_region_outside_the_domain_writes_is_left_alone(stencil, is_passed):
+    @stencil
+    def fill(a: Floats, out: Floats, unreached: Floats):
+        with computation(PARALLEL), interval(...):
+            out = a
+            if a > 0.0:
+                with horizontal(region[:, : J[0]]):
+                    unreached = 1.0
+
+    a, out = noise(2)
+    fill(a, out, out if is_passed else None)
+    assert_array_equal(out, a)
