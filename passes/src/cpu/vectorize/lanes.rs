@@ -42,6 +42,8 @@ pub struct Lanes {
     pub(super) likely_consecutive: FxHashSet<Value>,
     /// The extreme lanes of each vector of indices that loads choose their rows by.
     pub(super) extremes: FxHashMap<Value, Extremes>,
+    /// The branches that choose between two rows and a gather. With no active lane, they cost less than a jump over them.
+    pub(super) row_choices: FxHashSet<Op>,
     /// Whether the copy runs only at the ends of the loop, so that its size matters more than its speed.
     pub(super) is_rare: bool,
     /// The number of loops, scalar reads and scalar divisions emitted. No mask guards these, so they are safe only if
@@ -77,6 +79,7 @@ impl Lanes {
             scalar_lanes: FxHashMap::default(),
             likely_consecutive: FxHashSet::default(),
             extremes: FxHashMap::default(),
+            row_choices: FxHashSet::default(),
             is_rare,
             unmasked_ops: 0,
             delayed,
@@ -303,7 +306,8 @@ impl Lanes {
             let before = self.delayed.state.clone();
             self.block(inner, side, Some(mask));
             let values = self.vectors(inner, &side.yielded());
-            let cost: f64 = inner.block().descendants().into_iter().map(prices::of_op).sum();
+            let priced = inner.block().ops().into_iter().filter(|op| !self.row_choices.contains(op));
+            let cost: f64 = priced.flat_map(|op| op.descendants().into_iter().chain([op])).map(prices::of_op).sum();
             let must_jump = std::mem::replace(&mut self.unmasked_ops, outer_unmasked) > outer_unmasked;
             if must_jump || cost > prices::WORTH_A_JUMP {
                 let (after, end) = (self.delayed.state.clone(), builder.new_block(&[]));

@@ -89,8 +89,8 @@ impl Lanes {
     ) -> Value {
         let Extremes { rows, others } = self.extremes(address.index);
         let active = |builder: Builder, lanes| mask.map_or(lanes, |mask| builder.andi(mask, lanes));
-        let load = |side: Builder, is_scattered| {
-            if is_scattered {
+        let load = |side: Builder, rows_suffice: bool| {
+            if !rows_suffice {
                 return vec![gather(self, side)];
             }
             let [least, greatest] = rows.map(|(index, lanes)| {
@@ -99,7 +99,10 @@ impl Lanes {
             });
             vec![side.select(rows[0].1, least, greatest)]
         };
-        builder.if_else(builder.any_lane(active(builder, others)), load)[0]
+        let rows_suffice = builder.likely(builder.not(builder.any_lane(active(builder, others))));
+        let loaded = builder.if_else(rows_suffice, load)[0];
+        self.row_choices.extend(loaded.def());
+        loaded
     }
 
     /// Compares the lanes of a vector of indices, directly after its definition, so that all its uses can share that.
