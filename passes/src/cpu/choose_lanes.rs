@@ -83,10 +83,11 @@ impl Body {
         let is_crowded = self.is_across_columns && ops::Read::among(self.ops.iter().copied()).count() > CACHE_WAYS;
         let has_loops = self.ops.iter().any(|op| op.is_loop());
         match vector_bits {
-            // A whole physics scheme has parallel work enough, and wider values would spill beyond the level 1 cache.
-            512.. if self.most_live_values() > vectors::MOST_LIVE_WIDE_VALUES => 1,
-            // A maths function is a long chain of dependent ops. AVX-512 has the registers for four such chains.
-            512.. if has_maths && self.is_across_columns && self.is_structured => vectors::MOST_REGISTERS,
+            // A maths function is a long chain of dependent ops. AVX-512 has the registers for four such chains. A whole
+            // physics scheme has parallel work enough, and wider values would spill beyond the level 1 cache.
+            512.. if has_maths && self.is_across_columns && self.is_structured => {
+                if self.most_live_values() > vectors::MOST_LIVE_WIDE_VALUES { 1 } else { vectors::MOST_REGISTERS }
+            }
             ..512 if has_maths || is_crowded => 2,
             // Each iteration of an inner loop waits for the one before, so even wide registers have time for a second.
             _ if has_loops && per_register <= 8 && length.is_none_or(|length| length >= two) => 2,
