@@ -1,5 +1,5 @@
-//! A stencil of `gt4py.cartesian`. Each call checks its arguments here, and finds the program for its aliases and for the
-//! size of its domain.
+//! A stencil of `gt4py.cartesian`. Each call checks its arguments here, and finds the program for its aliases and for
+//! the size of its domain.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};

@@ -1,7 +1,7 @@
 //! Checks the indices that a stencil computes, so that a bad one ends the call before anything is stored.
 //!
-//! The checks are numbered in the order of the text. A body keeps the least number of a failed one beside its values, and a reduction finds
-//! whether any point has one.
+//! The checks are numbered in the order of the text. A body keeps the least number of a failed one beside its values,
+//! and a reduction finds whether any point has one.
 
 use stencil_dialects::ops::Reducer;
 use stencil_dialects::prelude::*;

@@ -93,8 +93,8 @@ impl Interface {
 
 /// Removes the regions that lie outside the extent on which their statement runs.
 ///
-/// The interface counts an argument that only such regions touch as unused, so a call does not look for its aliases, and
-/// may leave it out. The program must not touch it either, even to store the values that it has.
+/// The interface counts an argument that only such regions touch as unused, so a call does not look for its aliases,
+/// and may leave it out. The program must not touch it either, even to store the values that it has.
 pub(crate) fn remove_unreached_regions(stencil: &mut Stencil) {
     fn remove_from(statement: &mut Statement, block: Extent) {
         let mut descend = |body: &mut Vec<Statement>| body.iter_mut().for_each(|inner| remove_from(inner, block));

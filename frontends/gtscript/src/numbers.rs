@@ -125,8 +125,8 @@ impl Function {
     }
 }
 
-/// Emits NumPy's `minimum` or `maximum`, which passes on a NaN. Unlike `arith.minimumf` it does not order the two zeros,
-/// and so takes one instruction if an operand is a constant.
+/// Emits NumPy's `minimum` or `maximum`, which passes on a NaN. Unlike `arith.minimumf` it does not order the two
+/// zeros, and so takes one instruction if an operand is a constant.
 fn float_extreme(out: &mut Emitter, extreme: Binary, a: Value, b: Value) -> Value {
     let is_number = |value| constant_float(value).is_some_and(|number| !number.is_nan());
     let [a, b] = if is_number(b) { [b, a] } else { [a, b] };

@@ -83,8 +83,8 @@ impl Body {
         let is_crowded = self.is_across_columns && ops::Read::among(self.ops.iter().copied()).count() > CACHE_WAYS;
         let has_loops = self.ops.iter().any(|op| op.is_loop());
         match vector_bits {
-            // A maths function is a long chain of dependent ops. AVX-512 has the registers for four such chains. A whole
-            // physics scheme has parallel work enough, and wider values would spill beyond the level 1 cache.
+            // A maths function is a long chain of dependent ops. AVX-512 has the registers for four such chains. A
+            // whole physics scheme has parallel work enough, and wider values would spill beyond the level 1 cache.
             512.. if has_maths && self.is_across_columns && self.is_structured => {
                 if self.most_live_values() > vectors::MOST_LIVE_WIDE_VALUES { 1 } else { vectors::MOST_REGISTERS }
             }

@@ -80,8 +80,8 @@ pub mod prefetch {
     pub const THIN_COLUMNS_AHEAD: i64 = 8;
     /// The prefetch distance across columns, in cache lines, of a loop over levels in a column's body. Estimate.
     pub const LINES_AHEAD: i64 = 4;
-    /// The prefetch distance, in levels, of a read at a level that comes from data. Such loops often read the next level
-    /// too. Estimate.
+    /// The prefetch distance, in levels, of a read at a level that comes from data. Such loops often read the next
+    /// level too. Estimate.
     pub const COMPUTED_LEVELS_AHEAD: i64 = 2;
     /// The prefetch distance, in tiles, of a loop over levels that works on transposed copies. Estimate.
     pub const TILES_AHEAD: i64 = 2;

@@ -42,7 +42,8 @@ pub struct Lanes {
     pub(super) likely_consecutive: FxHashSet<Value>,
     /// The extreme lanes of each vector of indices that loads choose their rows by.
     pub(super) extremes: FxHashMap<Value, Extremes>,
-    /// The branches that choose between two rows and a gather. With no active lane, they cost less than a jump over them.
+    /// The branches that choose between two rows and a gather. With no active lane, they cost less than a jump over
+    /// them.
     pub(super) row_choices: FxHashSet<Op>,
     /// Whether the copy runs only at the ends of the loop, so that its size matters more than its speed.
     pub(super) is_rare: bool,

@@ -77,8 +77,8 @@ impl Host<'_> {
         }
     }
 
-    /// Lowers a `stencil.report` to calls that tell the runtime what the kernels have found wrong, if anything. No branch
-    /// is needed around later kernels, since the runtime runs none once it has an error.
+    /// Lowers a `stencil.report` to calls that tell the runtime what the kernels have found wrong, if anything. No
+    /// branch is needed around later kernels, since the runtime runs none once it has an error.
     fn report(&mut self, report: ops::Report) {
         let (b, module, launch) = (Builder::before(*report), self.module, self.launch);
         let [site, position] = [report.site(), report.position()].map(|field| self.storages[&field].origin);
