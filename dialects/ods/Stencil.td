@@ -97,6 +97,12 @@ def Stencil_ProgramOp : Stencil_Op<"program", [
   let hasCustomAssemblyFormat = 1;
 }
 
+def Stencil_CallOp : Stencil_Op<"call"> {
+  let summary = "Runs another program of the module on fields, tables and uniform scalars";
+  let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<AnyType>:$arguments);
+  let assemblyFormat = "$callee `(` $arguments `)` attr-dict `:` `(` type($arguments) `)`";
+}
+
 def Stencil_BoundsOp : Stencil_Op<"bounds", [Pure]> {
   let summary = "The half-open range of positions that a field or table has along a dimension";
   let arguments = (ins Memory:$memory, FlatSymbolRefAttr:$dim);
