@@ -1,4 +1,5 @@
-//! ICON grid files, and fields in `.npz`, `.npy`, NetCDF and Serialbox files. NetCDF needs the cargo feature `netcdf`.
+//! Meshes of ICON, MPAS and UGRID, and fields in `.npz`, `.npy`, NetCDF and Serialbox files.
+//! NetCDF needs the cargo feature `netcdf`.
 
 #[doc(inline)]
 pub use stencil_driver::files::{

@@ -11,6 +11,9 @@ mod field;
 mod gt4py;
 mod gtscript;
 mod memory;
+mod mesh;
+mod netcdf;
+mod profile;
 mod program;
 mod ranks;
 mod schedules;
@@ -31,6 +34,9 @@ mod _native {
         field::Field,
         gtscript::Stencil,
         memory::HostMemory,
+        mesh::Mesh,
+        netcdf::direction_by_name,
+        profile::{observe_calls, write_text},
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},

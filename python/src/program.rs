@@ -1,11 +1,13 @@
 //! A program from any source language, and the ways to call, explain, tune and profile it.
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use stencil_driver::internal::render_explanation;
 use stencil_frontend::Input;
 use stencil_mlir::runtime::{self, Arg, Device, ParamKind, RunOptions, Stream};
 use stencil_mlir::{Compiled, DimKind, Target};
@@ -13,6 +15,7 @@ use stencil_runtime::Variant;
 
 use crate::arguments::{self, Held, blame};
 use crate::error::{Raised, raise};
+use crate::profile::Observer;
 use crate::ranks::Decomposition;
 use crate::settings::{Mode, Settings};
 use crate::source::Source;
@@ -54,10 +57,6 @@ type KernelProfile = (String, Option<f64>);
 /// The best schedule, its speedup, and each schedule that was tried with its relative speed.
 type Tuning = (String, f64, Vec<(String, f64)>);
 
-fn lines(remarks: &[impl ToString]) -> String {
-    Vec::from_iter(remarks.iter().map(ToString::to_string)).join("\n")
-}
-
 #[pymethods]
 impl Program {
     #[new]
@@ -73,6 +72,17 @@ impl Program {
     fn signature(&self, py: Python) -> PyResult<(String, Vec<signature::Parameter>)> {
         let program = self.compiled.program();
         Ok((program.signature().name.clone(), signature::parameters(py, program)?))
+    }
+
+    /// Returns the element type of each field, by name, and the names of the vertical dimensions.
+    fn field_types(&self) -> (HashMap<String, String>, Vec<String>) {
+        let program = self.compiled.program();
+        let types = self.inputs.iter().zip(&program.signature().params).filter_map(|(input, param)| match input {
+            Input::Field { element, .. } => Some((param.name.clone(), element.to_string())),
+            _ => None,
+        });
+        let vertical = program.dims().iter().filter(|(_, kind)| **kind == DimKind::Vertical);
+        (types.collect(), vertical.map(|(dim, _)| dim.clone()).collect())
     }
 
     fn mlir(&self, locations: bool) -> PyResult<String> {
@@ -121,7 +131,10 @@ impl Program {
     /// Calls the program, and returns the seconds that its code took. If `timed`, the call waits for the GPU before and
     /// after.
     pub fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
-        self.with_arguments(args, tables, stream, |args, options| self.execute(args, &options, timed))
+        if let Some(observer) = Observer::current() {
+            return self.run_observed(&observer, args, tables, stream);
+        }
+        self.with_arguments(args, tables, stream, |args, options| Ok(self.execute(args, &options, timed)?.0))
     }
 
     /// Calls the program on all ranks together. If this rank's arguments are refused, the other ranks are told.
@@ -145,7 +158,9 @@ impl Program {
 
     /// Explains the program as `explain` does, for a call on all ranks together.
     fn explain_on(&self, ranks: &Decomposition, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<String> {
-        self.with_arguments(args, tables, 0, |args, _| Ok(lines(&self.compiled.explain_on(&ranks.get(), args)?)))
+        self.with_arguments(args, tables, 0, |args, _| {
+            Ok(render_explanation(self.compiled.program(), &self.compiled.explain_on(&ranks.get(), args)?))
+        })
     }
 
     /// Checks the arguments of a call, and generates the code for them.
@@ -163,7 +178,9 @@ impl Program {
 
     /// Returns the text that explains the compiler's choices for these arguments.
     fn explain(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<String> {
-        self.with_arguments(args, tables, 0, |args, _| Ok(lines(&self.compiled.explain(args)?)))
+        self.with_arguments(args, tables, 0, |args, _| {
+            Ok(render_explanation(self.compiled.program(), &self.compiled.explain(args)?))
+        })
     }
 
     /// Returns the path of each field that the program writes: its argument's number, then its index in each level of
@@ -273,7 +290,25 @@ impl Program {
         Ok(converted)
     }
 
-    fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
+    /// Calls the program, and reports its times to a profile.
+    fn run_observed(
+        &self,
+        observer: &Observer,
+        args: &Bound<PyTuple>,
+        tables: &Bound<PyAny>,
+        stream: usize,
+    ) -> PyResult<f64> {
+        let measurement = self.with_arguments(args, tables, stream, |args, mut options| {
+            options.time_kernels = true;
+            observer
+                .measure(&self.compiled, (self.mode.name(), self.threads), args, || self.execute(args, &options, true))
+        })?;
+        let seconds = measurement.running;
+        observer.report(args.py(), measurement).map(|()| seconds)
+    }
+
+    /// Runs the program, and returns its seconds, and those of its kernels if `options` ask for them.
+    fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<(f64, Vec<f64>)> {
         if timed && self.mode != Mode::Interpreter {
             self.compiled.prepare(args)?;
         }
@@ -282,12 +317,12 @@ impl Program {
             || if timed && self.mode == Mode::Compiled(Target::Gpu) { device()?.synchronize() } else { Ok(()) };
         synchronize()?;
         let start = Instant::now();
-        match self.mode {
-            Mode::Interpreter => self.compiled.program().interpret(args)?,
-            _ => drop(self.compiled.call(args, options)?),
-        }
+        let kernel_seconds = match self.mode {
+            Mode::Interpreter => self.compiled.program().interpret(args).map(|()| Vec::new())?,
+            _ => self.compiled.call(args, options)?.kernel_seconds,
+        };
         synchronize()?;
-        Ok(start.elapsed().as_secs_f64())
+        Ok((start.elapsed().as_secs_f64(), kernel_seconds))
     }
 
     /// Returns the axis of a parameter that the package's allocators make contiguous: for a field on a GPU the first

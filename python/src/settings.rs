@@ -30,6 +30,15 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// Returns the name that the user gives as the `target`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compiled(target) => target.keyword(),
+            Self::GpuStaged => "gpu_staged",
+            Self::Interpreter => "interpreter",
+        }
+    }
+
     pub fn target(self) -> Target {
         match self {
             Self::Compiled(target) => target,

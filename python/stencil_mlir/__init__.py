@@ -6,7 +6,9 @@ those for `gt4py.cartesian`.
 
 from ._compile import Compiled, Table, compile, starting_at
 from ._errors import ArgumentError, CompileError, FaultError
+from ._mesh import Mesh, open_mesh
 from ._native import VERSION
+from ._profile import Profile, profile
 from ._ranks import Decomposition
 
 __all__ = [
@@ -15,8 +17,12 @@ __all__ = [
     "Compiled",
     "Decomposition",
     "FaultError",
+    "Mesh",
+    "Profile",
     "Table",
     "compile",
+    "open_mesh",
+    "profile",
     "starting_at",
 ]
 __version__ = VERSION

@@ -14,7 +14,7 @@ import numpy as np
 # import for ever.
 from numpy import ma
 
-from . import _arrays, _native, _options
+from . import _arrays, _native, _options, _profile, _xarray
 from ._errors import ArgumentError
 from ._program import Program
 from ._ranks import Decomposition
@@ -56,19 +56,22 @@ class Compiled:
         self._program, self._ranks = program, ranks
         self.__name__, self._params = program.signature()
         self._names = [name for name, *_ in self._params]
+        self._dtypes, self._vertical = program.field_types()
 
     def __repr__(self) -> str:
         return f"<stencil_mlir.Compiled {self.__name__}({', '.join(self._names)})>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        if self._ranks is None:
-            stream = self._program.stream()
-            self._program.run(*self._describe(args, kwargs, stream), stream, False)
-            return
-        with self._ranks._together():
-            stream = self._program.stream()
-            described = self._describe(args, kwargs, stream)
-        self._program.run_on(self._ranks._native, *described, stream)
+        with _profile.calling(self.__name__), _xarray.Conversion() as conversion:
+            if self._ranks is None:
+                stream = self._program.stream()
+                self._program.run(*self._describe(args, kwargs, stream, conversion), stream, False)
+                return
+            with self._ranks._together():
+                stream = self._program.stream()
+                described = self._describe(args, kwargs, stream, conversion)
+            with _profile.running(self.__name__):
+                self._program.run_on(self._ranks._native, *described, stream)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """Returns the choices that the compiler makes for such arguments, with their reasons. Nothing runs."""
@@ -77,7 +80,11 @@ class Compiled:
         return self._program.explain(*self._describe(args, kwargs))
 
     def _describe(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], stream: int = 0
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        stream: int = 0,
+        conversion: _xarray.Conversion | None = None,
     ) -> tuple[tuple[object, ...], dict[str, object]]:
         """Returns a call's arguments in the order of the parameters, and its tables by name."""
         if len(args) > len(self._names):
@@ -93,6 +100,11 @@ class Compiled:
             value = given.get(name, default)
             if value is None:
                 raise ArgumentError(f"argument `{name}` is missing")
+            if kind == "field" and _xarray.is_data_array(array := value.array if isinstance(value, _Placed) else value):
+                array = (conversion or _xarray.Conversion()).array(
+                    name, array, dims, self._vertical, self._dtypes[name]
+                )
+                value = _Placed(array, value.start if isinstance(value, _Placed) else None)
             # GT4Py's fields and connectivities, which have a `domain`, are described by the native code.
             if kind != "scalar" and not hasattr(value, "domain"):
                 with _blaming(name):

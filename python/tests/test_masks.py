@@ -5,7 +5,6 @@ import types
 import gt4py.next as gtx
 import numpy as np
 import pytest
-import xarray
 
 import stencil_mlir
 from mesh import I, IField, unset
@@ -31,7 +30,6 @@ def with_mask(array, mask):
         (MASKED, r"has masked elements, the first at index \(1, 0\)"),
         (with_mask(OnlyDlpack(Q), MASKED.mask), "has masked elements"),
         (types.SimpleNamespace(__cuda_array_interface__=Q.__array_interface__ | dict(mask=Q)), "has a mask"),
-        (xarray.DataArray(Q, attrs=dict(_FillValue=10.0)), "must be an array, not a DataArray"),
     ],
 )
 def test_a_masked_input_is_refused(q, message):

@@ -118,7 +118,7 @@ fn fields_that_are_too_small_or_of_the_wrong_type() {
         };
         refused("Cell K", zeros(DType::F64, 19, 7), ": in FILE, it is too small along Cell");
         refused("Cell K", zeros(DType::F64, 20, 6), " is too small along K: the program needs 0..7, but it has 0..6");
-        refused("Cell K", zeros(DType::F32, 20, 7), ": in FILE, it has type f32, but the program needs f64");
+        refused("Cell K", zeros(DType::I32, 20, 7), ": in FILE, it has type i32, but the program needs f64");
         let cube = Field::zeros(DType::F64, &[0..2, 0..20, 0..7], &[0, 1, 2]).unwrap();
         refused("time Cell K", cube, ": in FILE, it has the shape [2, 20, 7], but its dimensions are (Cell, K)");
     }
@@ -174,9 +174,9 @@ fn a_grid_that_is_cut_short_or_is_no_grid() {
     }
     folder.write("empty.nc", "");
     assert_refused(&folder, "w.mlir --grid empty.nc", "empty.nc: the file is empty");
-    assert_refused(&folder, "w.mlir --grid vn.mlir", "vn.mlir: not an ICON grid: it is not a NetCDF file");
+    assert_refused(&folder, "w.mlir --grid vn.mlir", "vn.mlir: not a mesh: it is not a NetCDF file");
     folder.write_fields("data.nc", &[("t", "lat lon", &zeros(DType::F64, 2, 3))]);
-    assert_refused(&folder, "w.mlir --grid data.nc", "data.nc: not an ICON grid: it has no dimension `cell`");
+    assert_refused(&folder, "w.mlir --grid data.nc", "data.nc: not a mesh: it has neither ICON's");
     folder.write_fields("data.nc", &[("t", "cell edge", &zeros(DType::F64, 2, 3))]);
     assert_refused(&folder, "w.mlir --grid data.nc", "data.nc: not an ICON grid: it has no variable `edge_of_cell`");
 }

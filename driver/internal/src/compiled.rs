@@ -53,6 +53,10 @@ impl Compiled {
         &self.program
     }
 
+    pub(crate) fn is_checked(&self) -> bool {
+        self.checker.is_some()
+    }
+
     /// Runs the program. If an argument is refused, nothing is written.
     pub fn call(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
         let source = || self.program.to_mlir(true).map_err(|error| error.to_string());

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use stencil_runtime::{Arg, Executable, Variant};
 
 pub use crate::compiled::TableUses;
-use crate::harness::Arguments;
+pub use crate::diagnosis::{Diagnosis, Obstacle, diagnose};
+pub use crate::explanation::render as render_explanation;
+use crate::files::Direction;
+pub use crate::files::netcdf::library as netcdf;
+use crate::harness::{self, Arguments};
 pub use crate::traffic::compulsory_traffic;
 use crate::{Compiled, Program, Result};
 
@@ -17,6 +21,17 @@ pub fn prepare_unguarded(compiled: &Compiled, args: &[Arg]) -> Result<Arc<Execut
 /// Returns the code for `variant`, so that a program can be compiled before its arguments exist.
 pub fn prepare_variant(compiled: &Compiled, variant: &Variant) -> Result<Arc<Executable>> {
     compiled.prepare_variant(variant)
+}
+
+/// Returns what a dimension runs along, if models commonly use its name: `x`, `y`, `z`, `time` or `mesh`.
+pub fn direction_by_name(dim: &str) -> Option<&'static str> {
+    harness::direction_by_name(dim).map(|direction| match direction {
+        Direction::X => "x",
+        Direction::Y => "y",
+        Direction::Z => "z",
+        Direction::Time => "time",
+        Direction::Mesh => "mesh",
+    })
 }
 
 /// Returns how the program uses the table that is its parameter `number`.

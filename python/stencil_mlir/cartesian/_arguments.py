@@ -1,13 +1,13 @@
 """Describes the fields of a call that are not plain NumPy arrays of the right type. The native code reads those itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from gt4py.cartesian.definitions import AccessKind, FieldInfo
 from gt4py.storage.cartesian import utils
 
-from .. import _arrays, _native
+from .. import _arrays, _native, _xarray
 from .._errors import ArgumentError
 
 
@@ -21,6 +21,21 @@ def array_of(field: Any, may_copy: bool = False) -> Any:
         return array
     order = sorted(range(len(names)), key=lambda axis: (names[axis].isdigit(), names[axis].zfill(2)))
     return array if order == sorted(order) else utils.asarray(array).transpose(order)
+
+
+def without_data_arrays(
+    arguments: dict[str, Any], fields: Mapping[str, FieldInfo], conversion: _xarray.Conversion
+) -> dict[str, Any]:
+    """Returns a call's arguments, with each `DataArray` that lacks GT4Py's own attributes as a plain array."""
+    arrays = {}
+    for name, info in fields.items():
+        value = arguments.get(name)
+        is_used = info is not None and info.access != AccessKind.NONE
+        if is_used and _xarray.is_data_array(value) and utils.get_dims(value) is utils.get_origin(value) is None:
+            # GTScript's data dimensions have no names, so they are the array's last.
+            data = [str(dim) for dim in value.dims[value.ndim - len(info.data_dims) :]]
+            arrays[name] = conversion.array(name, value, [*info.axes, *data], ["K"], info.dtype)
+    return arguments | arrays
 
 
 def _host_array(source: Any, may_copy: bool) -> np.ndarray:

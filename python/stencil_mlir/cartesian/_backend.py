@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from gt4py.cartesian import backend
 from gt4py.storage.cartesian import layout
 
-from .. import _background, _native
+from .. import _background, _native, _profile
 from .._backend_options import BackendOptions
 from .._options import Settings, Target
 from .._program import Program
@@ -49,9 +49,10 @@ class _Backend(backend.Backend):
     def generate(self) -> type[_stencil.Stencil]:
         # The entry's key is taken first, because GT4Py's parser changes some of what it hashes.
         options, store = self._prepare()
-        parsed = _gtir.parse(self.builder)
-        started = time.perf_counter()
-        stencil = self._make_class(parsed, options)
+        with _profile.compiling(self.builder.options.name):
+            parsed = _gtir.parse(self.builder)
+            started = time.perf_counter()
+            stencil = self._make_class(parsed, options)
         store.save(parsed)
         self._note_time("module_time", started)
         return stencil

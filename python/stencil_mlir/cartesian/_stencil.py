@@ -11,7 +11,7 @@ from gt4py.cartesian.definitions import AccessKind, Boundary, DomainInfo, FieldI
 from gt4py.cartesian.stencil_object import FrozenStencil, StencilObject
 from gt4py.storage.cartesian import utils
 
-from .. import _native, _options
+from .. import _native, _options, _profile, _xarray
 from .._backend_options import BackendOptions
 from .._errors import CompileError
 from . import _arguments
@@ -37,7 +37,15 @@ class Stencil(StencilObject):
     _waits: ClassVar[bool]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
-        given = self._bind(args, kwargs)
+        with _profile.calling(self.options["name"]):
+            given = self._bind(args, kwargs)
+            if _xarray.has_data_array(given.values()):
+                with _xarray.Conversion() as conversion:
+                    self._call(_arguments.without_data_arrays(given, self.field_info, conversion))
+            else:
+                self._call(given)
+
+    def _call(self, given: dict[str, Any]) -> None:
         if (exec_info := given["exec_info"]) is not None:
             exec_info["call_start_time"] = time.perf_counter()
         on_gpu = self._options.target == "gpu"
@@ -73,7 +81,13 @@ class Stencil(StencilObject):
         stream = _options.current_stream(self._options.device) if self._runs_on_gpu else 0
         if exec_info is not None:
             exec_info.update(domain=_domain_, origin=_origin_, run_start_time=time.perf_counter())
-        self._native.run(_domain_, _origin_, arguments, stream, self._waits)
+        with _profile.calling(self.options["name"]):
+            if _xarray.has_data_array(arguments.values()):
+                with _xarray.Conversion() as conversion:
+                    arrays = _arguments.without_data_arrays(arguments, self.field_info, conversion)
+                    self._native.run(_domain_, _origin_, arrays, stream, self._waits)
+            else:
+                self._native.run(_domain_, _origin_, arguments, stream, self._waits)
         if exec_info is not None:
             exec_info["run_end_time"] = time.perf_counter()
 

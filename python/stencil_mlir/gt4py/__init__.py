@@ -1,10 +1,13 @@
 """GT4Py backends: `program.with_backend(stencil_mlir.gt4py.cpu)`."""
 
 from .._backend_options import Tuned
+from . import _entry_points
 from ._backend import make_backend, to_mlir
 from ._tuning import explain, tune
 
 __all__ = ["Tuned", "cpu", "explain", "gpu", "gpu_staged", "make_backend", "to_mlir", "tune"]
+
+_entry_points.install()
 
 #: The backend for this machine's cores and vector units.
 cpu = make_backend("cpu")

@@ -14,7 +14,7 @@ from gt4py.next.instrumentation import hooks, metrics
 from gt4py.next.otf import workflow
 from gt4py.next.otf.arguments import CompileTimeArgs
 
-from .. import _native, _options, _program
+from .. import _native, _options, _profile, _program
 from .._backend_options import BackendOptions
 from .._options import Fusion, Target
 from .._program import Program
@@ -70,8 +70,8 @@ class _Compiler(BackendOptions):
     """The backend's step after GT4Py's front end."""
 
     def import_program(self, compilable: Compilable) -> Program:
-        # `load` remembers programs. Each `with_backend` makes GT4Py forget what it has compiled, and ICON4Py's field
-        # factories call `with_backend` on every use.
+        # `load` remembers programs, because GT4Py compiles again for each new connectivity, and for each `compile` of a
+        # new binding.
         return _program.load(_native.import_gtir, _gtir.to_json(compilable), self.settings(name_of(compilable)))
 
     def __call__(self, compilable: Compilable) -> _Executable:
@@ -85,7 +85,14 @@ class _Compiler(BackendOptions):
 class _Backend(backend.Backend[Any]):
     def compile(self, program: Any, compile_time_args: CompileTimeArgs) -> Any:
         """Compiles as the base class does. GT4Py compiles in this process only if this method is overridden."""
-        return super().compile(program, compile_time_args)
+        with _profile.compiling(getattr(getattr(program, "definition", None), "__name__", "a program")):
+            return super().compile(program, compile_time_args)
+
+
+def options_of(candidate: Any) -> BackendOptions | None:
+    """Returns the options of a backend that `make_backend` has made, or `None` for any other."""
+    is_ours = type(candidate) is _Backend and type(candidate.executor) is _Compiler
+    return candidate.executor if is_ours and candidate.transforms is _FRONTEND else None
 
 
 def _on_compile(program_pool: Any, key: Any, backend: Any, argument_descriptors: Any, offset_provider: Any) -> None:

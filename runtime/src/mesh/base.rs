@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use super::derived::Topology;
+use super::rows::{Rows, check_entries};
 use super::{Location, MISSING, MeshError};
 
 /// The connectivity of a triangle mesh, as ICON stores it. Indices start at 0, and -1 is a missing neighbour.
@@ -70,20 +72,8 @@ impl BaseTables {
         target: Location,
         least: i32,
     ) -> Result<(), MeshError> {
-        self.check_rows(table, rows.len(), source)?;
-        let size = self.size(target);
-        let entries = rows.as_flattened();
-        match entries.iter().position(|&entry| entry < least || i64::from(entry) >= size as i64) {
-            None => Ok(()),
-            Some(at) => Err(MeshError::OutOfRange {
-                table,
-                row: at / WIDTH,
-                slot: at % WIDTH,
-                entry: entries[at],
-                target,
-                size,
-            }),
-        }
+        let [source, target] = [source, target].map(|location| (location, self.size(location)));
+        check_entries(table, (rows.as_flattened(), WIDTH), source, target, least)
     }
 
     fn check_edges_border_their_cells(&self) -> Result<(), MeshError> {
@@ -107,6 +97,21 @@ impl BaseTables {
                     row[slot] = MISSING;
                 }
             }
+        }
+    }
+
+    pub(super) fn into_topology(self) -> Topology {
+        Topology {
+            vertices: self.v2e.len(),
+            c2v: Rows::of_arrays(self.c2v),
+            c2e: Rows::of_arrays(self.c2e),
+            e2v: Rows::of_arrays(self.e2v),
+            e2c: Rows::of_arrays(self.e2c),
+            c2e2c: Some(Rows::of_arrays(self.c2e2c)),
+            e2c2e: None,
+            v2e: Some(Rows::of_arrays(self.v2e)),
+            v2c: Some(Rows::of_arrays(self.v2c)),
+            v2e2v: Some(Rows::of_arrays(self.v2e2v)),
         }
     }
 

@@ -48,6 +48,9 @@ pub enum MeshError {
         /// The cell.
         cell: usize,
     },
+    /// Polygons do not fit together into a surface, or a table contradicts their corners.
+    #[error("{0}")]
+    NoSurface(String),
     /// There is no such table.
     #[error("a mesh has no table {name}; it has {}", Mesh::table_names().collect::<Vec<_>>().join(", "))]
     UnknownTable {

@@ -1,8 +1,10 @@
-//! Triangle meshes: their sizes, their neighbour tables by ICON4Py's names, and ICON's boundary zones.
+//! Meshes of polygons: their sizes, their neighbour tables by ICON4Py's names, and ICON's boundary zones.
 
 mod base;
 mod derived;
 mod error;
+mod polygons;
+mod rows;
 mod surfaces;
 #[cfg(test)]
 mod tests;
@@ -14,27 +16,27 @@ use std::sync::OnceLock;
 
 pub use base::BaseTables;
 pub use error::MeshError;
+pub use polygons::Polygons;
+pub use rows::Rows;
 
 use crate::Table;
 use crate::host_memory::check_memory;
-use derived::{RECIPES, Recipe};
+use derived::{RECIPES, Recipe, Topology};
 use zones::Zones;
 
 const MISSING: i32 = Table::SKIP;
 
 /// An upper bound on the bytes that building a built-in mesh takes per cell.
 const BYTES_PER_CELL: usize = 170;
-/// An upper bound on the bytes that building a table takes per entry.
-const BYTES_PER_ENTRY: usize = 16;
 
 /// Where on a mesh a value lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Location {
-    /// The triangles.
+    /// The polygons.
     Cell,
-    /// The sides of the triangles.
+    /// The sides of the polygons.
     Edge,
-    /// The corners of the triangles.
+    /// The corners of the polygons.
     Vertex,
 }
 
@@ -66,10 +68,13 @@ impl Location {
     }
 }
 
-/// A triangle mesh, built in or made from ICON's tables.
+/// A mesh that is built in, or made from ICON's tables or from any polygons.
 pub struct Mesh {
-    base: BaseTables,
+    topology: Topology,
     zones: [Zones; 3],
+    is_limited_area: bool,
+    /// The root division and the bisections of a built-in sphere.
+    sphere: Option<(u32, u32)>,
     /// A table for each entry of `RECIPES`, which is built when it is first requested.
     tables: Vec<OnceLock<Table>>,
 }
@@ -83,7 +88,8 @@ impl Mesh {
             return Err(MeshError::Degenerate("an icosahedral mesh needs a root division of at least 1"));
         }
         check_cell_count(20.0 * f64::from(root).powi(2) * 4f64.powf(bisections.into()))?;
-        Self::from_tables(BaseTables::of_closed_surface(&surfaces::icosahedral(root, bisections)))
+        let mesh = Self::from_tables(BaseTables::of_closed_surface(&surfaces::icosahedral(root, bisections)))?;
+        Ok(Self { sphere: Some((root, bisections)), ..mesh })
     }
 
     /// Builds a doubly periodic mesh of `columns` by `rows` vertices, each with six neighbours.
@@ -112,17 +118,42 @@ impl Mesh {
         base.check()?;
         base.drop_repeated_neighbors();
         let zones = Location::ALL.map(|location| Zones::new(location, &base.boundary_distances[location as usize]));
-        Ok(Self { base, zones, tables: RECIPES.iter().map(|_| OnceLock::new()).collect() })
+        let is_limited_area = base.boundary_distances[Location::Cell as usize].iter().any(|&distance| distance > 0);
+        Ok(Self::new(base.into_topology(), zones, is_limited_area))
+    }
+
+    /// Checks that polygons form a surface, and makes a mesh of them.
+    pub fn from_polygons(polygons: Polygons) -> Result<Self, MeshError> {
+        let topology = polygons.into_topology()?;
+        let is_closed = !topology.e2c.entries.contains(&MISSING);
+        let zones = Location::ALL.map(|location| Zones::without_rows(location, topology.size(location), is_closed));
+        Ok(Self::new(topology, zones, !is_closed))
+    }
+
+    fn new(topology: Topology, zones: [Zones; 3], is_limited_area: bool) -> Self {
+        let tables = RECIPES.iter().map(|_| OnceLock::new()).collect();
+        Self { topology, zones, is_limited_area, sphere: None, tables }
     }
 
     /// The number of cells, edges or vertices.
     pub fn size(&self, location: Location) -> usize {
-        self.base.size(location)
+        self.topology.size(location)
     }
 
     /// Whether the mesh has a lateral boundary.
     pub fn is_limited_area(&self) -> bool {
-        self.base.boundary_distances[Location::Cell as usize].iter().any(|&distance| distance > 0)
+        self.is_limited_area
+    }
+
+    /// Returns the position of each vertex on the unit sphere, or `None` unless the mesh is a built-in sphere.
+    pub fn vertex_positions(&self) -> Option<Vec<[f64; 3]>> {
+        let (root, bisections) = self.sphere?;
+        let mut positions = vec![[0.0; 3]; self.size(Location::Vertex)];
+        let corners = surfaces::icosahedral_corners(root, bisections);
+        for (&vertex, &position) in self.topology.c2v.entries.iter().zip(corners.as_flattened()) {
+            positions[vertex as usize] = position;
+        }
+        Some(positions)
     }
 
     /// Returns the names that [`table`](Self::table) knows.
@@ -135,14 +166,20 @@ impl Mesh {
         find_recipe(name).map(|(_, recipe)| (recipe.source, recipe.target))
     }
 
+    /// Returns the number of slots in a row of the named table. The table is not kept.
+    pub fn table_width(&self, name: &str) -> Result<usize, MeshError> {
+        Ok((find_recipe(name)?.1.make)(&self.topology)?.width)
+    }
+
     /// Returns the table with a name such as `C2E` or `E2C2V`. Its slots are in ICON4Py's order.
     pub fn table(&self, name: &str) -> Result<&Table, MeshError> {
         let (number, recipe) = find_recipe(name)?;
         if let Some(table) = self.tables[number].get() {
             return Ok(table);
         }
-        check_memory(self.size(recipe.source) * recipe.width * BYTES_PER_ENTRY)?;
-        let table = Table::from_rows(&(recipe.entries)(&self.base), recipe.width)?;
+        let rows = (recipe.make)(&self.topology)?;
+        check_memory(size_of_val(rows.entries.as_slice()))?;
+        let table = Table::from_rows(&rows.entries, rows.width)?;
         Ok(self.tables[number].get_or_init(|| table))
     }
 

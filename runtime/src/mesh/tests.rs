@@ -82,6 +82,22 @@ fn diamonds_follow_the_order_of_their_cells() {
 }
 
 #[test]
+fn the_corners_of_triangles_give_the_tables_of_their_mesh() {
+    for mesh in closed_meshes() {
+        let polygons = Polygons { vertices: mesh.size(Vertex), c2v: mesh.topology.c2v.clone(), ..Polygons::default() };
+        let derived = Mesh::from_polygons(polygons).unwrap();
+        for name in Mesh::table_names() {
+            for row in 0..mesh.size(Mesh::table_locations(name).unwrap().0) {
+                let mut rows = [&mesh, &derived].map(|mesh| neighbors(mesh, name, row));
+                // Only ICON's tables go round a vertex in order.
+                rows.iter_mut().filter(|_| name.starts_with('V')).for_each(|row| row.sort_unstable());
+                assert_eq!(rows[0], rows[1], "{name}[{row}] of {mesh:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn most_neighbours_are_near_in_memory() {
     let mesh = Mesh::icosahedral(2, 4).unwrap();
     let near = |cell: usize| neighbors(&mesh, "C2E2C", cell).iter().filter(|other| other.abs_diff(cell) < 256).count();

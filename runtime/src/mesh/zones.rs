@@ -38,6 +38,13 @@ impl Zones {
         Self { location, size: distances.len(), rows: ordered.then_some(rows) }
     }
 
+    /// Returns the zones of a mesh that does not say in which row each point lies. They are known only if it has no
+    /// boundary.
+    pub fn without_rows(location: Location, size: usize, is_closed: bool) -> Self {
+        let (boundary, nudging) = row_counts(location);
+        Self { location, size, rows: is_closed.then(|| (0..boundary + nudging).map(|_| 0..0).collect()) }
+    }
+
     pub fn get(&self, name: &str) -> Result<Range<usize>, MeshError> {
         let location = self.location;
         let rows = || self.rows.as_deref().ok_or(MeshError::UnorderedZones { location });

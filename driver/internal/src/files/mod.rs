@@ -1,15 +1,12 @@
-//! Reads and writes ICON grid files, files of fields, captures and schedule files.
+//! Reads and writes meshes, files of fields, captures and schedule files.
 
 pub(crate) mod capture;
-#[cfg(feature = "netcdf")]
-mod netcdf;
-#[cfg(not(feature = "netcdf"))]
-#[path = "no_netcdf.rs"]
-mod netcdf;
+pub(crate) mod netcdf;
 mod npz;
 mod schedules;
 mod serialbox;
 
+pub(crate) use self::netcdf::{Labels, Template};
 pub use schedules::{read_schedule, write_schedule};
 
 use std::fs::File;
@@ -28,8 +25,8 @@ pub struct FileError {
     reason: String,
 }
 
-/// The reason for a failure, to which [`at`] adds the file's path.
-type Reason = Box<dyn std::error::Error>;
+/// The reason for a failure, without the file's path.
+pub type Reason = Box<dyn std::error::Error>;
 
 fn at<T>(path: &Path, action: impl FnOnce() -> Result<T, Reason>) -> Result<T, FileError> {
     action().map_err(|reason| FileError { path: path.to_owned(), reason: reason.to_string() })
@@ -77,17 +74,67 @@ impl Format {
     }
 }
 
-/// Reads an ICON grid file.
+/// The convention that a mesh follows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MeshFormat {
+    /// The mesh is built in, and has no file.
+    BuiltIn,
+    /// ICON's grid file.
+    Icon,
+    /// MPAS's mesh file.
+    Mpas,
+    /// UGRID, with the name of the variable that describes the mesh.
+    Ugrid(String),
+}
+
+/// A mesh, and how its file describes it.
+#[derive(Debug)]
+pub struct MeshFile {
+    /// The mesh.
+    pub mesh: Mesh,
+    /// The file's convention.
+    pub format: MeshFormat,
+    /// The file's dimensions of cells, edges and vertices, where it has them.
+    pub dims: [Option<String>; 3],
+}
+
+/// Reads the mesh in an ICON, MPAS or UGRID file. If a UGRID file holds several, the path is `FILE@NAME`.
 pub fn read_grid(path: &Path) -> Result<Mesh, FileError> {
-    at(path, || match Format::of_contents(path)? {
-        Some(Format::NetCdf) => netcdf::read_grid(path),
-        _ => Err("not an ICON grid: it is not a NetCDF file".into()),
+    read_mesh_file(path).map(|file| file.mesh)
+}
+
+fn read_mesh_file(path: &Path) -> Result<MeshFile, FileError> {
+    let (file, name) = split_choice(path);
+    at(path, || match Format::of_contents(file)? {
+        Some(Format::NetCdf) => netcdf::read_mesh(file, name),
+        _ => Err("not a mesh: it is not a NetCDF file".into()),
     })
 }
 
-/// Returns the files that [`FieldFile::open`] may read for this path.
+/// Reads a mesh as [`read_grid`] does, or makes the built-in mesh of that name if there is no such file.
+pub fn open_mesh(path: &Path) -> Result<MeshFile, FileError> {
+    if split_choice(path).0.exists() {
+        return read_mesh_file(path);
+    }
+    at(path, || {
+        let absent = "no such file, nor a built-in mesh such as R2B5 or torus4x3";
+        let mesh = path.to_str().and_then(Mesh::built_in).ok_or(absent)??;
+        Ok(MeshFile { mesh, format: MeshFormat::BuiltIn, dims: Default::default() })
+    })
+}
+
+/// Splits `FILE@CHOICE` into its parts. A path that names a file as it stands has no choice.
+pub fn split_choice(path: &Path) -> (&Path, Option<&str>) {
+    let parts = path.to_str().filter(|_| !path.exists()).and_then(|path| path.rsplit_once('@'));
+    parts
+        .filter(|(file, _)| Path::new(file).is_file())
+        .map_or((path, None), |(file, choice)| (Path::new(file), Some(choice)))
+}
+
+/// Returns the files that [`FieldFile::open`] or [`read_grid`] may read for this path.
 pub(crate) fn parts(path: &Path) -> Vec<PathBuf> {
-    serialbox::locate(path).map_or_else(|| vec![path.to_owned()], |(metadata, _)| serialbox::parts(&metadata))
+    let whole = || vec![split_choice(path).0.to_owned()];
+    serialbox::locate(path).map_or_else(whole, |(metadata, _)| serialbox::parts(&metadata))
 }
 
 /// What an axis of an array runs along.
@@ -119,6 +166,9 @@ trait Reader {
     fn is_from_fortran(&self) -> bool {
         false
     }
+    fn as_netcdf(&self) -> Option<&netcdf::Fields> {
+        None
+    }
 }
 
 /// An open `.npz`, `.npy` or NetCDF file of fields, or a Serialbox savepoint.
@@ -130,14 +180,17 @@ pub struct FieldFile {
 impl FieldFile {
     /// Opens a file, whose contents decide the format. The path of a savepoint is `MetaData-PREFIX.json@NAME`, followed
     /// by any `,KEY=VALUE` that is needed to tell it from others of that name. An `.npy` file holds one field, whose
-    /// name is the file's name without its extension.
+    /// name is the file's name without its extension. The path `FILE@time=3` reads one index of a NetCDF file's
+    /// dimension, counted from 0, or from the end if it is negative.
     pub fn open(path: &Path) -> Result<Self, FileError> {
+        let (whole, choices) = split_choice(path);
         let reader = at(path, || match serialbox::locate(path) {
             Some((file, savepoint)) => serialbox::open(&file, &savepoint),
-            None => match Format::of_contents(path)? {
+            None => match Format::of_contents(whole)? {
+                Some(Format::NetCdf) => Ok(Box::new(netcdf::Fields::open(whole, choices)?) as Box<dyn Reader>),
+                Some(_) if choices.is_some() => Err("only a NetCDF file has named dimensions to choose from".into()),
                 Some(Format::Npz) => npz::open(path),
                 Some(Format::Npy) => npz::open_single(path),
-                Some(Format::NetCdf) => netcdf::open_fields(path),
                 None => Err("not an .npz or NetCDF file, nor an .npy file or Serialbox's MetaData-PREFIX.json".into()),
             },
         })?;
@@ -167,6 +220,20 @@ impl FieldFile {
         self.reader.direction(dim)
     }
 
+    /// Returns the NetCDF variable `name` as the template of `field`, or `None` in any other format. `sources` returns
+    /// the variable's axis for each of the field's, given the shape in which the variable is read.
+    pub(crate) fn template<'a>(
+        &'a self,
+        name: &str,
+        field: NamedField<'a>,
+        sources: impl FnOnce(&[i64]) -> Option<Vec<usize>>,
+    ) -> Option<Template<'a>> {
+        let file = self.reader.as_netcdf()?;
+        let variable = file.variable(name)?;
+        let sources = sources(&Vec::from_iter(file.chosen_ranges(&variable).iter().map(|range| range.len() as i64)))?;
+        Some(Template { file, variable, field, sources })
+    }
+
     pub(crate) fn read_table(&self, name: &str) -> Result<Field, FileError> {
         at(&self.path, || {
             self.reader.read_table(name).map_err(|reason| format!("cannot read `{name}`: {reason}").into())
@@ -194,11 +261,21 @@ pub(crate) fn check_writable(path: &Path) -> Result<(), FileError> {
 
 /// Writes fields as `.npz` or `.nc`, by the extension of `path`. On failure, a file already at `path` stays as it was.
 pub fn write_fields(path: &Path, fields: &[NamedField<'_>]) -> Result<(), FileError> {
+    write_labelled(path, fields, &[])
+}
+
+/// Returns whether a file of fields with this name has room for [`Labels`].
+pub(crate) fn takes_labels(path: &Path) -> bool {
+    matches!(Format::of_name(path), Ok(Format::NetCdf))
+}
+
+/// Like [`write_fields`]. A NetCDF file also gets the labels of the first fields.
+pub(crate) fn write_labelled(path: &Path, fields: &[NamedField<'_>], labels: &[Labels]) -> Result<(), FileError> {
     at(path, || {
         let format = Format::of_name(path)?;
         let staged = Staged::new(path, 0o666)?;
         match format {
-            Format::NetCdf => netcdf::write_fields(staged.file(), path, fields)?,
+            Format::NetCdf => netcdf::write_fields(staged.file(), path, fields, labels)?,
             _ => npz::write(staged.file(), fields)?,
         }
         Ok(staged.commit(true)?)

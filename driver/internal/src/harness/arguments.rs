@@ -13,7 +13,7 @@ use super::placement::StoredAxis;
 use super::scalars::Names;
 use super::stored::Stored;
 use super::{BindError, Layout, Result, Setup, seeded};
-use crate::files::{FieldFile, NamedField};
+use crate::files::{FieldFile, Labels, NamedField};
 use crate::{Compiled, Program, elements};
 
 /// How often fields are fitted at most. A domain may follow from the size of a field, so growing one field can make
@@ -59,8 +59,7 @@ impl Arguments {
         let extents = Extents::new(program, mesh, setup)?;
         let names = Names { mesh, levels: setup.levels, extents: &extents };
         let params = &program.signature().params;
-        let find = |name| setup.inputs.iter().rev().find_map(|file| Stored::find(file, name));
-        let stored = Vec::from_iter(params.iter().map(|param| find(&param.name)));
+        let stored = Vec::from_iter(params.iter().map(|param| Stored::among_inputs(&param.name, setup)));
         let value = |(Param { name, kind }, &stored): (&Param, &Option<Stored>)| {
             let refuse = |reason: String| BindError::argument(name, reason);
             Ok(match (kind, stored) {
@@ -260,6 +259,18 @@ impl Arguments {
         self.params().filter(|(param, _)| param.is_written()).filter_map(|pair| self.named_field(pair))
     }
 
+    /// Returns the coordinates and attributes that each of the [`outputs`](Self::outputs) takes over from the NetCDF
+    /// files of `setup`, which these arguments were made with.
+    pub(crate) fn labels(&self, setup: &Setup) -> Result<Vec<Labels>> {
+        let inputs =
+            self.fields().filter_map(|field| Stored::among_inputs(field.name, setup)?.template(field, &self.extents));
+        let inputs = Vec::from_iter(inputs);
+        let unreadable = |name, reason| BindError::argument(name, format!("cannot read its coordinates: {reason}"));
+        self.outputs()
+            .map(|output| Labels::of(output, &inputs).map_err(|reason| unreadable(output.name, reason)))
+            .collect()
+    }
+
     /// Resets the fields that the program updates in place to their values in `original`.
     pub(crate) fn restore(&mut self, original: &Self) {
         for (number, param) in self.program.signature().params.iter().enumerate() {
@@ -334,7 +345,16 @@ fn check_names(program: &Program, setup: &Setup) -> Result<()> {
     if let Some(unknown) = setup.blocks.keys().find(|name| params.iter().all(|param| param.name != **name)) {
         return Err(BindError::Setup(format!("`{program_name}` has no field `{unknown}`")));
     }
-    let holds = |file, name| Stored::find(file, name).is_some();
+    for (param, variable) in &setup.variables {
+        if params.iter().all(|known| known.name != *param) {
+            let known = Vec::from_iter(params.iter().map(|param| param.name.as_str())).join(", ");
+            return Err(BindError::Setup(format!("`{program_name}` has no parameter `{param}`; it has {known}")));
+        }
+        if Stored::among_inputs(param, setup).is_none() {
+            return Err(BindError::argument(param, format!("no input holds the variable `{variable}`")));
+        }
+    }
+    let holds = |file, name| Stored::of_param(file, name, setup).is_some();
     if let Some(file) = setup.inputs.iter().find(|file| !params.iter().any(|param| holds(file, &param.name))) {
         let (path, names) = (file.path().display(), file.names().join(", "));
         let is_npy = file.path().extension().is_some_and(|ending| ending == "npy");

@@ -40,7 +40,10 @@ pub(super) fn matched(
     }
     free.sort_unstable();
     if free.len() != sources.iter().filter(|source| source.is_none()).count() {
-        return Err(format!("it has the shape {shape:?}, but its dimensions are ({wanted})"));
+        let times = free.iter().find(|&&axis| shape[axis] > 1 && directions[axis] == Some(Direction::Time));
+        let advice = times.map(|&axis| format!("; choose a record by adding `@{}=N` to the path", names[axis]));
+        let advice = advice.unwrap_or_default();
+        return Err(format!("it has the shape {shape:?}, but its dimensions are ({wanted}){advice}"));
     }
     // Swapped axes of different lengths are refused later for their sizes, but swapped axes of equal length would go
     // unnoticed.
@@ -71,7 +74,7 @@ fn stem(name: &str) -> &str {
 
 /// Guesses a direction from the dimension names that models commonly use. ICON's output says `ncells` for edges and
 /// vertices too.
-fn by_name(name: &str) -> Option<Direction> {
+pub(crate) fn by_name(name: &str) -> Option<Direction> {
     Some(match stem(name).to_ascii_lowercase().trim_end_matches("_stag").trim_end_matches("dim") {
         "i" | "x" | "nx" | "ni" | "xc" | "xh" | "xq" | "nlon" | "lon" | "rlon" | "longitude" | "west_east"
         | "grid_xt" | "xaxis" => Direction::X,

@@ -16,6 +16,7 @@ mod stored;
 use std::collections::BTreeMap;
 
 pub use arguments::Arguments;
+pub(crate) use axes::by_name as direction_by_name;
 pub use compare::{Comparison, Deviation, Tolerance, compare};
 pub(crate) use device::DeviceArguments;
 pub(crate) use ranks::Share;
@@ -58,6 +59,8 @@ pub struct Setup {
     pub scalars: BTreeMap<String, String>,
     /// Files that hold arguments under their parameters' names. A later file wins over an earlier one.
     pub inputs: Vec<FieldFile>,
+    /// The names that the files use for some parameters, by the parameter's name.
+    pub variables: BTreeMap<String, String>,
 }
 
 impl Default for Setup {
@@ -73,6 +76,7 @@ impl Default for Setup {
             blocks,
             scalars,
             inputs: Vec::new(),
+            variables: BTreeMap::new(),
         }
     }
 }

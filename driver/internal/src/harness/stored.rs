@@ -5,20 +5,38 @@ use std::path::Path;
 use stencil_runtime::{DType, Field, Scalar, Table};
 
 use super::extents::Extents;
-use super::{BindError, Layout, Result, axes, blocks, scalars};
+use super::{BindError, Layout, Result, Setup, axes, blocks, scalars};
 use crate::elements;
-use crate::files::FieldFile;
+use crate::files::{FieldFile, NamedField, Template};
 
 /// One array of a file.
 #[derive(Clone, Copy)]
 pub(super) struct Stored<'a> {
     file: &'a FieldFile,
+    /// The array's name in the file.
     name: &'a str,
+    param: &'a str,
 }
 
 impl<'a> Stored<'a> {
     pub fn find(file: &'a FieldFile, name: &'a str) -> Option<Self> {
-        file.names().iter().any(|known| known == name).then_some(Self { file, name })
+        file.names().iter().any(|known| known == name).then_some(Self { file, name, param: name })
+    }
+
+    /// Finds a parameter's array in one of the setup's files, under the name that the setup gives it.
+    pub fn of_param(file: &'a FieldFile, param: &'a str, setup: &'a Setup) -> Option<Self> {
+        Some(Self { param, ..Self::find(file, setup.variables.get(param).map_or(param, String::as_str))? })
+    }
+
+    /// Finds a parameter's array in the last of the setup's files that has it.
+    pub fn among_inputs(param: &'a str, setup: &'a Setup) -> Option<Self> {
+        setup.inputs.iter().rev().find_map(|file| Self::of_param(file, param, setup))
+    }
+
+    /// Returns the NetCDF variable that `field` was read from, or `None` in any other format.
+    pub fn template(self, field: NamedField<'a>, extents: &Extents) -> Option<Template<'a>> {
+        self.file
+            .template(self.name, field, |shape| axes::matched(self.file, self.name, shape, field.dims, extents).ok())
     }
 
     pub fn path(self) -> &'a Path {
@@ -26,7 +44,8 @@ impl<'a> Stored<'a> {
     }
 
     pub fn refuse(self, problem: impl std::fmt::Display) -> BindError {
-        BindError::argument(self.name, format!("in {}, {problem}", self.file.path().display()))
+        let variable = if self.name == self.param { String::new() } else { format!("`{}` of ", self.name) };
+        BindError::argument(self.param, format!("in {variable}{}, {problem}", self.file.path().display()))
     }
 
     pub fn scalar(self, dtype: DType) -> Result<Scalar> {
@@ -48,7 +67,11 @@ impl<'a> Stored<'a> {
     }
 
     pub fn field(self, dims: &[String], dtype: DType, extents: &Extents, layout: Layout) -> Result<Field> {
-        let field = self.arranged(self.file.read(self.name)?, dims, extents, layout)?;
+        let mut array = self.file.read(self.name)?;
+        if (array.dtype(), dtype) == (DType::F32, DType::F64) {
+            array = widened(&array)?;
+        }
+        let field = self.arranged(array, dims, extents, layout)?;
         if field.dtype() != dtype {
             return Err(self.refuse(format!("it has type {}, but the program needs {dtype}", field.dtype())));
         }
@@ -68,9 +91,9 @@ impl<'a> Stored<'a> {
     /// stated.
     fn arranged(self, mut array: Field, dims: &[String], extents: &Extents, layout: Layout) -> Result<Field> {
         if self.file.is_from_fortran() {
-            let stated = extents.blocks.get(self.name).copied();
+            let stated = extents.blocks.get(self.param).copied();
             array =
-                blocks::unblocked(array, self.name, dims, extents, stated).map_err(|problem| self.refuse(problem))?;
+                blocks::unblocked(array, self.param, dims, extents, stated).map_err(|problem| self.refuse(problem))?;
         }
         let (shape, wanted) = (Vec::from_iter(array.axes().iter().map(|axis| axis.end)), dims.join(", "));
         let sources =
@@ -88,6 +111,13 @@ impl<'a> Stored<'a> {
         let starts = Vec::from_iter(dims.iter().zip(&sources).map(|(dim, &source)| start(dim, shape[source])));
         permuted(&array, &sources, &starts, &extents.order(dims, layout))
     }
+}
+
+/// Returns an array of floats in double precision, which holds each exactly.
+fn widened(array: &Field) -> Result<Field> {
+    let (ranges, mut values) = (Vec::from_iter(array.axes().iter().map(|axis| axis.range())), elements::values(array));
+    let next = |_: &[i64]| values.next().expect("the ranges are the array's").to_f64().into();
+    Ok(elements::field_from_fn(DType::F64, &ranges, &Vec::from_iter(0..ranges.len()), next)?)
 }
 
 /// Copies `array` into a field whose axis `i` is the array's axis `sources[i]`, and starts at `starts[i]`.

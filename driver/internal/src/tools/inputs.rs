@@ -9,8 +9,7 @@ use stencil_base::Keyword;
 use stencil_dialects::ir::MOST_BYTES;
 
 use super::Result;
-use crate::{Program, files};
-use stencil_runtime::mesh::Mesh;
+use crate::Program;
 
 /// Returns the path of a source, where `-` stands for standard input.
 pub fn source_path(file: &Path) -> &Path {
@@ -35,17 +34,6 @@ pub fn program(file: &Path, program: Option<&str>) -> Result<Program> {
         Some(program) => Program::parse_named(source, &name, program)?,
         None => Program::parse(source, &name)?,
     })
-}
-
-/// Reads the grid file `grid`, or makes the built-in mesh of that name if there is no such file.
-pub fn mesh(grid: &Path) -> Result<Mesh> {
-    if grid.exists() {
-        return Ok(files::read_grid(grid)?);
-    }
-    match grid.to_str().and_then(Mesh::built_in) {
-        Some(mesh) => Ok(mesh.map_err(|error| format!("{}: {error}", grid.display()))?),
-        None => Err(format!("{}: no such file, nor a built-in mesh such as R2B5 or torus4x3", grid.display()).into()),
-    }
 }
 
 /// Parses `NAME=VALUE`.

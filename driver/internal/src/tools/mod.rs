@@ -5,6 +5,7 @@
 mod compile;
 mod inputs;
 mod opt;
+mod python;
 mod run;
 
 use std::ffi::OsString;

@@ -2,41 +2,44 @@
 
 use std::str::FromStr;
 
-use netcdf::{AttributeValue, NcTypeDescriptor, Variable};
 use stencil_runtime::{DType, Element};
 
+use super::library::{Attribute, NumberType, Variable};
 use crate::files::Reason;
 
-/// The value that libnetcdf puts where nothing was written, in both `float` and `double` variables.
-const DEFAULT_FLOAT_FILL: f64 = 9.969_209_968_386_869e36;
-
-/// A type in which a variable's values are stored.
-pub(super) trait Number: Element + NcTypeDescriptor + FromStr + PartialEq {
+/// A type that holds a variable's values as they are stored.
+pub(super) trait Number: Element + FromStr + PartialEq {
     fn to_f64(self) -> f64 {
         self.into().to_f64()
     }
 }
 
-impl<T: Element + NcTypeDescriptor + FromStr + PartialEq> Number for T {}
+impl<T: Element + FromStr + PartialEq> Number for T {}
+
+/// Returns the value that libnetcdf puts where nothing was written. Bytes have too few values to spare one.
+fn default_fill(variable: &Variable) -> Option<&'static str> {
+    Some(match variable.ty? {
+        NumberType::F32 | NumberType::F64 => "9.969209968386869e36",
+        _ if !variable.is_prefilled => return None,
+        NumberType::I8 | NumberType::U8 => return None,
+        NumberType::I16 => "-32767",
+        NumberType::I32 => "-2147483647",
+        NumberType::I64 => "-9223372036854775806",
+        NumberType::U16 => "65535",
+        NumberType::U32 => "4294967295",
+        NumberType::U64 => "18446744073709551614",
+    })
+}
 
 /// Returns the numbers of an attribute as decimal strings. Files often store an attribute in another type than its
 /// variable's, or as text.
-pub(super) fn decimals(variable: &Variable<'_>, name: &str) -> Result<Vec<String>, Reason> {
-    use AttributeValue::*;
-    fn all(values: impl IntoIterator<Item: ToString>) -> Vec<String> {
-        let words =
-            |text: String| Vec::from_iter(text.split([',', ' ']).filter(|word| !word.is_empty()).map(String::from));
-        values.into_iter().flat_map(|value| words(value.to_string())).collect()
-    }
-    macro_rules! spell {
-        ($value:expr, $($one:ident $many:ident),*) => {
-            match $value { $($one(value) => all([value]), $many(values) => all(values),)* }
-        };
-    }
-    let Some(value) = variable.attribute_value(name).transpose()? else { return Ok(Vec::new()) };
-    let decimals = spell! {
-        value, Uchar Uchars, Schar Schars, Ushort Ushorts, Short Shorts, Uint Uints, Int Ints,
-        Ulonglong Ulonglongs, Longlong Longlongs, Float Floats, Double Doubles, Str Strs
+pub(super) fn decimals(variable: &Variable, name: &str) -> Result<Vec<String>, Reason> {
+    let decimals: Vec<_> = match variable.attribute(name) {
+        None => Vec::new(),
+        Some(Attribute::Text(text)) => {
+            text.split([',', ' ']).filter(|word| !word.is_empty()).map(String::from).collect()
+        }
+        Some(Attribute::Numbers(ty, bytes)) => bytes.chunks_exact(ty.size()).map(|number| ty.decimal(number)).collect(),
     };
     match decimals.iter().find(|text| text.parse::<f64>().is_err()) {
         // A word such as "none" means that no number stands for a missing value.
@@ -47,16 +50,16 @@ pub(super) fn decimals(variable: &Variable<'_>, name: &str) -> Result<Vec<String
 }
 
 /// Returns the type of an attribute, or `None` unless it holds floats.
-pub(super) fn float_type(variable: &Variable<'_>, name: &str) -> Option<DType> {
-    match variable.attribute_value(name)?.ok()? {
-        AttributeValue::Float(_) | AttributeValue::Floats(_) => Some(DType::F32),
-        AttributeValue::Double(_) | AttributeValue::Doubles(_) => Some(DType::F64),
+pub(super) fn float_type(variable: &Variable, name: &str) -> Option<DType> {
+    match variable.attribute(name)? {
+        Attribute::Numbers(NumberType::F32, _) => Some(DType::F32),
+        Attribute::Numbers(NumberType::F64, _) => Some(DType::F64),
         _ => None,
     }
 }
 
 /// Returns the values that `_FillValue` and `missing_value` declare to be missing.
-pub(super) fn declared_marks<T: Number>(variable: &Variable<'_>) -> Result<Vec<T>, Reason> {
+pub(super) fn declared_marks<T: Number>(variable: &Variable) -> Result<Vec<T>, Reason> {
     let mut marks = Vec::new();
     for name in ["_FillValue", "missing_value"] {
         let mut spellings = decimals(variable, name)?;
@@ -71,6 +74,14 @@ pub(super) fn declared_marks<T: Number>(variable: &Variable<'_>) -> Result<Vec<T
     Ok(marks)
 }
 
+/// Returns the values that are missing, by declaration or because they were never written.
+pub(super) fn marks<T: Number>(variable: &Variable) -> Result<Vec<T>, Reason> {
+    let default = default_fill(variable).filter(|_| variable.attribute("_FillValue").is_none());
+    let mut marks = declared_marks(variable)?;
+    marks.extend(default.and_then(|text| text.parse::<T>().ok()));
+    Ok(marks)
+}
+
 /// The rules that say which values of one variable are missing.
 pub(super) struct Missing<T> {
     marks: Vec<T>,
@@ -81,16 +92,8 @@ pub(super) struct Missing<T> {
 }
 
 impl<T: Number> Missing<T> {
-    pub fn of(variable: &Variable<'_>) -> Result<Self, Reason> {
-        let mut marks = declared_marks(variable)?;
-        if variable.attribute("_FillValue").is_none() {
-            marks.extend(match T::DTYPE {
-                // Bytes have no default fill value, as they have too few values to spare one.
-                DType::I8 => None,
-                dtype if dtype.is_float() => DEFAULT_FLOAT_FILL.to_string().parse().ok(),
-                _ => variable.fill_value::<T>()?,
-            });
-        }
+    pub fn of(variable: &Variable) -> Result<Self, Reason> {
+        let marks = marks(variable)?;
         let names = ["valid_range", "valid_min", "valid_max"];
         let [both, least, greatest] = names.map(|name| decimals(variable, name));
         let (both, least, greatest) = (both?, least?, greatest?);

@@ -1,60 +1,82 @@
-//! Reads and writes NetCDF files through the system's libnetcdf.
+//! Reads and writes NetCDF files: fields by the CF conventions, and the meshes of ICON, MPAS and UGRID.
 
 mod classic;
-mod grid;
+mod icon;
+mod labels;
+pub mod library;
 mod missing;
+mod polygons;
 mod read;
+#[cfg(feature = "netcdf")]
+mod system;
 mod write;
 
+use std::ops::Range;
 use std::path::Path;
-use std::ptr;
 
-use hdf5_metno_sys::h5::H5dont_atexit;
-use hdf5_metno_sys::h5e::{H5E_DEFAULT, H5Eset_auto2};
 use stencil_runtime::host_memory::check_memory;
 
-use super::Reason;
-pub(super) use grid::read_grid;
-pub(super) use read::open_fields;
+use super::{MeshFile, Reason};
+pub(crate) use labels::{Labels, Template};
+use library::{NumberType, Source, Variable};
+pub(super) use read::Fields;
 pub(super) use write::write_fields;
 
 pub(super) fn check_available() -> Result<(), Reason> {
-    Ok(())
+    library::current().map(drop)
 }
 
-fn open(path: &Path) -> Result<netcdf::File, Reason> {
+/// Reads a mesh in whichever convention the file follows. `name` chooses among the meshes of a UGRID file.
+pub(super) fn read_mesh(path: &Path, name: Option<&str>) -> Result<MeshFile, Reason> {
+    let file = open(path)?;
+    if name.is_none() && file.variable("edge_of_cell")?.is_some() {
+        return icon::read_grid(&*file);
+    }
+    let topologies = polygons::topologies(&*file)?;
+    if name.is_some() || !topologies.is_empty() {
+        polygons::read_ugrid(&*file, topologies, name)
+    } else if file.variable("verticesOnCell")?.is_some() {
+        polygons::read_mpas(&*file)
+    } else if file.dimension("cell")?.is_some() {
+        // This says what the file lacks.
+        icon::read_grid(&*file)
+    } else {
+        Err("not a mesh: it has neither ICON's `edge_of_cell`, nor MPAS's `verticesOnCell`, nor a UGRID topology with \
+             faces"
+            .into())
+    }
+}
+
+fn open(path: &Path) -> Result<Box<dyn Source>, Reason> {
+    let library = library::current()?;
     classic::check_length(path)?;
-    prepare_hdf5();
     // The path is made absolute, so that libnetcdf cannot take it for a URL.
-    netcdf::open(std::fs::canonicalize(path)?)
-        .map_err(|error| format!("the NetCDF file is cut short or damaged ({error})").into())
+    let opened = library.open(&std::fs::canonicalize(path)?);
+    opened.map_err(|error| format!("the NetCDF file is cut short or damaged ({error})").into())
 }
 
-fn create(path: &Path) -> Result<netcdf::FileMut, Reason> {
-    prepare_hdf5();
-    Ok(netcdf::create(path)?)
-}
-
-/// Reads all values of a variable. The memory is checked first, as a small file can declare a variable of any size.
-fn values<T: netcdf::NcTypeDescriptor + Copy + Default>(variable: &netcdf::Variable<'_>) -> Result<Vec<T>, Reason> {
-    let (mut values, lengths) = (Vec::new(), variable.dimensions().iter().map(netcdf::Dimension::len));
-    let count = lengths.fold(1, usize::saturating_mul);
-    let fits = check_memory(count.saturating_mul(size_of::<T>())).is_ok() && values.try_reserve_exact(count).is_ok();
-    if !fits {
+/// Reads a range of each axis of a variable, and returns the values' type and bytes. The memory is checked first, as a
+/// small file can declare a variable of any size.
+fn read_part(file: &dyn Source, variable: &Variable, ranges: &[Range<usize>]) -> Result<(NumberType, Vec<u8>), Reason> {
+    let ty = variable.ty.ok_or("it holds no numbers")?;
+    let (count, mut bytes) = (ranges.iter().map(Range::len).fold(1, usize::saturating_mul), Vec::new());
+    // The values are converted next, which takes up to a double's size for each.
+    let has_room = check_memory(count.saturating_mul(ty.size() + size_of::<f64>())).is_ok();
+    if !has_room || bytes.try_reserve_exact(count * ty.size()).is_err() {
         return Err(format!("its {count} values do not fit into memory").into());
     }
-    values.resize(count, T::default());
-    variable.get_values_into(&mut values, ..)?;
-    Ok(values)
+    bytes.resize(count * ty.size(), 0);
+    if count > 0 {
+        file.read(&variable.name, ranges, &mut bytes)?;
+    }
+    Ok((ty, bytes))
 }
 
-/// Turns off HDF5's error printing and its exit handler. NetCDF probes for optional attributes, and HDF5 prints each
-/// miss on every thread but the first that used it. The exit handler crashes if HDF5 has failed to close a file.
-fn prepare_hdf5() {
-    let _only_user = hdf5_metno_sys::LOCK.lock();
-    // SAFETY: Having no error handler is a valid setting, and we hold the lock that all calls into HDF5 take.
-    unsafe {
-        H5dont_atexit();
-        H5Eset_auto2(H5E_DEFAULT, None, ptr::null_mut());
-    }
+/// Reads all values of a variable, as doubles. Tools that mask an array of integers write it back as floats, so a
+/// mesh's tables may have any type.
+fn read_doubles(file: &dyn Source, variable: &Variable) -> Result<impl Iterator<Item = f64> + use<>, Reason> {
+    let whole = Vec::from_iter(variable.dims.iter().map(|&(_, length)| 0..length));
+    let (ty, bytes) =
+        read_part(file, variable, &whole).map_err(|error| format!("cannot read `{}`: {error}", variable.name))?;
+    Ok((0..bytes.len()).step_by(ty.size()).map(move |at| ty.to_f64(&bytes[at..])))
 }

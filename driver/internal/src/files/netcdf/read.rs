@@ -1,33 +1,97 @@
 //! Reads NetCDF variables as fields. A bool is a byte with the attribute `dtype = "bool"`, as in xarray.
 
+use std::ops::Range;
 use std::path::Path;
 
-use netcdf::types::{FloatType, IntType, NcVariableType};
-use netcdf::{AttributeValue, Variable};
 use stencil_runtime::{DType, Field, Scalar, Table};
 
+use super::library::{NumberType, Source, Variable};
 use super::missing::{Missing, Number, decimals, float_type};
 use crate::elements;
 use crate::files::{Direction, Reader, Reason};
 
-pub(in crate::files) fn open_fields(path: &Path) -> Result<Box<dyn Reader>, Reason> {
-    Ok(Box::new(super::open(path)?))
+/// An open NetCDF file of fields.
+pub(in crate::files) struct Fields {
+    pub(super) source: Box<dyn Source>,
+    names: Vec<String>,
+    /// The dimensions along which only one index is read, each with that index.
+    chosen: Vec<(String, usize)>,
 }
 
-impl Reader for netcdf::File {
+impl Reader for Fields {
     fn names(&self) -> Vec<String> {
-        self.variables().map(|variable| variable.name()).collect()
+        self.names.clone()
     }
 
     fn dims(&self, name: &str) -> Vec<String> {
-        let names = |variable: Variable<'_>| variable.dimensions().iter().map(|dim| dim.name()).collect();
-        self.variable(name).map(names).unwrap_or_default()
+        self.variable(name).into_iter().flat_map(|variable| variable.dims).map(|(dim, _)| dim).collect()
+    }
+
+    fn direction(&self, dim: &str) -> Option<Direction> {
+        self.direction_of(dim)
+    }
+
+    fn read(&self, name: &str) -> Result<Field, Reason> {
+        self.decoded(name, false)
+    }
+
+    fn read_table(&self, name: &str) -> Result<Field, Reason> {
+        self.decoded(name, true)
+    }
+
+    fn as_netcdf(&self) -> Option<&Fields> {
+        Some(self)
+    }
+}
+
+impl Fields {
+    /// Opens a file. `choices` are of the form `time=3,member=0`, and a negative index counts from the end.
+    pub fn open(path: &Path, choices: Option<&str>) -> Result<Self, Reason> {
+        let source = super::open(path)?;
+        let mut fields = Self { names: source.names()?, source, chosen: Vec::new() };
+        for choice in choices.iter().flat_map(|choices| choices.split(',')) {
+            let (dim, index) = fields.parse_choice(choice)?;
+            if fields.chosen.iter().any(|(known, _)| *known == dim) {
+                return Err(format!("`{dim}` is chosen twice").into());
+            }
+            fields.chosen.push((dim, index));
+        }
+        Ok(fields)
+    }
+
+    fn parse_choice(&self, choice: &str) -> Result<(String, usize), Reason> {
+        let parts = choice.split_once('=').and_then(|(dim, index)| Some((dim.trim(), index.trim().parse().ok()?)));
+        let (asked, index): (_, isize) = parts.ok_or_else(|| format!("`{choice}` is not a choice such as `time=0`"))?;
+        let mut dims =
+            Vec::from_iter(self.names.iter().filter_map(|name| self.variable(name)).flat_map(|one| one.dims));
+        dims.sort();
+        dims.dedup();
+        let exact = dims.iter().find(|(dim, _)| dim == asked);
+        let Some((dim, length)) = exact.or_else(|| dims.iter().find(|(dim, _)| dim.eq_ignore_ascii_case(asked))) else {
+            let all = Vec::from_iter(dims.iter().map(|(dim, _)| dim.as_str())).join(", ");
+            return Err(format!("it has no dimension `{asked}`; it has {all}").into());
+        };
+        let counted = if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) };
+        let counted = counted.filter(|counted| counted < length);
+        Ok((dim.clone(), counted.ok_or_else(|| format!("`{dim}` has length {length}, so it has no index {index}"))?))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<Variable> {
+        self.source.variable(name).ok()?
+    }
+
+    /// Returns the range of each of a variable's axes that is read.
+    pub fn chosen_ranges(&self, variable: &Variable) -> Vec<Range<usize>> {
+        let range = |(dim, length): &(String, usize)| {
+            self.chosen.iter().find(|(known, _)| known == dim).map_or(0..*length, |&(_, index)| index..index + 1)
+        };
+        variable.dims.iter().map(range).collect()
     }
 
     /// Infers a dimension's direction from the attributes of its coordinate variable, by the CF conventions.
-    fn direction(&self, dim: &str) -> Option<Direction> {
+    pub(super) fn direction_of(&self, dim: &str) -> Option<Direction> {
         let coordinate = self.variable(dim)?;
-        let [axis, units, name] = ["axis", "units", "standard_name"].map(|name| text(&coordinate, name));
+        let [axis, units, name] = ["axis", "units", "standard_name"].map(|name| coordinate.text(name).to_lowercase());
         let is_degrees = |letter| {
             units.strip_prefix("degree").is_some_and(|rest| rest.trim_start_matches(['s', '_']).starts_with(letter))
         };
@@ -45,43 +109,43 @@ impl Reader for netcdf::File {
         })
     }
 
-    fn read(&self, name: &str) -> Result<Field, Reason> {
-        read(self, name, false)
+    fn decoded(&self, name: &str, is_table: bool) -> Result<Field, Reason> {
+        use NumberType::*;
+        let variable = self.source.variable(name)?.ok_or("the file has no such variable")?;
+        let refuse = |what: &str| Err(format!("{what}, and a field holds bools, signed integers, f32 or f64").into());
+        if variable.text("_Unsigned").eq_ignore_ascii_case("true") {
+            return refuse("it is marked `_Unsigned`");
+        }
+        let stands_for_others = !matches!(Meaning::of(&variable, DType::I64, is_table)?, Meaning::Themselves);
+        match variable.ty {
+            Some(I8) => self.decode(&variable, is_table, |ty, bytes| ty.to_i64(bytes) as i8),
+            Some(I16) => self.decode(&variable, is_table, |ty, bytes| ty.to_i64(bytes) as i16),
+            Some(I32) => self.decode(&variable, is_table, |ty, bytes| ty.to_i64(bytes) as i32),
+            Some(I64) => self.decode(&variable, is_table, NumberType::to_i64),
+            Some(U8 | U16 | U32) if stands_for_others => self.decode(&variable, is_table, NumberType::to_i64),
+            Some(F32) => self.decode(&variable, is_table, |_, bytes| f32::from_ne_bytes(super::library::first(bytes))),
+            Some(F64) => self.decode(&variable, is_table, NumberType::to_f64),
+            Some(other) => refuse(&format!("its type is {}", other.name())),
+            None => refuse("it holds no numbers"),
+        }
     }
 
-    fn read_table(&self, name: &str) -> Result<Field, Reason> {
-        read(self, name, true)
+    fn decode<T: Number>(
+        &self,
+        variable: &Variable,
+        is_table: bool,
+        number: impl Fn(NumberType, &[u8]) -> T,
+    ) -> Result<Field, Reason> {
+        let ranges = self.chosen_ranges(variable);
+        let (ty, bytes) = super::read_part(&*self.source, variable, &ranges)?;
+        let positions = Vec::from_iter(ranges.iter().map(|range| 0..range.len() as i64));
+        interpret(variable, is_table, &positions, bytes.chunks_exact(ty.size()).map(|bytes| number(ty, bytes)))
     }
 }
 
 fn is_vertical(standard_name: &str) -> bool {
     matches!(standard_name, "height" | "altitude" | "depth" | "air_pressure" | "model_level_number")
         || standard_name.starts_with("atmosphere_") && standard_name.ends_with("_coordinate")
-}
-
-/// Returns a text attribute in lower case, or an empty string if the variable has none of that name.
-fn text(variable: &Variable<'_>, name: &str) -> String {
-    match variable.attribute_value(name) {
-        Some(Ok(AttributeValue::Str(text))) => text.trim().to_lowercase(),
-        Some(Ok(AttributeValue::Strs(texts))) => texts.concat().trim().to_lowercase(),
-        _ => String::new(),
-    }
-}
-
-fn read(file: &netcdf::File, name: &str, is_table: bool) -> Result<Field, Reason> {
-    let variable = file.variable(name).ok_or("the file has no such variable")?;
-    if text(&variable, "_Unsigned") == "true" {
-        return Err("it is marked `_Unsigned`, and a field holds bools, signed integers, f32 or f64".into());
-    }
-    match variable.vartype() {
-        NcVariableType::Int(IntType::I8) => decode::<i8>(&variable, is_table),
-        NcVariableType::Int(IntType::I16) => decode::<i16>(&variable, is_table),
-        NcVariableType::Int(IntType::I32) => decode::<i32>(&variable, is_table),
-        NcVariableType::Int(IntType::I64) => decode::<i64>(&variable, is_table),
-        NcVariableType::Float(FloatType::F32) => decode::<f32>(&variable, is_table),
-        NcVariableType::Float(FloatType::F64) => decode::<f64>(&variable, is_table),
-        other => Err(format!("its type is {other:?}, and a field holds bools, signed integers, f32 or f64").into()),
-    }
 }
 
 /// What a variable's stored values stand for.
@@ -102,7 +166,7 @@ enum Meaning {
 }
 
 impl Meaning {
-    fn of(variable: &Variable<'_>, stored: DType, is_table: bool) -> Result<Self, Reason> {
+    fn of(variable: &Variable, stored: DType, is_table: bool) -> Result<Self, Reason> {
         let number = |name| -> Result<Option<f64>, Reason> {
             let Some(text) = decimals(variable, name)?.pop() else { return Ok(None) };
             let is_single = float_type(variable, name) == Some(DType::F32);
@@ -119,7 +183,7 @@ impl Meaning {
             _ if is_table && !stored.is_float() => {
                 Self::Neighbors { first: number("start_index")?.unwrap_or(0.0) as i64 }
             }
-            DType::I8 if text(variable, "dtype") == "bool" => Self::Bools,
+            DType::I8 if variable.text("dtype").eq_ignore_ascii_case("bool") => Self::Bools,
             _ => Self::Themselves,
         })
     }
@@ -141,9 +205,14 @@ impl Meaning {
     }
 }
 
-/// Reads a variable as a field. A missing float becomes NaN, and a missing neighbour -1. Other missing values are
-/// refused.
-fn decode<T: Number>(variable: &Variable<'_>, is_table: bool) -> Result<Field, Reason> {
+/// Makes a field of a variable's stored values. A missing float becomes NaN, and a missing neighbour -1. Other missing
+/// values are refused.
+fn interpret<T: Number>(
+    variable: &Variable,
+    is_table: bool,
+    ranges: &[Range<i64>],
+    mut values: impl Iterator<Item = T>,
+) -> Result<Field, Reason> {
     let (meaning, missing) = (Meaning::of(variable, T::DTYPE, is_table)?, Missing::<T>::of(variable)?);
     let dtype = meaning.value(T::default().into()).dtype();
     let stand_in: Option<Scalar> = match (meaning, dtype) {
@@ -152,11 +221,8 @@ fn decode<T: Number>(variable: &Variable<'_>, is_table: bool) -> Result<Field, R
         (_, DType::F64) => Some(f64::NAN.into()),
         _ => None,
     };
-    let ranges = Vec::from_iter(variable.dimensions().iter().map(|dim| 0..dim.len() as i64));
-    let is_empty = ranges.iter().any(|range| range.is_empty());
-    let mut values = if is_empty { Vec::new() } else { super::values::<T>(variable)? }.into_iter();
     let mut first_gap: Option<(Vec<i64>, Scalar)> = None;
-    let field = elements::field_from_fn(dtype, &ranges, &Vec::from_iter(0..ranges.len()), |position| {
+    let field = elements::field_from_fn(dtype, ranges, &Vec::from_iter(0..ranges.len()), |position| {
         let stored = values.next().unwrap_or_default();
         let value = meaning.value(stored.into());
         if !missing.includes(stored, value.to_f64()) {

@@ -8,10 +8,10 @@ use stencil_replay::{Bundle, HandWritten};
 use super::cli::{BundleArgs, Cli};
 use crate::aot::Linker;
 use crate::aot::bundle::Recipe;
-use crate::files::FieldFile;
+use crate::files::{self, FieldFile, MeshFile, MeshFormat};
 use crate::harness::{Layout, Setup};
 use crate::jit::Host;
-use crate::tools::{Result, inputs};
+use crate::tools::Result;
 
 /// The default CPU of a bundle. The host of every GPU that we compile for supports it, so a bundle runs on any of them.
 const PORTABLE_CPU: &str = if cfg!(target_arch = "x86_64") { "x86-64-v3" } else { "neoverse-n1" };
@@ -36,9 +36,10 @@ pub fn make(cli: &Cli) -> Result<Vec<u8>> {
         .as_deref()
         .map(|path| read_hand_written(path).map_err(|error| format!("{}: {error}", path.display())));
     let hand_written = hand_written.transpose()?;
+    let MeshFile { mesh, format, .. } = files::open_mesh(grid)?;
     let recipe = Recipe {
-        mesh: &inputs::mesh(grid)?,
-        mesh_is_built_in: !grid.exists(),
+        mesh: &mesh,
+        mesh_is_built_in: format == MeshFormat::BuiltIn,
         setup: &setup,
         patterns: &args.input.iter().map(|path| FieldFile::open(path)).collect::<Result<Vec<_>, _>>()?,
         is_static: args.is_static,
@@ -49,7 +50,7 @@ pub fn make(cli: &Cli) -> Result<Vec<u8>> {
         host: &host,
     };
     let bundled = |source: &Path| {
-        let program = super::source::read(cli, source)?;
+        let program = super::read(cli, source)?;
         let is_named_by_file = cli.program.is_none() && source.is_file();
         recipe.apply(&if is_named_by_file { stem(source) } else { program.signature().name.clone() }, &program)
     };

@@ -138,7 +138,9 @@ impl Cli {
         if !matches!(product, Product::Library { .. }) && self.library != LibraryArgs::default() {
             return Err("--target, --name, --ranks and --runtime need an output that ends in .a or .so".into());
         }
-        if self.offset_provider.is_some() && !self.sources.iter().any(|source| super::source::is_in_python(source)) {
+        if self.offset_provider.is_some()
+            && !self.sources.iter().any(|source| crate::tools::python::is_in_python(source))
+        {
             return Err("--offset-provider needs a GT4Py program, named as MODULE:NAME".into());
         }
         Ok(product)

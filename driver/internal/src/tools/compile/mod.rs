@@ -3,15 +3,16 @@
 mod bundle;
 mod cli;
 mod library;
-mod source;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use stencil_runtime::ParamKind;
 use stencil_runtime::files::FilesInUse;
+use stencil_runtime::mesh::Mesh;
 
 use self::cli::{Cli, Product};
-use super::{Result, explain, inputs};
+use super::{Result, explain, inputs, python};
 use crate::aot::{self, Order};
 use crate::artifact::Artifact;
 use crate::{Options, Program, Target, files, harness};
@@ -47,7 +48,7 @@ fn files_read(cli: &Cli) -> FilesInUse {
     let mut used = FilesInUse::default();
     used.reads("the source", cli.sources.iter().map(|source| inputs::source_path(source)));
     used.reads("--runtime", &cli.library.runtime);
-    used.reads("--grid", &cli.bundle.grid);
+    used.reads("--grid", cli.bundle.grid.iter().flat_map(|path| files::parts(path)));
     used.reads("--input", cli.bundle.input.iter().flat_map(|path| files::parts(path)));
     used.reads("--hand-written", &cli.bundle.hand_written);
     used
@@ -60,9 +61,18 @@ fn check_pass_options(options: &str) -> Result<()> {
     Ok(options.parse::<stencil_passes::Options>().map(drop)?)
 }
 
+/// Reads a program from a file or from a Python module. A GT4Py program's tables are those of a triangle mesh by
+/// default.
+fn read(cli: &Cli, source: &Path) -> Result<Program> {
+    if python::is_in_python(source) {
+        return python::export(source, cli.offset_provider.as_deref(), &Mesh::torus(3, 3)?);
+    }
+    inputs::program(source, cli.program.as_deref())
+}
+
 /// Reads the only source, and fixes the parameters that `--set` names at their values.
 fn specialized(cli: &Cli) -> Result<Program> {
-    let program = source::read(cli, &cli.sources[0])?;
+    let program = read(cli, &cli.sources[0])?;
     let signature = program.signature();
     let value = |name: &str, text: &str| match signature.params.iter().find(|param| param.name == name).map(|p| &p.kind)
     {

@@ -17,6 +17,7 @@ Examples:
   stencil-run diffusion.mlir --verify
   stencil-run diffusion.mlir --grid R2B5 --levels 80 --target gpu --time
   stencil-run diffusion.mlir --grid grid.nc --input state.npz --set limited_area=false --output result.npz
+  stencil-run model.stencils:diffuse --grid mesh.nc --input state.nc@time=3 --map t=theta --output result.nc
   stencil-run diffusion.mlir --grid R2B5 --tune --schedule schedules.json
   source <(stencil-run --completions bash)";
 
@@ -26,13 +27,16 @@ Examples:
 #[derive(Parser)]
 #[command(name = "stencil-run", version, next_display_order = 0, after_help = EXAMPLES)]
 pub struct Cli {
-    /// The program, as MLIR text or bytecode, or a captured call; `-` reads standard input
+    /// The program, as MLIR text or bytecode, a captured call, or MODULE:NAME in Python; `-` reads standard input
     pub file: PathBuf,
     /// The program to run, in a file that holds several
     #[arg(long, value_name = "NAME")]
     pub program: Option<String>,
+    /// A dict with a GT4Py program's neighbour tables, of which only the types matter [default: the grid's tables]
+    #[arg(long, value_name = "MODULE:NAME")]
+    pub offset_provider: Option<String>,
 
-    /// An ICON grid file, or a built-in mesh such as R2B5 or torus4x3 [default: R2B4]
+    /// An ICON, MPAS or UGRID file, or a built-in mesh such as R2B5 or torus4x3 [default: R2B4]
     #[arg(long, help_heading = "Inputs")]
     pub grid: Option<PathBuf>,
     /// The size of vertical dimensions [default: 80]
@@ -51,9 +55,12 @@ pub struct Cli {
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment::<String>, help_heading = "Inputs")]
     pub set: Vec<(String, String)>,
     /// An .npz or NetCDF file, NAME.npy, or MetaData-PREFIX.json@SAVEPOINT, that holds arguments by name; other fields
-    /// are random
+    /// are random. FILE.nc@time=N chooses a record
     #[arg(short, long, value_name = "FILE", help_heading = "Inputs")]
     pub input: Vec<PathBuf>,
+    /// The name that the inputs use for a parameter
+    #[arg(long, value_name = "PARAMETER=VARIABLE", value_parser = assignment::<String>, requires = "input", help_heading = "Inputs")]
+    pub map: Vec<(String, String)>,
     /// The seed of the random fields
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Inputs")]
     pub seed: u64,

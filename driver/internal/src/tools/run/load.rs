@@ -1,11 +1,12 @@
 //! Loads the program, the mesh and the fields that the command line of `stencil-run` names.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use crate::files::FieldFile;
 use crate::files::capture::Capture;
+use crate::files::{self, FieldFile};
 use crate::harness::{Arguments, Setup};
-use crate::tools::inputs;
+use crate::tools::{inputs, python};
 use crate::{DimKind, Program};
 use stencil_runtime::Field;
 use stencil_runtime::mesh::{Location, Mesh};
@@ -17,6 +18,8 @@ use super::progress::Progress;
 /// The arguments and the mesh that a program is run on.
 pub struct RunInputs {
     pub arguments: Arguments,
+    /// What the arguments were made from.
+    pub setup: Setup,
     pub grid: String,
     /// The mesh, or `None` for a capture.
     pub mesh: Option<Mesh>,
@@ -25,8 +28,36 @@ pub struct RunInputs {
     pub levels: usize,
 }
 
+/// A program, and what had to be read along with it.
+pub struct Loaded {
+    pub program: Program,
+    pub capture: Option<Capture>,
+    /// The mesh, if the types of a GT4Py program's tables were taken from it.
+    pub mesh: Option<Mesh>,
+    /// The time that parsing or importing the program took.
+    pub time: Duration,
+}
+
+fn grid(cli: &Cli) -> &Path {
+    cli.grid.as_deref().unwrap_or(Path::new("R2B4"))
+}
+
+pub fn program(cli: &Cli) -> Result<Loaded> {
+    let is_in_python = python::is_in_python(&cli.file);
+    if cli.offset_provider.is_some() && !is_in_python {
+        return Err("--offset-provider needs a GT4Py program, named as MODULE:NAME".into());
+    }
+    let mesh = is_in_python.then(|| files::open_mesh(grid(cli))).transpose()?.map(|file| file.mesh);
+    let start = Instant::now();
+    let (program, capture) = match &mesh {
+        Some(mesh) => (python::export(&cli.file, cli.offset_provider.as_deref(), mesh)?, None),
+        None => from_file(cli)?,
+    };
+    Ok(Loaded { program, capture, mesh, time: start.elapsed() })
+}
+
 /// Reads the program, and also the capture if the file is one.
-pub fn program(cli: &Cli) -> Result<(Program, Option<Capture>)> {
+fn from_file(cli: &Cli) -> Result<(Program, Option<Capture>)> {
     if !Capture::is_at(&cli.file) {
         return Ok((inputs::program(&cli.file, cli.program.as_deref())?, None));
     }
@@ -43,21 +74,28 @@ pub fn program(cli: &Cli) -> Result<(Program, Option<Capture>)> {
     Ok((Program::parse(&capture.manifest.program, &cli.file.display().to_string())?, Some(capture)))
 }
 
-pub fn run_inputs(cli: &Cli, program: &Program, capture: Option<&Capture>, progress: &Progress) -> Result<RunInputs> {
+pub fn run_inputs(
+    cli: &Cli,
+    program: &Program,
+    capture: Option<&Capture>,
+    mesh: Option<Mesh>,
+    progress: &Progress,
+) -> Result<RunInputs> {
     if let Some(capture) = capture {
         progress.start("reading the capture");
-        let arguments = Arguments::captured(program, capture, &setup(cli)?)?;
+        let setup = setup(cli)?;
+        let arguments = Arguments::captured(program, capture, &setup)?;
         let sizes = Location::ALL.map(|location| arguments.greatest_extent(|dim| dim == location.dim()));
         let levels = arguments.greatest_extent(|dim| program.dims()[dim] == DimKind::Vertical);
-        return Ok(RunInputs { arguments, grid: cli.file.display().to_string(), mesh: None, sizes, levels });
+        return Ok(RunInputs { arguments, setup, grid: cli.file.display().to_string(), mesh: None, sizes, levels });
     }
-    let grid = cli.grid.as_deref().unwrap_or(Path::new("R2B4"));
+    let grid = grid(cli);
     progress.start(format!("reading the grid {}", grid.display()));
-    let mesh = inputs::mesh(grid)?;
+    let mesh = mesh.map_or_else(|| files::open_mesh(grid).map(|file| file.mesh), Ok)?;
     progress.start("making the arguments");
     let setup = setup(cli)?;
     let (arguments, sizes) = (Arguments::new(program, &mesh, &setup)?, Location::ALL.map(|one| mesh.size(one)));
-    Ok(RunInputs { arguments, grid: grid.display().to_string(), mesh: Some(mesh), sizes, levels: setup.levels })
+    Ok(RunInputs { arguments, grid: grid.display().to_string(), mesh: Some(mesh), sizes, levels: setup.levels, setup })
 }
 
 fn setup(cli: &Cli) -> Result<Setup> {
@@ -70,6 +108,7 @@ fn setup(cli: &Cli) -> Result<Setup> {
         halos: cli.halo.iter().cloned().collect(),
         blocks: cli.blocks.iter().cloned().collect(),
         scalars: cli.set.iter().cloned().collect(),
+        variables: cli.map.iter().cloned().collect(),
         inputs: cli.input.iter().map(|path| Ok(FieldFile::open(path)?)).collect::<Result<_>>()?,
     })
 }

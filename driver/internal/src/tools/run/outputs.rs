@@ -11,7 +11,7 @@ use crate::{Target, files};
 pub fn check(cli: &Cli) -> Result<()> {
     let mut used = FilesInUse::default();
     used.reads("the source", [inputs::source_path(&cli.file)]);
-    used.reads("--grid", &cli.grid);
+    used.reads("--grid", cli.grid.iter().flat_map(|path| files::parts(path)));
     used.reads("--input", cli.input.iter().flat_map(|path| files::parts(path)));
     used.reads("--expect", cli.expect.iter().flat_map(|path| files::parts(path)));
     used.reads("--schedule", cli.schedule.iter().filter(|_| !cli.tune));

@@ -77,7 +77,8 @@ pub fn run(
     drop(mesh);
     arguments.release()?;
     if cli.explain && all.rank() == 0 {
-        compiled.explain_on(all, &share.arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
+        let remarks = compiled.explain_on(all, &share.arguments.args())?;
+        eprintln!("{}", crate::explanation::render(compiled.program(), &remarks));
     }
     let options = RunOptions::from(cli);
     compiled.call_on(all, &share.arguments.args(), &options)?;

@@ -6,11 +6,11 @@ use std::time::Instant;
 use crate::files::{self, NamedField};
 use crate::harness::{Arguments, BindError, Tolerance, compare};
 use crate::interpreter::dump::Dump;
-use crate::{Compiled, Error, Program, Target};
+use crate::{Compiled, Error, Program, Target, explanation};
 use stencil_runtime::{Decomposition, Device, Field, RunOptions, default_threads};
 
 use super::cli::{Cli, Runner};
-use super::load::RunInputs;
+use super::load::{Loaded, RunInputs};
 use super::progress::Progress;
 use super::report::{Check, FieldCheck, Output, Report};
 use super::{Result, load, outputs, ranks, timing};
@@ -20,14 +20,12 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
     check_request(cli)?;
     world.as_ref().map(|_| ranks::check_request(cli)).transpose()?;
     let is_first = world.as_ref().is_none_or(|world| world.rank() == 0);
-    let parsing = Instant::now();
-    let (program, capture) = load::program(cli)?;
-    let parse_time = parsing.elapsed();
+    let Loaded { program, capture, mesh, time: parse_time } = load::program(cli)?;
     let device = describe_device(cli, world.as_deref())?;
 
     let progress = Progress::new();
-    let RunInputs { mut arguments, grid, mesh, sizes, levels } =
-        load::run_inputs(cli, &program, capture.as_ref(), &progress)?;
+    let RunInputs { mut arguments, setup, grid, mesh, sizes, levels } =
+        load::run_inputs(cli, &program, capture.as_ref(), mesh, &progress)?;
 
     progress.start("compiling");
     let program = if cli.is_static { arguments.static_program()? } else { program };
@@ -52,7 +50,7 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
         compiled = program.compile(&compile_options);
     }
     if cli.explain && world.is_none() {
-        compiled.explain(&arguments.args())?.iter().for_each(|remark| eprintln!("{remark}"));
+        eprintln!("{}", explanation::render(&program, &compiled.explain(&arguments.args())?));
     }
     let ptx = cli.emit_ptx.as_ref().map(|_| emit_ptx(cli, &compiled, &mut arguments)).transpose()?;
     let stored = match (&cli.expect, &capture) {
@@ -62,6 +60,9 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
         (None, Some(capture)) if cli.set.is_empty() => Some((&cli.file, arguments.captured_outputs(capture)?)),
         _ => None,
     };
+    let takes_labels = is_first && cli.output.as_deref().is_some_and(files::takes_labels);
+    let labels = if takes_labels { arguments.labels(&setup)? } else { Vec::new() };
+    drop(setup);
 
     let mut report = Report {
         program: program.signature().name.clone(),
@@ -126,7 +127,7 @@ pub fn run(cli: &Cli, mut world: Option<&mut Decomposition>) -> Result<Option<Re
             dump.name += ".1";
         }
         let dumped = dumps.iter().map(|Dump { name, dims, field }| NamedField { name, dims, field });
-        files::write_fields(path, &Vec::from_iter(arguments.outputs().chain(dumped)))?;
+        files::write_labelled(path, &Vec::from_iter(arguments.outputs().chain(dumped)), &labels)?;
     }
     if let Some((path, ptx)) = cli.emit_ptx.as_ref().zip(ptx) {
         files::write_text(path, &ptx)?;

@@ -2,17 +2,17 @@
 //! entry.
 
 use std::array;
-use std::path::Path;
 
 use stencil_runtime::Table;
 use stencil_runtime::mesh::{BaseTables, Location, Mesh};
 
+use super::library::Source;
 use super::missing::declared_marks;
-use crate::files::Reason;
+use crate::files::{MeshFile, MeshFormat, Reason};
 
-pub(in crate::files) fn read_grid(path: &Path) -> Result<Mesh, Reason> {
+pub(super) fn read_grid(file: &dyn Source) -> Result<MeshFile, Reason> {
     use Location::{Cell, Edge, Vertex};
-    let grid = Grid(super::open(path)?);
+    let grid = Grid(file);
     let mut tables = BaseTables::default();
     tables.c2e = grid.table("edge_of_cell", Cell, Edge)?;
     tables.c2v = grid.table("vertex_of_cell", Cell, Vertex)?;
@@ -35,14 +35,15 @@ pub(in crate::files) fn read_grid(path: &Path) -> Result<Mesh, Reason> {
     // Zones come from the `refin_*_ctrl` variables, as in ICON4Py, because grid generators fill `start_idx_*` in
     // different ways on global grids.
     let is_closed = !tables.e2c.as_flattened().contains(&Table::SKIP);
-    let distances = |name, location| match grid.0.variable(name) {
+    let distances = |name, location| match grid.0.variable(name)? {
         None if is_closed => Ok(vec![0; grid.size(location)?]),
         None => Err(format!("the grid has a boundary, but no variable `{name}` for its zones").into()),
         Some(_) => grid.integers(name, &[grid.size(location)?], is_closed),
     };
     tables.boundary_distances =
         [distances("refin_c_ctrl", Cell)?, distances("refin_e_ctrl", Edge)?, distances("refin_v_ctrl", Vertex)?];
-    Ok(Mesh::from_tables(tables)?)
+    let dims = Location::ALL.map(|location| Some(location.dim().to_lowercase()));
+    Ok(MeshFile { mesh: Mesh::from_tables(tables)?, format: MeshFormat::Icon, dims })
 }
 
 /// Returns, for each edge of each cell or vertex, the cell on the edge's other side or the vertex at its other end.
@@ -51,25 +52,25 @@ fn across<const WIDTH: usize>(edges: &[[i32; WIDTH]], pairs: &[[i32; 2]]) -> Vec
     (0..).zip(edges).map(|(own, edges)| edges.map(|edge| other(own, edge).unwrap_or(Table::SKIP))).collect()
 }
 
-struct Grid(netcdf::File);
+struct Grid<'a>(&'a dyn Source);
 
-impl Grid {
+impl Grid<'_> {
     fn size(&self, location: Location) -> Result<usize, Reason> {
         let name = location.dim().to_lowercase();
-        self.0.dimension_len(&name).ok_or_else(|| format!("not an ICON grid: it has no dimension `{name}`").into())
+        self.0.dimension(&name)?.ok_or_else(|| format!("not an ICON grid: it has no dimension `{name}`").into())
     }
 
     /// Reads a variable of integers. Values that are marked as missing become 0 if `may_have_gaps`, and are refused
     /// otherwise.
     fn integers(&self, name: &str, shape: &[usize], may_have_gaps: bool) -> Result<Vec<i32>, Reason> {
-        let variable = self.0.variable(name).ok_or_else(|| format!("not an ICON grid: it has no variable `{name}`"))?;
-        let found: Vec<_> = variable.dimensions().iter().map(|dimension| dimension.len()).collect();
+        let variable =
+            self.0.variable(name)?.ok_or_else(|| format!("not an ICON grid: it has no variable `{name}`"))?;
+        let found = variable.shape();
         if found != shape {
             return Err(format!("not an ICON triangle grid: `{name}` has the shape {found:?}, not {shape:?}").into());
         }
         // Tools that mask an array of integers write it back as floats, with NaN in the gaps.
-        let unreadable = |error| format!("cannot read `{name}`: {error}");
-        let marks = declared_marks::<f64>(&variable).map_err(unreadable)?;
+        let marks = declared_marks::<f64>(&variable).map_err(|error| format!("cannot read `{name}`: {error}"))?;
         let integer = |(at, value): (usize, f64)| match value {
             _ if value == 0.0 => Ok(0),
             _ if value.is_nan() || marks.contains(&value) => {
@@ -78,7 +79,7 @@ impl Grid {
             _ if f64::from(value as i32) == value => Ok(value as i32),
             _ => Err(format!("value {at} of `{name}` is {value:e}, which is no integer of 32 bits").into()),
         };
-        super::values(&variable).map_err(unreadable)?.into_iter().enumerate().map(integer).collect()
+        super::read_doubles(self.0, &variable)?.enumerate().map(integer).collect()
     }
 
     /// Reads an optional table, or returns `derived`, which was computed from other tables, if the file lacks it.
@@ -88,7 +89,7 @@ impl Grid {
         on: Location,
         derived: Vec<[i32; WIDTH]>,
     ) -> Result<Vec<[i32; WIDTH]>, Reason> {
-        if self.0.variable(name).is_some() { self.table(name, on, on) } else { Ok(derived) }
+        if self.0.variable(name)?.is_some() { self.table(name, on, on) } else { Ok(derived) }
     }
 
     fn table<const WIDTH: usize>(
@@ -99,7 +100,7 @@ impl Grid {
     ) -> Result<Vec<[i32; WIDTH]>, Reason> {
         let (rows, targets) = (self.size(source)?, self.size(target)?);
         // ICON's own files are slot-major.
-        let first_axis = self.0.variable(name).and_then(|variable| Some(variable.dimensions().first()?.name()));
+        let first_axis = self.0.variable(name)?.and_then(|variable| Some(variable.dims.into_iter().next()?.0));
         let is_by_rows = first_axis == Some(source.dim().to_lowercase());
         let shape = if is_by_rows { [rows, WIDTH] } else { [WIDTH, rows] };
         let stored = self.integers(name, &shape, true)?;

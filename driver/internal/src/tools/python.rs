@@ -1,4 +1,4 @@
-//! Finds the program that a command line names: in a file, or in a Python module.
+//! Imports a GT4Py program or stencil that a command line names as `MODULE:NAME`.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -6,9 +6,8 @@ use std::{env, fs, io};
 
 use stencil_runtime::mesh::Mesh;
 
-use super::cli::Cli;
+use super::Result;
 use crate::Program;
-use crate::tools::{Result, inputs};
 
 /// Returns whether `source` has the form `MODULE:PROGRAM`, and no file has that name.
 pub fn is_in_python(source: &Path) -> bool {
@@ -17,17 +16,15 @@ pub fn is_in_python(source: &Path) -> bool {
     parts.is_some_and(|(module, program)| is_name(module) && is_name(program)) && !source.exists()
 }
 
-pub fn read(cli: &Cli, source: &Path) -> Result<Program> {
-    if !is_in_python(source) {
-        return inputs::program(source, cli.program.as_deref());
-    }
+/// Has Python export a program. The types of its tables are those in `offset_provider`, or else those of `mesh`.
+pub fn export(source: &Path, offset_provider: Option<&str>, mesh: &Mesh) -> Result<Program> {
     let python = env::var_os("STENCIL_PYTHON").unwrap_or("python3".into());
     let (file, name) = (tempfile::NamedTempFile::new()?, source.display());
     let mut export = Command::new(&python);
     export.args(["-m", "stencil_mlir._export"]).arg(source).arg(file.path());
-    match &cli.offset_provider {
+    match offset_provider {
         Some(provider) => export.arg(provider),
-        None => export.args(mesh_tables()?),
+        None => export.args(mesh_tables(mesh)?),
     };
     let (python, status) = (python.display(), export.stdin(Stdio::null()).stdout(io::stderr()).status());
     let advice = "STENCIL_PYTHON names the Python that has GT4Py and stencil_mlir";
@@ -38,12 +35,11 @@ pub fn read(cli: &Cli, source: &Path) -> Result<Program> {
     }
 }
 
-/// Returns ICON's tables, each as `NAME,SOURCE,TARGET,WIDTH`.
-fn mesh_tables() -> Result<Vec<String>> {
-    let mesh = Mesh::torus(3, 3)?;
+/// Returns the mesh's tables, each as `NAME,SOURCE,TARGET,WIDTH`.
+fn mesh_tables(mesh: &Mesh) -> Result<Vec<String>> {
     let table = |name| {
         let (source, target) = Mesh::table_locations(name)?;
-        Ok(format!("{name},{},{},{}", source.dim(), target.dim(), mesh.table(name)?.width()))
+        Ok(format!("{name},{},{},{}", source.dim(), target.dim(), mesh.table_width(name)?))
     };
     Mesh::table_names().map(table).collect()
 }
