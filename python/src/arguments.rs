@@ -15,6 +15,7 @@ use crate::streams::OwnerStream;
 use crate::table::Table;
 
 /// One argument of a call, which keeps its memory alive.
+#[derive(Clone)]
 pub enum Held<'py> {
     Scalar(Scalar),
     Field(Bound<'py, Field>),
@@ -77,8 +78,12 @@ pub fn forget_table(input: &Input, tables: &Bound<PyAny>) -> PyResult<()> {
 
 /// Returns the table `name` among a call's tables, after checking that it has the dimensions `dims`.
 pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> PyResult<Bound<'py, Table>> {
-    let table = tables.get_item(name).map_err(|_| gt4py::missing_table())?;
-    let table = table.cast::<Table>().cloned().or_else(|_| gt4py::describe_table(&table))?;
+    checked_table(&tables.get_item(name).map_err(|_| gt4py::missing_table())?, dims)
+}
+
+/// Returns the copy of a table or a connectivity, after checking that it has the dimensions `dims`.
+pub fn checked_table<'py>(table: &Bound<'py, PyAny>, dims: &[String]) -> PyResult<Bound<'py, Table>> {
+    let table = table.cast::<Table>().cloned().or_else(|_| gt4py::describe_table(table))?;
     table.get().dims.iter().try_for_each(|found| check_dims(dims, found))?;
     Ok(table)
 }
@@ -97,14 +102,14 @@ pub fn blame(py: Python, name: &str, error: PyErr) -> PyErr {
     named
 }
 
-fn member<'py>(args: &Bound<'py, PyTuple>, path: &[usize]) -> PyResult<Bound<'py, PyAny>> {
+pub fn member<'py>(args: &Bound<'py, PyTuple>, path: &[usize]) -> PyResult<Bound<'py, PyAny>> {
     path.iter().try_fold(args.clone().into_any(), |tuple, &index| {
         let member = tuple.cast::<PyTuple>().ok().and_then(|tuple| tuple.get_item(index).ok());
         member.ok_or_else(|| refuse("is missing from its tuple"))
     })
 }
 
-fn scalar(value: &Bound<PyAny>, element: Element) -> PyResult<Scalar> {
+pub fn scalar(value: &Bound<PyAny>, element: Element) -> PyResult<Scalar> {
     let bits = match element {
         Element::Bool => value.extract::<bool>().map(u64::from),
         Element::Int8 => value.extract::<i8>().map(|number| number as u64),

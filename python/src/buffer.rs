@@ -1,13 +1,14 @@
 //! Python's buffer protocol, without the allocations and the format string of PyO3's wrapper.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::slice;
 
 use pyo3::{ffi, prelude::*};
 use smallvec::SmallVec;
 
 /// Where the elements of an array are.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Hash)]
 pub struct Layout {
     /// The address of the element at index 0 on every axis.
     pub address: usize,
@@ -18,6 +19,16 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Returns the addresses from the lowest byte of the elements to the highest, of which an empty array has none.
+    pub fn span(&self) -> Range<usize> {
+        if self.axes.iter().any(|&(length, _)| length == 0) {
+            return self.address..self.address;
+        }
+        let reaches = self.axes.iter().map(|&(length, stride)| ((length - 1) * stride) as isize);
+        let (below, above) = reaches.fold((0, 0), |(below, above), reach| (below + reach.min(0), above + reach.max(0)));
+        self.address.wrapping_add_signed(below)..self.address.wrapping_add_signed(above) + self.item_size
+    }
+
     /// Returns the layout of a NumPy array, whose memory stays where it is for as long as the array lives.
     pub fn of_host_array(array: &Bound<PyAny>) -> PyResult<Self> {
         let mut buffer = MaybeUninit::<ffi::Py_buffer>::uninit();

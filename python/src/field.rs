@@ -27,9 +27,9 @@ pub fn dtype(element: Element) -> DType {
 pub struct Field {
     /// A NumPy array, or whatever keeps device memory alive.
     owner: Py<PyAny>,
-    /// The layout of an array on a GPU. A NumPy array has none here: each call reads its layout, because it can change
-    /// its shape or become read-only.
-    on_device: Option<Layout>,
+    /// The layout of an array on a GPU, or of a window into an array. A NumPy array has none here: each call reads its
+    /// layout, because it can change its shape or become read-only.
+    fixed: Option<(Layout, Memory)>,
     pub owner_stream: OwnerStream,
     element: Element,
     dims: Vec<String>,
@@ -39,6 +39,8 @@ pub struct Field {
 /// The layout of an array on a GPU: its address, the length and the stride in bytes of each axis, and whether it may be
 /// written.
 type DeviceLayout = (usize, Vec<(i64, i64)>, bool);
+
+type Placement = (usize, Vec<(i64, i64)>, (usize, usize), bool);
 
 #[pymethods]
 impl Field {
@@ -54,16 +56,52 @@ impl Field {
     ) -> PyResult<Self> {
         let element = Element::named(dtype).ok_or_else(|| refuse(format!("has the unsupported type {dtype}")))?;
         let item_size = self::dtype(element).size();
-        let on_device =
-            on_device.map(|(address, axes, writable)| Layout { address, item_size, axes: axes.into(), writable });
-        Ok(Self { owner, on_device, owner_stream: OwnerStream::from_code(owner_stream), element, dims, ranges })
+        let layout = |(address, axes, writable): DeviceLayout| Layout { address, item_size, axes: axes.into(), writable };
+        let fixed = on_device.map(|on_device| (layout(on_device), Memory::Device));
+        Ok(Self { owner, fixed, owner_stream: OwnerStream::from_code(owner_stream), element, dims, ranges })
+    }
+
+    /// Returns the dimensions, the range of positions along each, and the name of the element type.
+    fn domain(&self) -> (Vec<String>, Vec<(i64, i64)>, String) {
+        (self.dims.clone(), self.ranges.clone(), self.element.to_string())
+    }
+
+    /// Returns the address of the first element, the length and the stride in bytes of each axis, the range of
+    /// addresses that the elements span, and whether they are on a GPU.
+    fn placement(&self, py: Python) -> PyResult<Placement> {
+        let (layout, memory) = self.layout(py)?;
+        let span = layout.span();
+        Ok((layout.address, layout.axes.to_vec(), (span.start, span.end), memory == Memory::Device))
     }
 }
 
 impl Field {
     /// Describes a NumPy array whose elements are known to have the type `element`.
     pub fn of_host_array(array: Py<PyAny>, element: Element, dims: Vec<String>, ranges: Vec<(i64, i64)>) -> Self {
-        Self { owner: array, on_device: None, owner_stream: OwnerStream::None, element, dims, ranges }
+        Self { owner: array, fixed: None, owner_stream: OwnerStream::None, element, dims, ranges }
+    }
+
+    /// Returns a field with this one's type and domain, in the memory of `array`.
+    ///
+    /// # Safety
+    /// `layout` must lie within `array`, which is in `memory`.
+    pub unsafe fn moved_into(&self, array: &Bound<Self>, layout: Layout, memory: Memory) -> Self {
+        let (owner, owner_stream) = (array.clone().into_any().unbind(), array.get().owner_stream);
+        let (dims, ranges) = (self.dims.clone(), self.ranges.clone());
+        Self { owner, fixed: Some((layout, memory)), owner_stream, element: self.element, dims, ranges }
+    }
+
+    /// Returns this field's type and domain, with no memory.
+    pub fn without_memory(&self, py: Python) -> Self {
+        Self::of_host_array(py.None(), self.element, self.dims.clone(), self.ranges.clone())
+    }
+
+    pub fn layout(&self, py: Python) -> PyResult<(Layout, Memory)> {
+        self.fixed.clone().map_or_else(|| Ok((Layout::of_host_array(self.owner.bind(py))?, Memory::Host)), Ok)
+    }
+
+    pub fn element(&self) -> Element {
+        self.element
     }
 
     pub fn ranges(&self) -> &[(i64, i64)] {
@@ -86,10 +124,7 @@ impl Field {
     /// # Safety
     /// `self` must outlive `'a`.
     pub unsafe fn view<'a>(&self, py: Python) -> PyResult<FieldView<'a>> {
-        let (layout, memory) = match &self.on_device {
-            Some(layout) => (layout, Memory::Device),
-            None => (&Layout::of_host_array(self.owner.bind(py))?, Memory::Host),
-        };
+        let (layout, memory) = self.layout(py)?;
         let dtype = dtype(self.element);
         let (size, mut axes) = (dtype.size() as i64, SmallVec::<[Axis; 4]>::new());
         let misfit = || {

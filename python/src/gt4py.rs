@@ -12,12 +12,14 @@ use crate::field::Field;
 use crate::table::Table;
 
 /// Returns the description of a field, for a call on `stream`.
+#[pyfunction]
 pub fn describe_field<'py>(field: &Bound<'py, PyAny>, stream: usize) -> PyResult<Bound<'py, Field>> {
     remembered(field)
         .map_or_else(|| Ok(helpers(field.py())?.call_method1("describe_field", (field, stream))?.cast_into()?), Ok)
 }
 
 /// Returns the checked copy of a connectivity.
+#[pyfunction]
 pub fn describe_table<'py>(table: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Table>> {
     remembered(table)
         .map_or_else(|| Ok(helpers(table.py())?.call_method1("describe_table", (table,))?.cast_into()?), Ok)

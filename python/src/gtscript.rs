@@ -130,7 +130,7 @@ impl Stencil {
         waits: bool,
     ) -> PyResult<()> {
         let (program, args) = self.bind(domain, origins, arguments, stream)?;
-        program.get().run(&args, self.no_tables.bind(args.py()), stream, waits).map(drop)
+        Program::run(program.bind(args.py()), &args, self.no_tables.bind(args.py()), stream, waits).map(drop)
     }
 }
 

@@ -18,6 +18,7 @@ mod settings;
 mod signals;
 mod signature;
 mod source;
+mod step;
 mod streams;
 mod table;
 mod tools;
@@ -29,12 +30,14 @@ mod _native {
     use crate::{
         dlpack::read_dlpack,
         field::Field,
+        gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
         source::{Source, import_gtir, parse_mlir},
+        step::{Calls, Window, extreme, intercept, layouts, operands},
         streams::is_capturing,
         table::Table,
         tools::run_tool,

@@ -18,15 +18,15 @@ use crate::settings::{Mode, Settings};
 use crate::source::Source;
 use crate::streams::ForeignStreams;
 use crate::table::resolve_minus_one;
-use crate::{signals, signature};
+use crate::{signals, signature, step};
 
 /// The base class of `_program.Program`.
 #[pyclass(frozen, subclass, module = "stencil_mlir._native")]
 pub struct Program {
-    compiled: Compiled,
-    inputs: Vec<Input>,
+    pub compiled: Compiled,
+    pub inputs: Vec<Input>,
     argument_count: usize,
-    mode: Mode,
+    pub mode: Mode,
     threads: Option<usize>,
     /// The number of the GPU that the user chose, and that device once a call has opened it.
     device: Option<(usize, OnceLock<Device>)>,
@@ -37,13 +37,13 @@ pub struct Program {
 pub struct ExpectedVariant(Variant);
 
 /// A wrapper that lets arguments pass into `Python::detach`, which asks for `Send` only to keep Python objects out.
-struct SameThread<'a>(&'a [Arg<'a>]);
+pub struct SameThread<'a>(pub &'a [Arg<'a>]);
 
 // SAFETY: `detach` runs its closure on the calling thread, and arguments hold no Python object.
 unsafe impl Send for SameThread<'_> {}
 
 impl<'a> SameThread<'a> {
-    fn into_inner(self) -> &'a [Arg<'a>] {
+    pub fn into_inner(self) -> &'a [Arg<'a>] {
         self.0
     }
 }
@@ -120,8 +120,18 @@ impl Program {
 
     /// Calls the program, and returns the seconds that its code took. If `timed`, the call waits for the GPU before and
     /// after.
-    pub fn run(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
-        self.with_arguments(args, tables, stream, |args, options| self.execute(args, &options, timed))
+    pub fn run(this: &Bound<Self>, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
+        if step::intercepts(this, args, tables)? {
+            return Ok(0.0);
+        }
+        let this = this.get();
+        this.with_arguments(args, tables, stream, |args, options| this.execute(args, &options, timed))
+    }
+
+    /// Whether calls are checked or captured.
+    #[getter]
+    fn is_observed(&self) -> bool {
+        stencil_driver::internal::is_observed(&self.compiled)
     }
 
     /// Calls the program on all ranks together. If this rank's arguments are refused, the other ranks are told.
@@ -230,17 +240,36 @@ impl Program {
         }
         let find = || self.for_each_param(py, &self.inputs, |input| Held::find(input, args, tables, stream));
         let mut held = find()?;
-        let mut options = RunOptions::default();
-        (options.threads, options.staged) = (self.threads, self.mode == Mode::GpuStaged);
-        options.device = self.chosen_device().map_err(raise)?;
-        // SAFETY: the package passes 0, or the handle of CuPy's current stream.
-        options.stream = unsafe { Stream::from_raw(stream) };
+        let options = self.run_options(stream)?;
         if arguments::has_stale_table(py, &held, &options)? {
             self.for_each_param(py, &self.inputs, |input| arguments::forget_table(input, tables))?;
             held = find()?;
         }
         let mut args = self.for_each_param(py, &held, Held::as_arg)?;
         resolve_minus_one(&self.compiled, &held, &mut args)?;
+        let args = SameThread(&args);
+        self.detached(py, &held, stream, options, move |options| work(args.into_inner(), options))
+    }
+
+    /// Returns the options of a call on `stream`.
+    pub fn run_options(&self, stream: usize) -> PyResult<RunOptions> {
+        let mut options = RunOptions::default();
+        (options.threads, options.staged) = (self.threads, self.mode == Mode::GpuStaged);
+        options.device = self.chosen_device().map_err(raise)?;
+        // SAFETY: the package passes 0, or the handle of CuPy's current stream.
+        options.stream = unsafe { Stream::from_raw(stream) };
+        Ok(options)
+    }
+
+    /// Runs `work` without the GIL, in order with the streams of the libraries that own the arrays in `held`.
+    pub fn detached<T: Send>(
+        &self,
+        py: Python,
+        held: &[Held],
+        stream: usize,
+        options: RunOptions,
+        work: impl FnOnce(RunOptions) -> stencil_mlir::Result<T> + Send,
+    ) -> PyResult<T> {
         let foreign = if self.mode.target() == Target::Gpu {
             // SAFETY: `__cuda_array_interface__` promises a stream for as long as its array lives, and `held` keeps the
             // arrays alive.
@@ -248,9 +277,14 @@ impl Program {
         } else {
             ForeignStreams::default()
         };
-        let (args, device, stream) = (SameThread(&args), options.device, options.stream);
-        let call = move || foreign.around(device, stream, || work(args.into_inner(), options));
+        let (device, stream) = (options.device, options.stream);
+        let call = move || foreign.around(device, stream, || work(options));
         py.detach(move || signals::handle_during(call))?.map_err(raise)
+    }
+
+    /// Returns the text that explains the compiler's choices for arguments that have been found already.
+    pub fn explain_arguments(&self, args: &[Arg]) -> PyResult<String> {
+        self.compiled.explain(args).map(|remarks| lines(&remarks)).map_err(raise)
     }
 
     fn chosen_device(&self) -> runtime::Result<Option<Device>> {
@@ -273,7 +307,7 @@ impl Program {
         Ok(converted)
     }
 
-    fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
+    pub fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
         if timed && self.mode != Mode::Interpreter {
             self.compiled.prepare(args)?;
         }

@@ -20,6 +20,12 @@ pub struct Source {
 }
 
 impl Source {
+    /// Wraps a program whose calls pass one argument for each parameter, in order.
+    pub fn of(program: Program) -> Self {
+        let inputs = signature::inputs(&program);
+        Self { program, argument_count: inputs.len(), inputs }
+    }
+
     /// Runs a front end without the GIL, and verifies its result. An error that has no position names `language`.
     pub fn import(
         py: Python,
@@ -48,7 +54,5 @@ pub fn parse_mlir(py: Python, content: &[u8], file: &str, name: Option<&str>) ->
         Some(name) => Program::parse_named(content, file, name),
         None => Program::parse(content, file),
     });
-    let program = parsed.map_err(raise)?;
-    let inputs = signature::inputs(&program);
-    Ok(Source { program, argument_count: inputs.len(), inputs })
+    parsed.map(Source::of).map_err(raise)
 }

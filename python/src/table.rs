@@ -45,6 +45,12 @@ impl Table {
         let without_skips = (table.has_skips() && !has_skip_value).then(OnceLock::new);
         Ok(Self { table, dims, original: Some((array, watch)), without_skips })
     }
+
+    /// Whether the table holds -1 but has no skip value, so that each call decides what -1 means.
+    #[getter]
+    fn is_ambiguous(&self) -> bool {
+        self.without_skips.is_some()
+    }
 }
 
 impl Table {
@@ -68,8 +74,12 @@ impl Table {
 /// Decides what -1 means in each connectivity that has no skip value, and puts the matching copy into `args`. GT4Py's
 /// embedded execution takes -1 for a position, except in a reduction. Here it is a position if every field that is read
 /// through the table has that position, and otherwise a missing neighbour.
-pub fn resolve_minus_one<'a>(compiled: &Compiled, held: &'a [Held], args: &mut Vec<Arg<'a>>) -> PyResult<()> {
-    for (number, one) in held.iter().enumerate() {
+pub fn resolve_minus_one<'a, 'py: 'a>(
+    compiled: &Compiled,
+    held: impl IntoIterator<Item = &'a Held<'py>>,
+    args: &mut Vec<Arg<'a>>,
+) -> PyResult<()> {
+    for (number, one) in held.into_iter().enumerate() {
         let Held::Table(table) = one else { continue };
         if table.get().without_skips.is_none() {
             continue;

@@ -5,9 +5,10 @@ those for `gt4py.cartesian`.
 """
 
 from ._compile import Compiled, Table, compile, starting_at
-from ._errors import ArgumentError, CompileError, FaultError
+from ._errors import ArgumentError, CompileError, FaultError, RecordError
 from ._native import VERSION
 from ._ranks import Decomposition
+from ._record import Recorded, record
 
 __all__ = [
     "ArgumentError",
@@ -15,8 +16,11 @@ __all__ = [
     "Compiled",
     "Decomposition",
     "FaultError",
+    "RecordError",
+    "Recorded",
     "Table",
     "compile",
+    "record",
     "starting_at",
 ]
 __version__ = VERSION

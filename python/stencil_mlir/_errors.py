@@ -17,3 +17,9 @@ class FaultError(RuntimeError):
     """A bad value has reached an output. Outputs may have been written."""
 
     __module__ = "stencil_mlir"
+
+
+class RecordError(Exception):
+    """The function does something that a recording cannot replay, or that a library cannot hold."""
+
+    __module__ = "stencil_mlir"

@@ -30,9 +30,10 @@ class CompulsoryBytes(int):
 class Program(_native.Program):
     """A program with its settings. The native base class has the methods that call it, so a call runs no code here."""
 
-    __slots__ = ("device", "runs_on_gpu")
+    __slots__ = ("device", "runs_on_gpu", "settings")
 
     def __init__(self, source: _native.Source, settings: _options.Settings) -> None:
+        self.settings = settings
         self.device, self.runs_on_gpu = settings.device, _options.runs_on_gpu(settings.target)
 
     def stream(self) -> int:

@@ -1,12 +1,12 @@
 //! A compiled program, and how to call it.
 
 use crate::call::{Call, Mode, word_count};
-use crate::gpu::{GpuCall, Ptx};
+use crate::gpu::{Batch, GpuCall, Ptx};
 use crate::ranks::Exchanger;
 use crate::threads::LentThreads;
 use crate::{Arg, ArgError, Device, Entry, FieldView, Memory, Result, Signature, Stream, Variant};
 use serde::{Deserialize, Serialize};
-use std::{any::Any, fmt, ops::Range};
+use std::{any::Any, fmt, ops::Range, sync::Arc};
 
 /// One kernel of a compiled program.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +36,7 @@ pub struct RunOptions {
     /// environment variable `STENCIL_CUDA_GRAPHS` is 0.
     pub graphs: Option<bool>,
     pub(crate) lent_threads: Option<LentThreads>,
+    pub(crate) batch: Option<Arc<Batch>>,
 }
 
 impl RunOptions {

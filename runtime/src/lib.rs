@@ -46,7 +46,7 @@ pub use dtype::{DType, Element, Scalar};
 pub use error::{ArgError, Error, Result};
 pub use executable::{Executable, KernelInfo, RunOptions, RunReport};
 pub use field::Field;
-pub use gpu::{Device, DeviceField, Stream};
+pub use gpu::{BatchGraphs, Device, DeviceField, Stream};
 pub use interrupt::interruptible;
 pub use overlap::share_memory;
 pub use ranks::Decomposition;

@@ -63,6 +63,11 @@ impl Compiled {
         stencil_capture::around(self.program.signature(), source, args, call).map_err(Error::Capture)?
     }
 
+    /// Tells whether calls are checked or captured, for which the host reads their fields before or after them.
+    pub(crate) fn is_observed(&self) -> bool {
+        self.checker.is_some() || stencil_capture::is_requested()
+    }
+
     /// Runs the program, without capturing or checking the call.
     pub(crate) fn run(&self, args: &[Arg], options: &RunOptions) -> Result<RunReport> {
         // SAFETY: Both `prepare` and `prepare_unguarded` check the arguments, and return the code for their variant.

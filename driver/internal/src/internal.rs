@@ -19,6 +19,11 @@ pub fn prepare_variant(compiled: &Compiled, variant: &Variant) -> Result<Arc<Exe
     compiled.prepare_variant(variant)
 }
 
+/// Tells whether the program's calls are checked or captured, and so must each run by itself.
+pub fn is_observed(compiled: &Compiled) -> bool {
+    compiled.is_observed()
+}
+
 /// Returns how the program uses the table that is its parameter `number`.
 pub fn table_uses(compiled: &Compiled, number: usize) -> Result<TableUses> {
     compiled.table_uses(number)

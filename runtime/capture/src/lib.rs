@@ -60,6 +60,11 @@ fn read_request() -> Option<Request> {
     Some(Request { folder, choice: env::var("STENCIL_MLIR_CAPTURE").unwrap_or_default(), calls: Mutex::default() })
 }
 
+/// Tells whether the environment asks for any call to be captured.
+pub fn is_requested() -> bool {
+    fork::get_or_init(&REQUEST, read_request).is_some()
+}
+
 /// Makes a call, and saves it if it is one that was asked for. A call that fails is saved without outputs.
 ///
 /// `source` gives the program as MLIR. The outer error says why the call could not be saved.

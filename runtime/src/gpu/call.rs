@@ -1,11 +1,12 @@
 //! The part of a call that is specific to GPUs: its stream, workspace, staged fields and kernel launches.
 
 use super::capture::Capture;
+use super::graph::Kernels;
 use super::launches::{KernelLaunch, Launches};
 use super::module::Module;
 use super::staging::Staging;
 use super::workspace::Workspace;
-use super::{Device, DeviceBuffer, Ptx, Stopwatch, Stream, graph};
+use super::{Batch, Device, DeviceBuffer, Ptx, Stopwatch, Stream, graph};
 use crate::{Arg, Error, FieldView, KernelInfo, Param, Result, RunOptions, RunReport, Table};
 use std::sync::Arc;
 
@@ -19,6 +20,8 @@ pub(crate) struct GpuCall<'a> {
     workspace: Option<Workspace>,
     queue: Queue,
     capture: Option<Capture>,
+    /// The batch that takes the deferred launches, if the call is one of several.
+    batch: Option<Arc<Batch>>,
 }
 
 /// How a call's kernel launches reach the stream.
@@ -51,6 +54,9 @@ impl<'a> GpuCall<'a> {
             }
             _ => Queue::Direct,
         };
+        let joins = |batch: &Arc<Batch>| matches!(queue, Queue::Deferred(_)) && batch.is_on(device, options.stream);
+        let batch = options.batch.clone().filter(joins);
+        options.batch.iter().filter(|_| batch.is_none()).try_for_each(|earlier| earlier.flush())?;
         Ok(Self {
             device,
             stream: options.stream,
@@ -61,6 +67,7 @@ impl<'a> GpuCall<'a> {
             workspace: None,
             queue,
             capture,
+            batch,
         })
     }
 
@@ -76,13 +83,14 @@ impl<'a> GpuCall<'a> {
     /// is being captured.
     pub fn flush_for_host(&mut self) -> Result<Stream> {
         self.capture.as_ref().map_or(Ok(()), |_| Err(Error::Captured("exchange halos")))?;
-        self.flush().map(|_| self.stream)
+        self.flush().map(|()| self.stream)
     }
 
-    /// Returns the address of `buffer`. If the call is being captured, this also keeps the buffer alive, since the
-    /// caller's graph reads it after the call.
+    /// Returns the address of `buffer`. If the call is being captured or is in a batch, this also keeps the buffer alive,
+    /// since the kernels are queued after the call.
     pub fn address_of(&self, buffer: Arc<DeviceBuffer>) -> u64 {
         self.capture.iter().for_each(|_| self.module.keep(Arc::clone(&buffer)));
+        self.batch.iter().for_each(|batch| batch.keep(Arc::clone(&buffer)));
         buffer.address()
     }
 
@@ -100,6 +108,9 @@ impl<'a> GpuCall<'a> {
     }
 
     fn take_workspace(&mut self, bytes: usize) -> Result<u64> {
+        if let Some(batch) = &self.batch {
+            return batch.workspace(bytes);
+        }
         let Some(capture) = &self.capture else {
             let workspace = self.device.workspaces().take(self.device, bytes, self.stream)?;
             return Ok(self.workspace.insert(workspace).address());
@@ -125,17 +136,22 @@ impl<'a> GpuCall<'a> {
         Ok(())
     }
 
-    /// Queues the deferred launches, and tells whether they were queued as a graph.
-    pub fn flush(&mut self) -> Result<bool> {
+    /// Queues the deferred launches, after those of the earlier calls in a batch.
+    fn flush(&mut self) -> Result<()> {
+        self.hand_over()?;
+        self.batch.as_ref().map_or(Ok(()), |batch| batch.flush())
+    }
+
+    /// Passes the deferred launches on to the batch or to the stream, and tells whether they were queued as a graph.
+    fn hand_over(&mut self) -> Result<bool> {
         let Queue::Deferred(launches) = &mut self.queue else { return Ok(false) };
         let launches = std::mem::take(launches);
         // SAFETY: the callers of `launch` vouched for each, and the call's memory is still borrowed.
         unsafe {
-            if self.module.replay(&launches, self.stream)? {
-                return Ok(true);
-            }
-            launches.iter().try_for_each(|launch| self.module.queue(launch, self.stream)).map(|()| false)
+            let Some(batch) = &self.batch else { return self.module.queue_all(&launches, self.stream) };
+            batch.add(&self.module, &launches);
         }
+        Ok(false)
     }
 
     /// Queues the launches of a loop's latest iteration, as a graph if they repeat, and returns the loop's condition. A
@@ -166,7 +182,7 @@ impl<'a> GpuCall<'a> {
 
     /// Ends a call that had no error: queues what is left, reads the timings and copies staged outputs back.
     pub fn finish(&mut self, params: &[Param], report: &mut RunReport) -> Result<()> {
-        report.as_graph = self.flush()?;
+        report.as_graph = self.hand_over()?;
         let timings = if let Queue::Timed(timings) = &self.queue { &timings[..] } else { &[] };
         for (kernel, stopwatch) in timings {
             let Some(seconds) = stopwatch.seconds()? else {

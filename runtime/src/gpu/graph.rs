@@ -4,10 +4,9 @@
 //! equal the graph's word for word: it cannot be stale. It is built when the same launches come a second time, so
 //! a call whose arguments always change never pays for one.
 
-use super::launches::Launches;
-use super::module::Module;
+use super::launches::{KernelLaunch, Launches};
 use super::stream::{OwnStream, Stream};
-use super::sys::{self, CUgraph, CUgraphExec, CUresult, CUstreamCaptureMode};
+use super::sys::{self, CUfunction, CUgraph, CUgraphExec, CUresult, CUstreamCaptureMode};
 use super::{check, lock};
 use crate::memo::{BoundedCache, hash_of};
 use crate::{Result, fork};
@@ -26,7 +25,18 @@ pub(super) fn by_default() -> bool {
     *fork::get_or_init(&ENABLED, || env::var_os("STENCIL_CUDA_GRAPHS").is_none_or(|value| value != "0"))
 }
 
-/// The launches of a module's recent calls, with the graphs that were built from them.
+/// The kernels that launches name by their numbers.
+pub(super) trait Kernels {
+    fn function(&self, kernel: usize) -> CUfunction;
+
+    /// Queues one launch on `stream`.
+    ///
+    /// # Safety
+    /// The launch must have all of the kernel's parameters, and the kernel must only touch memory that it may.
+    unsafe fn queue(&self, launch: KernelLaunch<'_>, stream: Stream) -> Result<()>;
+}
+
+/// The launches of recent calls, with the graphs that were built from them.
 #[derive(Default)]
 pub(super) struct Graphs(Mutex<BoundedCache<Recent>>);
 
@@ -39,11 +49,24 @@ struct Recent {
 }
 
 impl Graphs {
-    /// Queues `launches` as a graph if they have been seen before, and tells whether it did.
+    /// Queues `launches`, and tells whether it did so as a graph. It does if there are several and they have been seen
+    /// before.
     ///
     /// # Safety
-    /// Each launch must meet the conditions of [`Module::launch`], and `module` must be the same in every call.
-    pub unsafe fn replay(&self, module: &Module, launches: &Launches, stream: Stream) -> Result<bool> {
+    /// Each launch must meet the conditions of [`Kernels::queue`], and a number must mean the same kernel in every call.
+    pub unsafe fn queue(&self, kernels: &impl Kernels, launches: &Launches, stream: Stream) -> Result<bool> {
+        // SAFETY: the caller vouches for the launches.
+        unsafe {
+            if launches.len() > 1 && self.replay(kernels, launches, stream)? {
+                return Ok(true);
+            }
+            launches.iter().try_for_each(|launch| kernels.queue(launch, stream)).map(|()| false)
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::queue`].
+    unsafe fn replay(&self, kernels: &impl Kernels, launches: &Launches, stream: Stream) -> Result<bool> {
         let mut recent = lock(&self.0);
         let hash = hash_of((stream, launches));
         let Some(call) = recent.find(hash).filter(|call| call.stream == stream && call.launches == *launches) else {
@@ -52,14 +75,14 @@ impl Graphs {
             return Ok(false);
         };
         // If the graph cannot be built, the launches are queued one by one, and any error then names its kernel.
-        let Some(graph) = call.graph.get_or_insert_with(|| Graph::build(module, launches)) else {
+        let Some(graph) = call.graph.get_or_insert_with(|| Graph::build(kernels, launches)) else {
             return Ok(false);
         };
         // SAFETY: the handles are alive, the lock keeps other threads off the graph, and the caller vouches for it.
         check(unsafe { sys::cuGraphLaunch(graph.0, stream.raw()) }, "launch a graph of kernels").map(|()| true)
     }
 
-    /// Drops all graphs. The module's context must be current.
+    /// Drops all graphs. Their context must be current.
     pub fn clear(&self) {
         *lock(&self.0) = BoundedCache::default();
     }
@@ -71,13 +94,13 @@ struct Graph(CUgraphExec);
 unsafe impl Send for Graph {}
 
 impl Graph {
-    fn build(module: &Module, launches: &Launches) -> Option<Self> {
+    fn build(kernels: &impl Kernels, launches: &Launches) -> Option<Self> {
         static HAS_NODES: OnceLock<bool> = OnceLock::new();
         if super::driver::version().ok()? < OLDEST_DRIVER {
             return None;
         }
         let has_nodes = *HAS_NODES.get_or_init(|| Nodes::new().err() != Some(CUresult::CUDA_ERROR_NOT_SUPPORTED));
-        let nodes = if has_nodes { Nodes::chain(module, launches) } else { Nodes::captured(module, launches) }?;
+        let nodes = if has_nodes { Nodes::chain(kernels, launches) } else { Nodes::captured(kernels, launches) }?;
         let mut handle = ptr::null_mut();
         // SAFETY: the graph is alive, and the driver writes one handle.
         succeeded(unsafe { sys::cuGraphInstantiateWithFlags(&mut handle, nodes.0, 0) })?;
@@ -107,13 +130,13 @@ impl Nodes {
 
     /// Builds a graph node by node, each launch after the one before. This is preferred to stream capture, during which
     /// no other thread of the caller's could wait for the device.
-    fn chain(module: &Module, launches: &Launches) -> Option<Self> {
+    fn chain(kernels: &impl Kernels, launches: &Launches) -> Option<Self> {
         let nodes = Self::new().ok()?;
         let mut previous = None;
         for launch in launches.iter() {
             let ([[gx, gy, gz], [bx, by, bz]], mut pointers) = (launch.sizes(), launch.pointers());
             let params = sys::CUDA_KERNEL_NODE_PARAMS {
-                func: module.function(launch.kernel),
+                func: kernels.function(launch.kernel),
                 gridDimX: gx,
                 gridDimY: gy,
                 gridDimZ: gz,
@@ -137,12 +160,12 @@ impl Nodes {
     }
 
     /// Builds a graph by stream capture, for an emulated or virtual device that supports no other way.
-    fn captured(module: &Module, launches: &Launches) -> Option<Self> {
+    fn captured(kernels: &impl Kernels, launches: &Launches) -> Option<Self> {
         let (stream, mut handle) = (OwnStream::new().ok()?, ptr::null_mut());
         // SAFETY: the stream is ours, a captured launch runs nothing, and the driver writes one handle.
         unsafe {
             succeeded(sys::cuStreamBeginCapture_v2(stream.raw(), CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED))?;
-            let queued = launches.iter().try_for_each(|launch| module.queue(launch, *stream));
+            let queued = launches.iter().try_for_each(|launch| kernels.queue(launch, *stream));
             succeeded(sys::cuStreamEndCapture(stream.raw(), &mut handle))?;
             Some(Self(handle)).filter(|_| queued.is_ok())
         }

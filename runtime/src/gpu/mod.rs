@@ -1,5 +1,6 @@
 //! Running on a GPU through the CUDA driver, which is loaded when it is first needed.
 
+mod batch;
 mod call;
 mod capture;
 mod device;
@@ -17,6 +18,8 @@ mod stream;
 mod sys;
 mod workspace;
 
+pub(crate) use batch::Batch;
+pub use batch::BatchGraphs;
 pub(crate) use call::GpuCall;
 pub use device::Device;
 pub(crate) use device::PerDevice;

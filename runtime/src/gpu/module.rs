@@ -1,6 +1,6 @@
 //! Loading PTX and launching its kernels.
 
-use super::graph::Graphs;
+use super::graph::{Graphs, Kernels};
 use super::launches::{KernelLaunch, Launches};
 use super::sys::{self, CUfunction, CUfunction_attribute, CUjit_option, CUmodule, CUresult};
 use super::{Device, DeviceBuffer, PerDevice, Stream, check, describe, driver, lock};
@@ -125,17 +125,13 @@ impl Module {
         unsafe { self.queue(KernelLaunch { kernel, grid, block, shared_bytes: 0, params }, stream) }
     }
 
-    /// Queues `launches` as one graph if there are several and they have been seen before, and tells whether it did.
+    /// Queues `launches`, and tells whether it did so as a graph.
     ///
     /// # Safety
     /// Each launch must meet the conditions of [`launch`](Self::launch).
-    pub(super) unsafe fn replay(&self, launches: &Launches, stream: Stream) -> Result<bool> {
+    pub(super) unsafe fn queue_all(&self, launches: &Launches, stream: Stream) -> Result<bool> {
         // SAFETY: the graphs are this module's, and the caller vouches for the launches.
-        Ok(launches.len() > 1 && unsafe { self.graphs.replay(self, launches, stream) }?)
-    }
-
-    pub(super) fn function(&self, kernel: usize) -> CUfunction {
-        self.kernels[kernel].function
+        unsafe { self.graphs.queue(self, launches, stream) }
     }
 
     /// Keeps a buffer of a captured call alive for as long as this module.
@@ -145,12 +141,14 @@ impl Module {
             captured.push(workspace);
         }
     }
+}
 
-    /// Queues one launch on `stream`.
-    ///
-    /// # Safety
-    /// The launch must meet the conditions of [`launch`](Self::launch).
-    pub(super) unsafe fn queue(&self, launch: KernelLaunch<'_>, stream: Stream) -> Result<()> {
+impl Kernels for Module {
+    fn function(&self, kernel: usize) -> CUfunction {
+        self.kernels[kernel].function
+    }
+
+    unsafe fn queue(&self, launch: KernelLaunch<'_>, stream: Stream) -> Result<()> {
         let KernelLaunch { kernel, grid, block, shared_bytes, .. } = launch;
         let Kernel { name, function, .. } = &self.kernels[kernel];
         let ([[gx, gy, gz], [bx, by, bz]], mut pointers) = (launch.sizes(), launch.pointers());

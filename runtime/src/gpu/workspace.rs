@@ -23,6 +23,10 @@ impl Workspace {
     pub fn address(&self) -> u64 {
         self.buffer.address()
     }
+
+    pub fn len(&self) -> usize {
+        self.buffer.len()
+    }
 }
 
 impl Workspaces {

@@ -1,0 +1,11 @@
+//! The native part of a recorded step. `stencil_mlir/_record` finds the calls, and this module replays them.
+
+mod calls;
+mod interception;
+mod memory;
+mod reduction;
+
+pub use calls::Calls;
+pub use interception::{intercept, intercepts, operands};
+pub use memory::{Window, layouts};
+pub use reduction::extreme;

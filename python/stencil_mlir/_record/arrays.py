@@ -1,0 +1,157 @@
+"""What NumPy, CuPy and GT4Py do with arrays and fields in a traced function.
+
+An array's shape and views are early, as they do not depend on its elements. Anything else is late, and is done by its
+own library in each replay. So it has the same result as in a plain call.
+"""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import attributes, calls, reductions
+from .graph import UNKNOWN, Graph, Method, Node, Role, Stage, example_of, with_keywords
+from .kinds import Kind, is_gt4py_field, is_instance
+
+_METADATA = {
+    *("shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes", "dims", "domain", "codomain", "array_ns"),
+    *("__class__", "__gt_origin__", "__gt_dims__"),
+}
+_VIEW_ATTRIBUTES = {"ndarray", "T", "mT", "data", "values"}
+#: Functions whose result is a view of their first argument, or else a copy if that has an unsuitable layout.
+_VIEWS = {
+    *("transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "view", "broadcast_to", "flip", "restrict"),
+    *("reshape", "ravel", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "asnumpy", "_field"),
+}
+_MEASURES = {"shape", "ndim", "size", "result_type", "__array_namespace__"}
+_LIKE = {"zeros_like", "ones_like", "empty_like", "full_like"}
+#: Functions that may act on more than their result, and so must not be tried while tracing.
+_EFFECTS = (
+    *("copyto", "put", "place", "fill", "at", "sort", "partition", "resize", "set", "save", "load", "tofile"),
+    *("fromfile", "dump", "genfromtxt", "memmap", "apply_", "vectorize", "wait", "synchronize"),
+)
+
+
+def attribute(g: Graph, owner: Node, name: str) -> Node:
+    is_data = name == "data" and isinstance(owner.value, np.ndarray) or name == "values" and not _is_on_host(owner)
+    if name in _METADATA or name in _VIEW_ATTRIBUTES and not is_data:
+        return metadata(g, getattr, owner, g.constant(name))
+    member = getattr(type(owner.value), name, None)
+    if callable(member):
+        return attributes.bind(g, g.constant(Method(name)), owner)
+    if member is None and not hasattr(owner.value, name):
+        g.fail(AttributeError(f"{type(owner.value).__name__!r} object has no attribute {name!r}"))
+    return evaluate(g, Role.VALUE, getattr, [owner, g.constant(name)])
+
+
+def _is_on_host(node: Node) -> bool:
+    return isinstance(getattr(node.value, "data", None), np.ndarray)
+
+
+def metadata(g: Graph, function: Any, *inputs: Node) -> Node:
+    """Applies a function that does not look at the elements of its arrays."""
+    if all(node.stage is not Stage.LATE for node in inputs):
+        return g.early(function, *inputs)
+    return g.late(Role.VALUE, function, *inputs, example=example_of(function, [node.value for node in inputs]))
+
+
+def subscript(g: Graph, owner: Node, key: Node) -> Node:
+    """Returns a view if the key has only slices and integers, and leaves some axis."""
+    key = calls.snapshot(g, key)
+    parts = list(calls.leaves(key))
+    is_basic = all(part.kind in (Kind.VALUE, Kind.PINNED) and not isinstance(part.value, bool | np.bool_) for part in parts)
+    if is_basic and not _has_list(key) and owner.stage is not Stage.LATE and key.stage is not Stage.LATE:
+        result = example_of(operator.getitem, [owner.value, key.value])
+        is_view = isinstance(result, type(owner.value)) and (is_gt4py_field(result) or getattr(result, "ndim", 0) > 0)
+        if is_view or result is UNKNOWN:
+            for part in parts:
+                g.type_of(part)
+            return g.early(operator.getitem, owner, key)
+    return evaluate(g, Role.VALUE, operator.getitem, [owner, key])
+
+
+def _has_list(key: Node) -> bool:
+    items = key.value if type(key.value) is tuple else ()
+    return isinstance(key.value, list) or any(isinstance(item, list | tuple | range) for item in items) or isinstance(key.value, range)
+
+
+def touched(nodes: Iterable[Node]) -> list[Node] | None:
+    """Returns the arrays that a late node may touch through these values, or `None` if that could be any."""
+    arrays = []
+    for node in nodes:
+        if node.kind is Kind.ARRAY and node.stage is not Stage.LATE:
+            arrays.append(node)
+        elif node.kind not in (Kind.VALUE, Kind.PINNED):
+            return None
+    return arrays
+
+
+def _protected(value: Any) -> Any:
+    """Returns a stand-in for a value, through which a function that is only being tried cannot change an array."""
+    if isinstance(value, np.ndarray):
+        view = value.view()
+        view.flags.writeable = False
+        return view
+    if type(value) in (tuple, list):
+        return type(value)(map(_protected, value))
+    return value.copy() if is_instance(value, "cupy", "ndarray") else value
+
+
+def evaluate(g: Graph, role: Role, function: Any, inputs: Sequence[Node]) -> Node:
+    """Adds a late function of snapshots that hold arrays, after trying it to learn the type of its result."""
+    found = [leaf for node in inputs for leaf in calls.leaves(node)]
+    is_known = all(leaf.kind in (Kind.VALUE, Kind.PINNED, Kind.ARRAY) for leaf in found)
+    with np.errstate(all="ignore"):
+        example = example_of(function, [_protected(node.value) for node in inputs]) if is_known else UNKNOWN
+    return g.late(role if is_known else Role.ACTION, function, *inputs, example=example, touches=touched(found))
+
+
+def change(g: Graph, function: Any, *args: Node) -> Node:
+    """Adds a late function that may write into its arrays, and so is not tried."""
+    inputs = [calls.snapshot(g, node) for node in args]
+    return g.late(Role.ACTION, function, *inputs, touches=touched(leaf for node in inputs for leaf in calls.leaves(node)))
+
+
+def update(g: Graph, method: str, left: Node, right: Node) -> Node:
+    """Applies an operator such as `+=`. GT4Py's fields have none, so they get a new field."""
+    if left.kind is Kind.ARRAY and not hasattr(left.value, method):
+        return calls.compute(g, getattr(operator, method.replace("__i", "__", 1)), left, right)
+    result = change(g, getattr(operator, method), left, right)
+    return left if left.kind is Kind.ARRAY else result
+
+
+def call_library(g: Graph, function: Any, name: str, module: str, args: list[Node], kwargs: dict[str, Node]) -> Node:
+    """Calls a function of NumPy, CuPy or GT4Py, or a method of one of their objects."""
+    is_nested = any(leaf.kind not in (Kind.VALUE, Kind.PINNED, Kind.ARRAY, Kind.UNKNOWN) for node in (*args, *kwargs.values()) for leaf in calls.leaves(calls.snapshot(g, node)))
+    if is_nested and any(callable(node.value) and node.kind is not Kind.PINNED for node in (*args, *kwargs.values())):
+        calls.refuse_call(g, function)
+    if name in ("max", "amax", "min", "amin") and len(args) == 1 and not kwargs:
+        if (reduced := reductions.extreme(g, name.endswith("max"), args[0])) is not None:
+            return reduced
+    has_output = "out" in kwargs or isinstance(function, np.ufunc) and len(args) > function.nin
+    applied, *given = with_keywords(function, args, kwargs)
+    if has_output or name.startswith(_EFFECTS) and name not in ("atleast_1d", "atleast_2d") or ".random" in module or ".cuda" in module:
+        result = change(g, applied, *given)
+        output = kwargs.get("out", args[-1] if args else result)
+        return output if has_output and output.kind is Kind.ARRAY else result
+    inputs = [calls.snapshot(g, node) for node in given]
+    found = [leaf for node in inputs for leaf in calls.leaves(node)]
+    arrays = [leaf for leaf in found if leaf.kind is Kind.ARRAY]
+    if not is_nested and all(leaf.stage is not Stage.LATE for leaf in found):
+        if not arrays or name in _LIKE and len(arrays) == 1 or name in _MEASURES:
+            result = g.early(applied, *inputs, is_new=True)
+            return result if result.value is not None else calls.refuse_call(g, function)
+        if name in _VIEWS and len(arrays) == 1 and _is_view(example_of(applied, [node.value for node in inputs]), arrays[0].value):
+            view = g.early(applied, *inputs)
+            g.guard(_is_view, view, arrays[0])
+            return view
+    is_pure = name in _VIEWS or name in ("copy", "flatten") or isinstance(function, np.ufunc)
+    return evaluate(g, Role.VALUE if is_pure else Role.ACTION, applied, inputs)
+
+
+def _is_view(result: Any, array: Any) -> bool:
+    result, array = (getattr(one, "ndarray", one) for one in (result, array))
+    if isinstance(result, np.ndarray) and isinstance(array, np.ndarray):
+        return bool(np.may_share_memory(result, array))
+    return all(is_instance(one, "cupy", "ndarray") for one in (result, array)) and result.data.mem is array.data.mem

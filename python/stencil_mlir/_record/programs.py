@@ -1,0 +1,180 @@
+"""Records a call of a program from any front end. The front end checks the call as usual, but nothing runs."""
+
+import dataclasses
+import functools
+import inspect
+from typing import Any
+
+from .. import _native
+from .._compile import Compiled, Table
+from .._program import Program
+from . import attributes, calls, memory
+from .graph import MISSING, UNKNOWN, Graph, Method, Node, Place, Raised, Stage
+from .kinds import Kind, is_instance, is_number, same
+
+_NEXT, _CARTESIAN = "gt4py.next.ffront.decorator", "gt4py.cartesian.stencil_object"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Operand:
+    node: Node
+    #: `"input"` or `"output"` for a field, `"table"`, or the type of a scalar.
+    kind: str
+    #: For a field, the part of the node's array that the call takes.
+    field: _native.Field | None = None
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        """A key that is equal for operands that are the same in every replay."""
+        if self.field is None:
+            return self.node, self.kind
+        (dims, ranges, dtype), (address, axes, *_) = self.field.domain(), self.field.placement()
+        return self.node, tuple(dims), tuple(ranges), dtype, address, tuple(axes)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Call:
+    program: Program
+    operands: list[Operand]
+    place: Place
+    #: The calls that this one replaces, if it is made by merging.
+    merged: tuple["Call", ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.program.signature()[0]
+
+
+def is_program(value: object) -> bool:
+    return (
+        isinstance(value, Compiled)
+        or is_instance(value, _NEXT, "Program", "FieldOperator")
+        or is_instance(value, _CARTESIAN, "StencilObject", "FrozenStencil")
+        or is_instance(value, "gt4py.cartesian.lazy_stencil", "LazyStencil")
+    )
+
+
+def _is_ours(entry: Any) -> bool:
+    """Returns whether a program runs on one of our backends, and in this process alone."""
+    if isinstance(entry, Compiled):
+        return entry._ranks is None
+    if is_instance(entry, _NEXT, "Program", "FieldOperator"):
+        return is_instance(entry.backend, "stencil_mlir.gt4py._backend", "_Backend")
+    return is_instance(getattr(entry, "stencil_object", entry), "stencil_mlir.cartesian._stencil", "Stencil")
+
+
+def _positional_names(entry: Any, method: str) -> list[str]:
+    if isinstance(entry, Compiled):
+        return entry._names
+    if not is_instance(entry, _NEXT, "Program", "FieldOperator"):
+        return list(getattr(entry, "_positional", ())) if method == "__call__" else []
+    names = [name for name in inspect.signature(entry.definition_stage.definition).parameters]
+    is_scan = "axis" in (getattr(entry.definition_stage, "attributes", None) or {})
+    return [name for name in names[is_scan:] if name not in getattr(entry, "bound_args", ())]
+
+
+def _unneeded_scalars(entry: Any, method: str) -> set[str]:
+    """Returns the names of the scalars that have no effect if the compiled program has no parameter for them."""
+    if not is_instance(entry, _NEXT, "Program", "FieldOperator"):
+        return set(getattr(getattr(entry, "stencil_object", entry), "parameter_info", ()))
+    described = entry._compiled_programs.argument_descriptor_mapping or {}
+    return set(_positional_names(entry, method)).difference(*described.values())
+
+
+class _Arguments:
+    """Makes the real arguments of a call, and remembers the node behind each."""
+
+    def __init__(self, g: Graph) -> None:
+        self.g = g
+        self.arrays: list[Node] = []
+        self.tables: dict[int, Node] = {}
+        self.scalars: dict[str | None, Node] = {}
+
+    def convert(self, name: str | None, node: Node) -> Any:
+        if name is not None and (node.kind is Kind.UNKNOWN or is_number(node.value)):
+            self.scalars[name] = node
+            return 1.0 if node.value is UNKNOWN else node.value
+        if name == "exec_info" and isinstance(node.value, dict):
+            if self.g.fix(self.g.heap.item(node, "__aggregate_data")) not in (MISSING, False):
+                self.g.refuse("a replay does not time its calls, so `exec_info` cannot have `__aggregate_data`")
+            return None
+        return calls.rebuild(self.g, node, self._convert_leaf)
+
+    def _convert_leaf(self, node: Node) -> Any:
+        g = self.g
+        if node.kind is Kind.ARRAY:
+            self.arrays.append(node)
+            return node.value
+        if node.kind is Kind.OBJECT:  # It wraps an array, as NDSL's quantities do.
+            found = {name: self._attribute(node, name) for name in ("ndarray", "data", "__gt_origin__", "__gt_dims__")}
+            self.arrays += [one for one in found.values() if one.kind is Kind.ARRAY]
+            for one in found["__gt_origin__"], found["__gt_dims__"]:
+                calls.key_of(g, one)
+            if any(owner is node or (node, "") in owner.origins for owner, *_ in g.heap.writes):
+                g.refuse(f"a recording cannot pass a {type(node.value).__name__} that it has changed; pass its array")
+        self.tables[id(node.value._native if isinstance(node.value, Table) else node.value)] = node
+        return g.fix(node)
+
+    def _attribute(self, owner: Node, name: str) -> Node:
+        try:
+            return attributes.get(self.g, owner, name)
+        except Raised:
+            return self.g.constant(None)
+
+    def array_with(self, field: _native.Field, name: str) -> Node:
+        """Returns the array that holds a field, which is best the array that is the whole field."""
+        placement = field.placement()
+        for is_exact in True, False:
+            for node in self.arrays:
+                own = memory.describe(node.value).placement() if memory.span(node.value) else None
+                if own == placement or own and not is_exact and own[2][0] <= placement[2][0] <= placement[2][1] <= own[2][1]:
+                    return node
+        self.g.refuse(f"a recording cannot find the array that is passed as `{name}`; pass the array itself")
+
+
+def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str, Node]) -> Node:
+    entry = owner.value
+    if is_instance(entry, "gt4py.cartesian.lazy_stencil", "LazyStencil"):
+        entry = entry.implementation
+    if not _is_ours(entry):
+        return calls.call_host(g, g.constant(Method(method)), [owner, *args], kwargs)
+    names, found = _positional_names(entry, method), _Arguments(g)
+    values = [found.convert(names[index] if index < len(names) else None, node) for index, node in enumerate(args)]
+    named = {name: found.convert(name, node) for name, node in kwargs.items()}
+    if g.declarations.generalize is not None and is_instance(entry, _NEXT, "Program", "FieldOperator"):
+        entry = g.declarations.generalize(entry, dict(zip(names, values)) | named)
+        named.pop("enable_jit", None)
+    try:
+        [(program, given, tables)] = _native.intercept(functools.partial(getattr(entry, method), *values, **named))
+        listed = _native.operands(program, given, tables)
+    except Exception as error:
+        if late := next((node for node in found.scalars.values() if node.kind is Kind.UNKNOWN), None):
+            g.refuse(
+                f"a recording does not know the type of the value from {late.place}. Convert a number with `float`, "
+                f"`bool` or a type of NumPy's, and copy an array into a field that exists: {error}"
+            )
+        g.fail(error)
+    operands = []
+    for name, value, kind in listed:
+        if isinstance(value, _native.Field):
+            operands.append(Operand(found.array_with(value, name), kind, value))
+        elif kind == "table":
+            operands.append(Operand(found.tables.get(id(value)) or g.constant(value), kind))
+        else:
+            operands.append(Operand(_scalar(g, name, found.scalars, value), kind))
+    unneeded = _unneeded_scalars(entry, method)
+    for name, node in found.scalars.items():
+        g.fix(node) if name not in unneeded else None
+    g.timeline.append(Call(program, operands, g.place))
+    return g.constant(None)
+
+
+def _scalar(g: Graph, name: str, scalars: dict[str | None, Node], value: Any) -> Node:
+    """Takes the node of a run-time scalar out of `scalars`. Any that are left there have shaped the program."""
+    node = scalars.get(name)
+    if node is None or node.value is not UNKNOWN and not same(node.value, value):
+        return g.constant(value)
+    del scalars[name]
+    if node.stage is not Stage.LATE:
+        g.type_of(node)
+    return node

@@ -1,0 +1,143 @@
+"""A finished recording: the guards that admit a call, and the calls and effects that replay it.
+
+It holds no node, and so none of the arrays of the call that was traced.
+"""
+
+import dataclasses
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from .. import _native
+from . import memory
+from .graph import ANY, Node, Place, Stage
+from .programs import Call, Operand
+from .trace import Trace
+
+#: A function, and one that picks its inputs from the values so far.
+type _Step = tuple[Callable[..., Any], Callable[[list[Any]], Sequence[Any]]]
+
+
+class Misfit(NamedTuple):
+    """The guard that a call has failed."""
+
+    place: Place
+    #: The name of the value that has changed.
+    name: str
+    #: The integer argument that the guard is for, if any.
+    argument: tuple[Place, str] | None
+
+
+@dataclasses.dataclass
+class Part:
+    """Calls that run with no Python between them, and then the Python that must follow them."""
+
+    calls: list[Call] = dataclasses.field(default_factory=list)
+    effects: list[Node] = dataclasses.field(default_factory=list)
+
+
+def divide(timeline: list[Node | Call]) -> list[Part]:
+    """Puts Python off for as long as possible: until a call needs its result, or shares memory with its arrays."""
+    parts, spans, is_closed = [Part()], list[Any](), False
+    pending: set[Node] = set()
+    for event in timeline:
+        if isinstance(event, Node):
+            parts[-1].effects.append(event)
+            pending.add(event)
+            is_closed |= event.touches is None
+            spans += [memory.span(array.value) for array in event.touches or ()]
+            continue
+        fields = [one.node for one in event.operands if one.field is not None]
+        is_closed |= any(operand.node in pending for operand in event.operands)
+        if spans and not is_closed:
+            own = [None if node.stage is Stage.LATE else memory.span(node.value) for node in fields]
+            is_closed = any(memory.overlap(a, b) for a in own for b in spans)
+        if is_closed or parts[-1].calls and _machine(parts[-1].calls[0]) != _machine(event):
+            parts, spans, is_closed, pending = [*parts, Part()], [], False, set()
+        parts[-1].calls.append(event)
+    return parts
+
+
+def _machine(call: Call) -> tuple[Any, ...]:
+    settings = call.program.settings
+    return settings.target, settings.threads, settings.device, call.program.is_observed
+
+
+class _Calls:
+    def __init__(self, calls: list[Call], index: Callable[[Node], int]) -> None:
+        operands: dict[Any, tuple[int, Operand]] = {}
+        numbers = [[operands.setdefault(one.key, (len(operands), one))[0] for one in call.operands] for call in calls]
+        listed = [operand for _, operand in operands.values()]
+        windows = [one.field and _native.Window(memory.describe(one.node.value), one.field) for one in listed]
+        self._native = _native.Calls([(call.program, own, str(call.place)) for call, own in zip(calls, numbers)], windows)
+        self._program = calls[0].program
+        self._arrays = list(dict.fromkeys(index(one.node) for one in listed if one.field))
+        self._operands = [index(one.node) for one in listed]
+        self._tables = [number for number, one in enumerate(listed) if one.kind == "table" and hasattr(one.node.value, "_native")]
+
+    def _values(self, values: list[Any], stream: int) -> list[Any]:
+        fields = {index: memory.describe(values[index], stream) for index in self._arrays}
+        found = [fields[index] if index in fields else values[index] for index in self._operands]
+        for number in self._tables:
+            found[number] = found[number]._native
+        return found
+
+    def run(self, values: list[Any]) -> int:
+        stream = self._program.stream()
+        return self._native.run(self._values(values, stream), stream)
+
+
+def _picker(indices: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(indices) > 1:
+        return operator.itemgetter(*indices)
+    return operator.itemgetter(slice(indices[0], indices[0] + 1) if indices else slice(0))
+
+
+class Recording:
+    def __init__(self, trace: Trace, parts: list[Part], arguments: dict[Node, tuple[Place, str]]) -> None:
+        """`arguments` has the guards that fix integer arguments, each with the call and the name of its argument."""
+        needed = trace.needed([event for part in parts for event in (*part.calls, *part.effects)])
+        constants = [node for node in needed if node.stage is Stage.CONSTANT]
+        early = [node for node in trace.graph.early_nodes if node in needed]
+        late = [node for part in parts for node in part.effects]
+        indices = {node: index for index, node in enumerate([*constants, *trace.roots, *early, *late])}
+
+        def step(node: Node) -> _Step:
+            return node.function, _picker([indices[one] for one in node.inputs])
+
+        self._constants = [node.value for node in constants]
+        self._early = [(*step(node), node.expected) for node in early]
+        self._misfits = [Misfit(node.place, trace.name(node), arguments.get(node)) for node in early]
+        self._parts = [
+            (_Calls(part.calls, indices.__getitem__) if part.calls else None, [(*step(node), node.place) for node in part.effects])
+            for part in parts
+        ]
+        self._result = indices[trace.result]
+
+    def admit(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | Misfit:
+        """Returns the values of the early nodes, or the first guard that fails. Nothing is changed."""
+        values = [*self._constants, args, kwargs]
+        try:
+            for function, pick, expected in self._early:
+                value = function(*pick(values))
+                if value is not expected and expected is not ANY:
+                    break
+                values.append(value)
+            else:
+                return values
+        except Exception:  # A new trace will find out what the function does about it.
+            pass
+        return self._misfits[len(values) - len(self._constants) - 2]
+
+    def replay(self, values: list[Any]) -> tuple[Any, int]:
+        """Returns the function's result, and the number of CUDA graphs that were queued."""
+        graphs = 0
+        for calls, effects in self._parts:
+            graphs += calls.run(values) if calls else 0
+            for function, pick, place in effects:
+                try:
+                    values.append(function(*pick(values)))
+                except Exception as error:
+                    error.add_note(f"{place}: note: at this line of the recorded step")
+                    raise
+        return values[self._result], graphs
