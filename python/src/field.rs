@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use smallvec::SmallVec;
 use stencil_frontend::Element;
 use stencil_mlir::runtime::{Axis, DType, FieldView, Memory};
+use stencil_runtime::share_memory;
 
 use crate::buffer::Layout;
 use crate::error::refuse;
@@ -64,6 +65,11 @@ impl Field {
     /// Returns the dimensions, the range of positions along each, and the name of the element type.
     fn domain(&self) -> (Vec<String>, Vec<(i64, i64)>, String) {
         (self.dims.clone(), self.ranges.clone(), self.element.to_string())
+    }
+
+    fn shares_memory(&self, py: Python, other: &Self) -> PyResult<bool> {
+        // SAFETY: both views end here, and the fields are borrowed until then.
+        Ok(unsafe { share_memory(&self.view(py)?, &other.view(py)?) })
     }
 
     /// Returns the address of the first element, the length and the stride in bytes of each axis, the range of

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use stencil_driver::internal::{prepare_unguarded, table_uses};
 use stencil_mlir::Compiled;
 use stencil_mlir::runtime::{self, Arg, FieldView};
@@ -44,6 +45,13 @@ impl Table {
         let dims = Some([entries.get().dims(), &[target]].concat());
         let without_skips = (table.has_skips() && !has_skip_value).then(OnceLock::new);
         Ok(Self { table, dims, original: Some((array, watch)), without_skips })
+    }
+
+    /// Returns the bytes of the entries, row by row as 32-bit integers, and the number of slots.
+    fn entries<'py>(&self, py: Python<'py>) -> (Bound<'py, PyBytes>, usize) {
+        let (table, width) = (&self.table, self.table.width());
+        let entries = (0..table.rows() * width).filter_map(|at| table.get(at / width, at % width));
+        (PyBytes::new(py, &Vec::from_iter(entries.flat_map(i32::to_ne_bytes))), width)
     }
 
     /// Whether the table holds -1 but has no skip value, so that each call decides what -1 means.

@@ -102,8 +102,7 @@ def evaluate(g: Graph, role: Role, function: Any, inputs: Sequence[Node]) -> Nod
     """Adds a late function of snapshots that hold arrays, after trying it to learn the type of its result."""
     found = [leaf for node in inputs for leaf in calls.leaves(node)]
     is_known = all(leaf.kind in (Kind.VALUE, Kind.PINNED, Kind.ARRAY) for leaf in found)
-    with np.errstate(all="ignore"):
-        example = example_of(function, [_protected(node.value) for node in inputs]) if is_known else UNKNOWN
+    example = example_of(function, [_protected(node.value) for node in inputs]) if is_known else UNKNOWN
     return g.late(role if is_known else Role.ACTION, function, *inputs, example=example, touches=touched(found))
 
 

@@ -27,7 +27,10 @@ class NeedsPlainCall(RecordError):
 
 
 class CacheToFill(Exception):
-    """The function starts by computing a cached property. Its arguments are the object and the property's name."""
+    """The function needs a cached property before it has touched a field, so plain Python can compute that at once.
+
+    The arguments are the object, the property's name, and the function's writes so far.
+    """
 
 
 def bind(g: Graph, function: Node, owner: Node) -> Node:
@@ -201,12 +204,12 @@ def _get_property(g: Graph, member: Node, owner: Node, name: str) -> Node:
 
 def _fill_cache(g: Graph, member: Node, owner: Node, name: str) -> Node:
     """Computes a `cached_property`. Such a property often builds programs or fields, which cannot be traced."""
-    is_untouched = owner.allocation is None and not g.has_effects()
+    earlier = list(g.timeline)
     try:
         value = calls.call(g, get(g, member, "func"), [owner], {})
     except RecordError as error:
-        if is_untouched:
-            raise CacheToFill(owner.value, name) from None
+        if owner.allocation is None and all(isinstance(one, Node) and one.role is Role.WRITE for one in earlier):
+            raise CacheToFill(owner.value, name, earlier) from None
         raise NeedsPlainCall(f"{error}\nnote: use the cached property `{name}` once before the step") from None
     put_ordinarily(g, owner, name, value)
     return value

@@ -158,7 +158,10 @@ def _bind(g: Graph, function: Node, code: types.CodeType, args: list[Node], kwar
             found = g.heap.members(defaults)[::-1][code.co_argcount - index - 1 :][:1]
         else:
             found = [g.heap.item(defaults, name)]
-        return found[0] if found and found[0].value is not MISSING else fail(f"is missing the argument {name!r}")
+        if not found or found[0].value is MISSING:
+            fail(f"is missing the argument {name!r}")
+        found[0].origins += [] if found[0].is_fixed else [(None, f"{code.co_name}.{name}")]
+        return found[0]
 
     bound = []
     for index, name in enumerate(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]):

@@ -11,9 +11,10 @@ Tracing runs nothing and changes nothing. It only makes nodes, which a replay ev
 import dataclasses
 import enum
 import operator
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import numpy as np
 
 from .._errors import RecordError
 from .kinds import Kind, Opaque, kind_of, same
@@ -313,7 +314,7 @@ class Graph:
 def example_of(function: Any, values: Sequence[Any]) -> Any:
     """Returns a function's result on values that are only examples, and so may make it fail."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             return UNKNOWN if any(value is UNKNOWN for value in values) else function(*values)
     except Exception:
         return UNKNOWN

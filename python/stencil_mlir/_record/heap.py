@@ -57,6 +57,11 @@ READERS = (dict.get, _read_slot, _read_class, _read_index)
 CELL_CONTENTS = types.CellType.__dict__["cell_contents"]
 
 
+def store_with(function: Any) -> Store | None:
+    """Returns the store that writes or deletes with `function`."""
+    return next((store for store in (_ITEM, _ORDERED_ITEM, SLOT, CLASS) if function in store), None)
+
+
 def items_of(mapping: Node) -> Store:
     return _ORDERED_ITEM if isinstance(mapping.value, collections.OrderedDict) else _ITEM
 
@@ -109,6 +114,7 @@ class Heap:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._locations: dict[tuple[int, Store, Any], Node] = {}
+        self._read_first: set[tuple[int, Store, Any]] = set()
         self._mappings: dict[int, _Mapping] = {}
         self._sequences: dict[int, _Sequence] = {}
         #: The number of host calls that had been made when a location was last written or checked.
@@ -123,18 +129,23 @@ class Heap:
         g, location = self._graph, (id(owner.value), store, key)
         if (node := self._locations.get(location)) is None:
             is_new = owner.allocation is not None
-            node = g.constant(MISSING) if is_new else self._first_read(store.read, owner, key, step)
+            node = g.constant(MISSING) if is_new else self.first_read(store.read, owner, key, step)
             self._locations[location] = node
+            self._read_first.add(location)
         if self._is_due(location):
             self._check(store.read, step, owner, g.constant(key), g.constant(MISSING), node)
         return node
 
-    def _first_read(self, read: Any, owner: Node, key: Any, step: str) -> Node:
+    def first_read(self, read: Any, owner: Node, key: Any, step: str) -> Node:
         g = self._graph
         node = g.early(read, owner, g.constant(key), g.constant(MISSING), is_read=True)
         node.origins.append((owner, step))
         self.held[owner].append(node)
         return node
+
+    def was_read(self, owner: Node, store: Store, key: Any) -> bool:
+        """Returns whether the function has read what a location held before the call."""
+        return (id(owner.value), store, key) in self._read_first
 
     def write(self, owner: Node, store: Store, key: Any, value: Node) -> None:
         """Writes a location, or deletes it if `value` is `MISSING`."""
@@ -209,7 +220,7 @@ class Heap:
             length = g.fix(g.early(_length, owner, is_read=True))
             if isinstance(owner.value, collections.deque):
                 g.fix(g.early(getattr, owner, g.constant("maxlen"), is_read=True))
-            found = [self._first_read(_read_index, owner, index, f"[{index}]") for index in range(length)]
+            found = [self.first_read(_read_index, owner, index, f"[{index}]") for index in range(length)]
             sequence.items = _like(owner.value, found + sequence.appended)
         if self._is_due((id(owner.value),)):
             self._check(_elements, "", owner, g.new_tuple(list(sequence.items)))
@@ -232,7 +243,7 @@ class Heap:
             found: Node = _read_index(self.items(owner), index, g.constant(MISSING))
             return found
         is_appended = -len(appended) <= index < 0
-        found = appended[index] if is_appended else self._first_read(_read_index, owner, index + len(appended), f"[{index}]")
+        found = appended[index] if is_appended else self.first_read(_read_index, owner, index + len(appended), f"[{index}]")
         if g.epoch:
             self._check(_read_index, "", owner, g.constant(index), g.constant(MISSING), found)
         return found

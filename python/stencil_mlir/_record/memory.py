@@ -39,3 +39,8 @@ def span(array: Any) -> tuple[bool, int, int] | None:
 
 def overlap(a: tuple[bool, int, int] | None, b: tuple[bool, int, int] | None) -> bool:
     return a is None or b is None or a[0] == b[0] and a[1] < b[2] and b[1] < a[2]
+
+
+def share_elements(a: Any, b: Any) -> bool:
+    """Returns whether two arrays have an element in common, which interleaved slices of one array do not."""
+    return overlap(span(a), span(b)) and describe(a).shares_memory(describe(b))

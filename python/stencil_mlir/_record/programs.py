@@ -37,6 +37,8 @@ class Call:
     program: Program
     operands: list[Operand]
     place: Place
+    #: Whether the front end has put the sizes of the arrays into the program, or into its scalars.
+    has_fixed_sizes: bool = False
     #: The calls that this one replaces, if it is made by merging.
     merged: tuple["Call", ...] = ()
 
@@ -165,7 +167,7 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
     unneeded = _unneeded_scalars(entry, method)
     for name, node in found.scalars.items():
         g.fix(node) if name not in unneeded else None
-    g.timeline.append(Call(program, operands, g.place))
+    g.timeline.append(Call(program, operands, g.place, has_fixed_sizes=is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")))
     return g.constant(None)
 
 

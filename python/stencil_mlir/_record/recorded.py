@@ -10,6 +10,7 @@ from typing import Any, overload
 from .._errors import RecordError
 from . import attributes, calls, replay
 from .declarations import Declarations
+from .export import ExportedStep
 from .graph import Place
 from .programs import Call
 from .replay import Misfit, Part, Recording
@@ -55,6 +56,10 @@ class Recorded(calls.Traceable):
                 raise RecordError(f"{admitted.place}: error: `{admitted.name}` is different each time that it is read")
         result, self.graphs = recording.replay(admitted)
         return result
+
+    def export(self, /, *args: Any, **kwargs: Any) -> ExportedStep:
+        """Returns the step as a library will run it, starting from these arguments. Nothing runs, and nothing changes."""
+        return ExportedStep(self.function, self.declarations, args, kwargs)
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any], misfits: list[Misfit]) -> Recording:
         self.declarations.varying.update(misfit.argument for misfit in misfits if misfit.argument)

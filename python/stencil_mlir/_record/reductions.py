@@ -59,7 +59,7 @@ def _slices(g: Graph, key: Node) -> list[tuple[Node, Node]] | None:
 def extreme(g: Graph, is_greatest: bool, array: Node) -> Node | None:
     """Returns the greatest or least element, or `None` if NumPy has to find it."""
     last = next((event for event in reversed(g.timeline) if isinstance(event, programs.Call)), None)
-    if array.kind is not Kind.ARRAY or last is None or last.program.is_observed:
+    if array.kind is not Kind.ARRAY or last is None or last.program.is_observed and not g.declarations.generalize:
         return None
     if _method_name(array) in ("ravel", "flatten") and (array.stage is Stage.EARLY or g.timeline[-1] is array):
         array = array.inputs[0]

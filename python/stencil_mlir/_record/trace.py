@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._errors import RecordError
-from . import attributes, calls, memory, names
+from . import attributes, calls, memory, names, state
 from .declarations import Declarations
 from .graph import ANY, Graph, Node, Raised, Role, Stage
 from .heap import Heap
@@ -25,6 +25,8 @@ class Trace:
     #: The nodes of a call's positional arguments and of its keyword arguments.
     roots: tuple[Node, Node]
     result: Node
+    #: The node of each argument, by its name.
+    arguments: dict[str, Node]
     paths: dict[Node, names.Path]
 
     def name(self, node: Node) -> str:
@@ -57,7 +59,9 @@ def trace(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
         try:
             return _trace(g, function, (g.root(args), g.root(kwargs)))
         except attributes.CacheToFill as cache:
-            getattr(*cache.args)
+            owner, name, writes = cache.args
+            with state.written(writes, state.traced_value, state.traced_value):
+                getattr(owner, name)
         except Raised as raised:
             raise FunctionRaises(f"{raised.exception.value!r} at {g.last_raised}") from None
         except (RecordError, MemoryError):
@@ -78,7 +82,8 @@ def _trace(g: Graph, function: Callable[..., Any], roots: tuple[Node, Node]) -> 
     if callee.kind is Kind.METHOD:
         g.heap.part(callee, "__self__").origins.append((None, "self"))
     nodes = [*g.objects.values(), *g.early_nodes]
-    found = Trace(g, roots, result, names.find_paths(nodes, _name_arguments(function, args) | kwargs))
+    arguments = _name_arguments(function, args) | kwargs
+    found = Trace(g, roots, result, arguments, names.find_paths(nodes, arguments))
     needed = found.needed(g.timeline)
     if escaping := next((node for node in needed if node.kind is Kind.ITERATOR), None):
         raise RecordError(f"{escaping.place}: error: a recording cannot keep this iterator, or pass it on; make a list")

@@ -131,6 +131,17 @@ def make_backend(
     return _Backend(f"stencil_mlir.{target}", compiler, allocator, _FRONTEND)
 
 
+def with_sizes_at_run_time(program: Any, static: tuple[str, ...]) -> Any:
+    """Returns a program on one of our backends with only these static parameters. Its calls generate no code ahead."""
+    own = program.backend
+
+    def import_only(compilable: Compilable) -> _Executable:
+        return _Executable(own.executor.import_program(compilable), None)
+
+    general = program.with_backend(_Backend("stencil_mlir.export", import_only, own.allocator, _FRONTEND))
+    return general.with_compilation_options(static_params=static, static_domains=False, enable_jit=True)
+
+
 def to_mlir(
     program: Any, /, *, offset_provider: common.OffsetProvider | None = None, locations: bool = False, **static: Any
 ) -> str:

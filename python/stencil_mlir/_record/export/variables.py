@@ -1,0 +1,195 @@
+"""Finds a library's variables, and what each phase leaves in them.
+
+A variable is a place in the model's objects, such as `state.current.vn`, as they are before the first call. A phase
+that swaps two objects moves arrays between variables, and one that sets a number gives a variable a new value. Both
+are found by making the phase's changes to the real objects, and looking at each place again.
+"""
+
+import collections
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ..._errors import RecordError
+from .. import memory
+from ..graph import MISSING, Node, Stage
+from ..kinds import Kind, is_gt4py_field, kind_of
+from .. import state
+from .numbers import DTYPES, dtype_of, is_location
+from .phase import Phase
+
+
+#: The most letters in a name, which leaves room for a number within what Fortran modules allow.
+_LONGEST_NAME = 46
+
+
+@dataclasses.dataclass(frozen=True)
+class _Assigned:
+    """Stands in the model's objects for a number that a phase has computed."""
+
+    node: Node
+
+
+@dataclasses.dataclass(eq=False)
+class Variable:
+    path: str
+    #: The node that leads to the variable, in the trace of `phase`.
+    node: Node
+    phase: Phase
+    #: The value before the first call, or `MISSING`.
+    value: Any
+    is_argument: bool
+    #: The type of a number, or `None` for a field or a table.
+    dtype: str | None
+    dims: list[str] | None = None
+    is_updated: bool = False
+    name: str = ""
+
+
+class Variables:
+    def __init__(self, phases: list[Phase], args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._arguments = args, kwargs
+        self._at_first = {phase: state.evaluator(phase.trace.roots, args, kwargs) for phase in phases}
+        self._by_identity: dict[Any, Variable] = {}
+        #: For each phase, the variables that it changes. Each gets another variable's value, or an operation's.
+        self.updates: dict[Phase, dict[Variable, Variable | int]] = {phase: {} for phase in phases}
+        for phase in phases:
+            self._add_results_in_arguments(phase)
+        # Following a change may bring in further variables, whose own changes must be followed too.
+        followed: set[Variable] = set()
+        while pending := [one for phase in phases for one in self._of_phase(phase) if one not in followed] + [
+            one for one in self._by_identity.values() if one not in followed
+        ]:
+            followed.update(pending)
+            for phase in phases:
+                self._follow(phase, list(dict.fromkeys(pending)))
+        for phase in phases:
+            self._check_settings(phase, phases)
+        order = {name: index for index, name in enumerate(phases[0].trace.arguments)}
+        self.all = sorted(self._by_identity.values(), key=lambda one: (order.get(re.split(r"[.\[]", one.path)[0], 0) if one.is_argument else len(order), one.path))
+        _check_apart(self.all)
+        _give_names(self.all)
+
+    def _of_phase(self, phase: Phase) -> list[Variable]:
+        return [self.at(phase, path) for path in list(phase.variables)]
+
+    def at(self, phase: Phase, path: str) -> Variable:
+        node = phase.variables[path]
+        evaluate, found = self._at_first[phase], phase.trace.paths.get(node)
+        value, is_argument = evaluate(node), found is not None and found.is_argument
+        dtype = None if node.kind is Kind.ARRAY and path in phase.dims else dtype_of(node.value)
+        if dtype is None and value is MISSING:
+            phase.refuse(node, f"a library needs `{path}` to exist before the first step")
+        new = Variable(path, node, phase, value, is_argument, dtype)
+        variable = self._by_identity.setdefault(_identity(new, evaluate), new)
+        if is_argument and not variable.is_argument:
+            variable.path, variable.is_argument = path, True
+        variable.dims = variable.dims or phase.dims.get(path)
+        variable.dtype = dtype and max(dtype, variable.dtype or dtype, key=list(DTYPES).index)
+        return variable
+
+    def _add_results_in_arguments(self, phase: Phase) -> None:
+        """Makes a variable of each number in the arguments that the phase changes, so that the caller gets it."""
+        g = phase.trace.graph
+        for owner, store, key, value in g.heap.writes:
+            if (path := phase.trace.paths.get(owner)) is not None and path.is_argument and dtype_of(value.value):
+                name = getattr(key, "__name__", key)
+                read = g.heap.first_read(store.read, owner, key, f".{name}")
+                if dtype_of(read.value) and is_location(read):
+                    phase.trace.paths.setdefault(read, path._replace(text=f"{path.text}.{name}"))
+                    phase.variable(read)
+
+    def _follow(self, phase: Phase, variables: list[Variable]) -> None:
+        at_first = self._at_first[phase]
+
+        def value_of(node: Node) -> Any:
+            return _Assigned(node) if node in assigned else at_first(node)
+
+        written = [value for write in state.writes_in(phase.trace.graph.timeline) for value in write.inputs[2:]]
+        assigned = {node for node in written if dtype_of(node.value) or node.stage is Stage.LATE}
+        with state.written(phase.trace.graph.timeline, at_first, value_of):
+            now = {own: state.evaluator(own.trace.roots, *self._arguments) for own in self._at_first}
+            found = [(one, now[one.phase](one.node)) for one in variables]
+            identities = [_identity(dataclasses.replace(one, value=value), now[one.phase]) for one, value in found]
+        for (variable, value), identity in zip(found, identities):
+            if isinstance(value, _Assigned) and variable.dtype:
+                index = phase.numbers.of(value.node)
+                variable.dtype = max(variable.dtype, phase.numbers.operations[index]["dtype"], key=list(DTYPES).index)
+                self.updates[phase][variable], variable.is_updated = index, True
+            elif self._by_identity.get(identity) is not variable:
+                source = self._source(phase, variable, value, identity)
+                self.updates[phase][variable], variable.is_updated = source, True
+
+    def _source(self, phase: Phase, variable: Variable, value: Any, identity: Any) -> Variable:
+        """Returns the variable whose value a phase moves into `variable`."""
+        is_alike = dtype_of(value) if variable.dtype else kind_of(value) is variable.node.kind
+        if not is_alike or not is_location(variable.node):
+            phase.refuse(variable.node, f"a library cannot follow what the step puts into `{variable.path}`")
+        if identity not in self._by_identity:
+            raise RecordError(
+                f"{variable.node.place}: error: the step moves a value into `{variable.path}` that none of its calls "
+                "use, so a library does not have it"
+            )
+        source = self._by_identity[identity]
+        if source.is_argument != variable.is_argument and not variable.dtype:
+            phase.refuse(variable.node, f"the step swaps `{source.path}` and `{variable.path}`, so pass both as arguments, or neither")
+        return source
+
+    def _check_settings(self, phase: Phase, phases: list[Phase]) -> None:
+        """Refuses a step that depends on something other than a number, such as a date, and also changes that."""
+        changed = {
+            (id(self._at_first[other](owner)), key)
+            for other in phases
+            for owner, _, key, value in other.trace.graph.heap.writes
+            if not value.is_fixed
+        }
+        for node in phase.settings:
+            if node.kind is Kind.VALUE and (id(self._at_first[phase](node.inputs[0])), node.inputs[1].value) in changed:
+                problem = f"the step changes `{phase.trace.name(node)}`, and a library can change only numbers and bools"
+                phase.refuse(node, problem)
+
+
+def _identity(variable: Variable, evaluate: Callable[[Node], Any]) -> Any:
+    """Returns a key that is the same for all paths to one array, table or number."""
+    node = variable.node
+    if variable.dtype is None:
+        is_array = kind_of(variable.value) is Kind.ARRAY
+        return repr(memory.describe(variable.value).placement()) if is_array else id(variable.value)
+    if not is_location(node):
+        return variable.path, repr(variable.value)
+    owner = evaluate(node.inputs[0])
+    return variable.path if isinstance(owner, tuple) else id(owner), node.inputs[1].value
+
+
+def _check_apart(variables: list[Variable]) -> None:
+    arrays = {one: memory.span(one.value) for one in variables if not one.dtype and one.node.kind is Kind.ARRAY}
+    for one, other in itertools.combinations(arrays, 2):
+        if memory.overlap(arrays[one], arrays[other]) and memory.share_elements(one.value, other.value):
+            one.phase.refuse(one.node, f"`{one.path}` and `{other.path}` share memory, and a library needs the whole array that both lie in")
+
+
+def _give_names(variables: list[Variable]) -> None:
+    """Names each variable by as few of its path's last words as make it unique, whatever their case."""
+    words = {one: [word for part in re.findall(r"\w+", one.path) if (word := part.strip("_"))] or ["value"] for one in variables}
+    count = dict.fromkeys(variables, 1)
+    while True:
+        groups = collections.defaultdict(list)
+        for one in variables:
+            one.name = "_".join(words[one][-count[one] :])
+            while len(one.name) > _LONGEST_NAME:
+                one.name = one.name.partition("_")[2] or one.name[-_LONGEST_NAME:]
+            groups[one.name.lower()].append(one)
+        clashing = [one for group in groups.values() if len(group) > 1 for one in group if count[one] < len(words[one])]
+        if not clashing:
+            break
+        count |= {one: count[one] + 1 for one in clashing}
+    for group in groups.values():
+        for number, one in enumerate(group[1:], 2):
+            one.name += f"_{number}"
+
+
+def dims_of(variable: Variable) -> list[str]:
+    own = memory.describe(variable.value).domain()[0] if is_gt4py_field(variable.value) else None
+    return own or variable.dims or [f"Axis{axis}" for axis in range(len(variable.value.shape))]
