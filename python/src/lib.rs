@@ -21,6 +21,7 @@ mod settings;
 mod signals;
 mod signature;
 mod source;
+mod step;
 mod streams;
 mod table;
 mod tools;
@@ -32,6 +33,7 @@ mod _native {
     use crate::{
         dlpack::read_dlpack,
         field::Field,
+        gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,
         mesh::Mesh,
@@ -41,6 +43,7 @@ mod _native {
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
         source::{Source, import_gtir, parse_mlir},
+        step::{Calls, Window, extreme, intercept, layouts, operands},
         streams::is_capturing,
         table::Table,
         tools::run_tool,

@@ -1,5 +1,6 @@
 //! Measures calls for `stencil_mlir.profile`, and hands each measurement to Python.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,11 +19,31 @@ const MOST_DOMAINS: usize = 16;
 static IS_OBSERVING: AtomicBool = AtomicBool::new(false);
 static CURRENT: Mutex<Option<Arc<Observer>>> = Mutex::new(None);
 
+thread_local! {
+    /// The measurements that this thread has made without the GIL, each with the time at which its call began.
+    static PENDING: RefCell<Vec<(Instant, Measurement)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Returns whether a profile is open, so that each call must run by itself.
+pub fn is_profiling() -> bool {
+    IS_OBSERVING.load(Ordering::Relaxed)
+}
+
+/// Hands this thread's measurements to the profile, each with the seconds since its call began.
+pub fn report_calls(py: Python) -> PyResult<()> {
+    let pending = PENDING.take();
+    let Some(observer) = (!pending.is_empty()).then(Observer::current).flatten() else { return Ok(()) };
+    let (starts, measurements): (Vec<_>, Vec<_>) = pending.into_iter().unzip();
+    let (measurements, now) = (measurements.into_pyobject(py)?, Instant::now());
+    let ages = Vec::from_iter(starts.into_iter().map(|start| (now - start).as_secs_f64()));
+    observer.sink.call1(py, (ages, measurements)).map(drop)
+}
+
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Passes a measurement of each later call to `sink`, or with `None` stops doing so.
+/// Passes the measurements of later calls to `sink`, or with `None` stops doing so.
 #[pyfunction]
 pub fn observe_calls(sink: Option<Py<PyAny>>) {
     IS_OBSERVING.store(sink.is_some(), Ordering::Relaxed);
@@ -57,9 +78,9 @@ struct Seen {
 /// The fields that each kernel writes with its file and line, and each obstacle's cause with its advice.
 type Findings = (Vec<(String, Option<(String, u32)>)>, Vec<(&'static str, String)>);
 
-/// The measurement of one call, which becomes the keyword arguments of the sink.
+/// The measurement of one call, which becomes a dict.
 #[derive(Default, IntoPyObject)]
-pub struct Measurement {
+struct Measurement {
     name: String,
     target: &'static str,
     threads: Option<usize>,
@@ -67,7 +88,7 @@ pub struct Measurement {
     variant: usize,
     /// The seconds until the code was ready, those that it ran for, and those that the profile then took itself.
     waiting: f64,
-    pub running: f64,
+    running: f64,
     analysing: f64,
     kernel_seconds: Vec<f64>,
     traffic: Option<Traffic>,
@@ -77,17 +98,17 @@ pub struct Measurement {
 
 impl Observer {
     pub fn current() -> Option<Arc<Self>> {
-        IS_OBSERVING.load(Ordering::Relaxed).then(|| locked(&CURRENT).clone())?
+        is_profiling().then(|| locked(&CURRENT).clone())?
     }
 
-    /// Measures a call on `target`. `run` makes the call, and returns its seconds and those of each kernel.
+    /// Measures a call on `target`, and returns its seconds. `run` makes the call, and returns its seconds and those of each kernel.
     pub fn measure(
         &self,
         compiled: &Compiled,
         (target, threads): (&'static str, Option<usize>),
         args: &[Arg],
         run: impl FnOnce() -> stencil_mlir::Result<(f64, Vec<f64>)>,
-    ) -> stencil_mlir::Result<Measurement> {
+    ) -> stencil_mlir::Result<f64> {
         let start = Instant::now();
         let code = (target != "interpreter").then(|| compiled.prepare(args)).transpose()?;
         let waiting = start.elapsed().as_secs_f64();
@@ -99,7 +120,8 @@ impl Observer {
             self.analyse(compiled, code, args, &mut measurement);
         }
         measurement.analysing = start.elapsed().as_secs_f64() - waiting - running;
-        Ok(measurement)
+        PENDING.with_borrow_mut(|pending| pending.push((start, measurement)));
+        Ok(running)
     }
 
     /// Adds what the compiler knows about the call. The call has succeeded, so an analysis that fails is left out.
@@ -117,10 +139,6 @@ impl Observer {
                 .insert(domain.clone(), traffic.map(|traffic| (traffic.read, traffic.written, traffic.updated)));
         }
         measurement.traffic = seen.traffic.get(&domain).copied().flatten();
-    }
-
-    pub fn report(&self, py: Python, measurement: Measurement) -> PyResult<()> {
-        self.sink.bind(py).call((), Some(&measurement.into_pyobject(py)?)).map(drop)
     }
 }
 

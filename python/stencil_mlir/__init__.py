@@ -5,11 +5,12 @@ those for `gt4py.cartesian`.
 """
 
 from ._compile import Compiled, Table, compile, starting_at
-from ._errors import ArgumentError, CompileError, FaultError
+from ._errors import ArgumentError, CompileError, FaultError, RecordError
 from ._mesh import Mesh, open_mesh
 from ._native import VERSION
 from ._profile import Profile, profile
 from ._ranks import Decomposition
+from ._record import Recorded, record
 
 __all__ = [
     "ArgumentError",
@@ -19,10 +20,13 @@ __all__ = [
     "FaultError",
     "Mesh",
     "Profile",
+    "RecordError",
+    "Recorded",
     "Table",
     "compile",
     "open_mesh",
     "profile",
+    "record",
     "starting_at",
 ]
 __version__ = VERSION

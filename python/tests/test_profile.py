@@ -90,7 +90,7 @@ def test_the_first_row_is_the_program_that_loses_most_and_names_its_cause():
     def call(name, seconds, megabytes, obstacles=(), variant=1, waiting=0.0):
         traffic, findings = (megabytes * 10**6, 0, 0), ([("out", ("model.py", 7))], list(obstacles))
         times = dict(waiting=waiting, running=seconds, analysing=0.0, kernel_seconds=[seconds])
-        recorder.on_run(
+        recorder.add_run(0.0, 
             name=name, target="cpu", threads=None, variant=variant, traffic=traffic, findings=findings, **times
         )
 
@@ -134,6 +134,16 @@ def test_every_language_and_thread_is_on_the_timeline(tmp_path):
             (events[name]["ts"], events[name]["dur"]) for name in (outer, inner)
         )
         assert start <= inner_start and inner_start + inner_length <= start + length
+
+
+def test_the_calls_of_a_recorded_step_are_seen():
+    bound, a, b = mix.with_backend(cpu), ones(), ones()
+    step = stencil_mlir.record(lambda: bound(a, out=b, offset_provider=TABLES))
+    step()
+    with stencil_mlir.profile(bandwidth=1e10) as profile:
+        step()
+        step()
+    assert [(row.calls, len(row.kernels), row.in_python) for row in profile.rows] == [(2, 1, 0)]
 
 
 def test_misuse_is_refused_and_an_error_ends_the_profile():

@@ -94,6 +94,15 @@ def test_an_array_that_does_not_fit_is_refused(subtract, b, message):
     assert not out.any()
 
 
+def test_a_recorded_step_follows_the_names_and_refuses_a_copy(subtract):
+    step, out = stencil_mlir.record(lambda a, b, out: subtract(a, b, out=out)), labelled(np.zeros((3, 3)))
+    for dims, values in [("Cell K", A), ("K Cell", A.T)]:
+        step(labelled(A, dims), labelled(B), out)
+        assert_array_equal(out, values - 2 * B)
+    with pytest.raises(stencil_mlir.RecordError, match="cannot find the array that is passed as `b`"):
+        step(labelled(A), labelled(B.astype("f4")), out)
+
+
 def test_tuples_may_mix_arrays_and_fields():
     @gtx.field_operator(backend=cpu)
     def swap(pair: tuple[CellKField, CellKField]) -> tuple[CellKField, CellKField]:

@@ -40,11 +40,8 @@ def table(rows: Sequence[Row], seconds: float) -> str:
     running, in_python = sum(row.running for row in rows), sum(row.in_python for row in rows)
     compiling, lost = sum(row.compiling for row in rows), sum(row.lost for row in rows)
     outside = max(0.0, seconds - running - in_python - compiling)
-    lines = [
-        f"{_ms(seconds)} ms in all: {_ms(running)} running, {_ms(compiling)} compiling, {_ms(in_python)} in Python "
-        f"within calls, and {_ms(outside)} outside calls.",
-        "",
-    ]
+    parts = f"{_ms(running)} running, {_ms(compiling)} compiling, {_ms(in_python)} in Python within calls"
+    lines = [f"{_ms(seconds)} ms in all: {parts}, and {_ms(outside)} outside calls.", ""]
     cells = [_HEADINGS, *(line for row in rows for line in _cells(row))]
     widths = [max(map(len, column)) for column in zip(*cells)]
     for line in cells:
@@ -75,7 +72,7 @@ def table(rows: Sequence[Row], seconds: float) -> str:
 def timeline(recorder: Recorder) -> str:
     events = [
         {
-            "name": span.name if span.activity in ("call", "kernel") else f"{span.activity} {span.name}",
+            "name": span.name if span.activity in ("call", "kernel") else f"{span.activity} {span.name}".strip(),
             "cat": span.activity,
             "ph": "X",
             "pid": os.getpid(),

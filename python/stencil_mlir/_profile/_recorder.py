@@ -6,7 +6,7 @@ import dataclasses
 import threading
 import time
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from .. import _native
 
@@ -71,17 +71,16 @@ class Recorder:
     def add(self, activity: Activity, name: str, start: float, seconds: float) -> None:
         with self._lock:
             self.spans.append(Span(activity, name, threading.get_native_id(), start, seconds))
-            totals = self.programs[name]
             if activity == "compile":
-                totals.compiling += seconds
-                totals.compiling_again += seconds if totals.calls else 0.0
+                self.programs[name].compiling += seconds
+                self.programs[name].compiling_again += seconds if self.programs[name].calls else 0.0
             elif activity == "run":
-                totals.calls += 1
-                totals.running += seconds
+                self.programs[name].calls += 1
+                self.programs[name].running += seconds
             elif activity == "profile":
                 self.own_seconds += seconds
             else:
-                totals.in_python += max(0.0, seconds - (self._thread.accounted or 0.0))
+                self.programs[name].in_python += max(0.0, seconds - (self._thread.accounted or 0.0))
         if self._thread.accounted is not None:
             self._thread.accounted += seconds
 
@@ -101,8 +100,16 @@ class Recorder:
             if is_call:
                 self._thread.accounted = None
 
-    def on_run(
+    def on_runs(self, ages: list[float], measurements: list[dict[str, Any]]) -> None:
+        """Takes the native code's measurements of this thread's latest calls, which began so many seconds ago."""
+        now = time.perf_counter()
+        for age, measurement in zip(ages, measurements):
+            self.add_run(now - age, **measurement)
+        self.add("profile", "", now, time.perf_counter() - now)
+
+    def add_run(
         self,
+        began: float,
         *,
         name: str,
         target: str,
@@ -115,12 +122,11 @@ class Recorder:
         traffic: tuple[int, int, int] | None,
         findings: Findings | None,
     ) -> None:
-        """Takes the native code's measurement of a call that has just ended."""
-        now, name = time.perf_counter(), name.removeprefix("__field_operator_")
-        start = now - analysing - running
+        name, start = name.removeprefix("__field_operator_"), began + waiting
         # Only a variant's first call can wait for its code. Later ones look it up for the profile's sake.
-        self.add("profile" if findings is None else "compile", name, start - waiting, waiting)
+        self.add("profile" if findings is None else "compile", name, began, waiting)
         self.add("run", name, start, running)
+        self.add("profile", name, start + running, analysing)
         with self._lock:
             totals = self.programs[name].variants.setdefault(variant, Variant(target, threads, ([], [])))
             totals.findings = findings or totals.findings
@@ -135,7 +141,6 @@ class Recorder:
                 label = f"kernel {number}: {kernels[number][0]}"
                 self.spans.append(Span("kernel", label, threading.get_native_id(), start, seconds))
                 start += seconds
-        self.add("profile", name, now - analysing, time.perf_counter() - now + analysing)
 
 
 #: The recorder of the profile that is open, if one is.
@@ -147,7 +152,7 @@ def start() -> Recorder:
     if current is not None:
         raise RuntimeError("a profile is already open, and profiles cannot be nested")
     current = Recorder()
-    _native.observe_calls(current.on_run)
+    _native.observe_calls(current.on_runs)
     return current
 
 

@@ -17,8 +17,10 @@ type _Advice = tuple[str, str]
 
 _COMPILING_AGAIN = (
     "compiling again",
-    "It was compiled again after its first call. That happens for each new value of a static argument, each new "
-    "connectivity, and each new layout or aliasing of its fields. Keep those the same, and define programs only once.",
+    (
+        "It was compiled again after its first call. That happens for each new value of a static argument, each new "
+        "connectivity, and each new layout or aliasing of its fields. Keep those the same, and define programs once."
+    ),
 )
 _INTERPRETER = "the interpreter", 'The interpreter is slow on purpose. Use the target "cpu".'
 _STAGED = (
@@ -28,7 +30,7 @@ _STAGED = (
 _SMALL = "small fields", "A call moves too little to keep memory busy. Put more statements into one program."
 _MEMORY = (
     "memory bandwidth",
-    "It runs near the limit, so only fewer bytes help. Merge it with the programs around it, or use float32.",
+    "It runs near the limit, so only fewer bytes help. Use float32, or merge it with the programs around it.",
 )
 _UNEXPLAINED = (
     "arithmetic or gathers",
@@ -156,5 +158,5 @@ def _about_python(totals: Totals) -> _Advice:
     optimize = " `python -O` turns off GT4Py's own checks of a program's arguments." if __debug__ else ""
     return (
         "Python",
-        f"{each}{optimize} Pass GT4Py fields or NumPy arrays that need no conversion, and make fewer calls.",
+        f"{each}{optimize} `stencil_mlir.record` replays a whole step with no Python between its calls.",
     )
