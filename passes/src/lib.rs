@@ -10,7 +10,7 @@
 //! | `analysis` | Finds facts about the IR, and changes nothing |
 //! | `rewrite` | Holds the helpers for emitting and simplifying IR that many passes use |
 //! | `prepare` | Brings a program into the form that fusion expects |
-//! | `transform` | Turns a program into another one: for checked mode, guarded reads, ranks and reductions |
+//! | `transform` | Turns a program into another one: for calls, checked mode, guarded reads, ranks and reductions |
 //! | `fuse`, `schedule` | Fuse producers into stages, and choose their loop orders and tiles |
 //! | `loops` | Turns stages into loops, and improves those for any machine |
 //! | `cpu`, `gpu` | Optimise loops for one kind of machine, with one file per optimisation |
@@ -35,10 +35,18 @@ mod target;
 mod tests;
 mod transform;
 
+pub use analysis::cuboid::Cuboid;
+pub use analysis::estimate::Estimate;
+pub use analysis::footprint::{Effect, Reach, effects};
 pub use emit::lowered::Lowered;
 pub use math::functions::evaluate;
 pub use options::Options;
-pub use pipeline::{distribute, fold, lower, lower_rank, names, register};
+pub use pipeline::{distribute, estimate, fold, lower, lower_rank, names, register};
+pub use rewrite::simplify::simplify;
+pub use target::merging;
+pub use transform::calls::inline_calls;
 pub use transform::distribute::{Distribution, Step};
 pub use transform::faults::{Cause, Site, Sites, Watch, trace_faults};
+pub use transform::forward::{Fate, forward_stores};
 pub use transform::guard::conditionally_read;
+pub use transform::translate::{pinned_dims, shifted, translate};

@@ -10,7 +10,9 @@ use stencil_dialects::ir::{Diagnostic, Module};
 use stencil_dialects::pass::{self as registered, Pipeline};
 use stencil_dialects::prelude::*;
 
+use crate::analysis::estimate::{Estimate, estimate_stages};
 use crate::options::Options;
+use crate::prepare::flatten::require_inlined;
 use crate::transform::distribute::{Distribution, place_exchanges};
 use crate::transform::faults::{Watch, trace_faults};
 use crate::{cpu, emit, fuse, gpu, loops, prepare, rewrite, schedule, transform};
@@ -34,7 +36,7 @@ fn folding() -> Vec<Step> {
     // This canonicalization pattern would make loops carry positions, which our IR forbids. Clang and GCC spell its
     // name differently.
     let disabled = r#"{"(anonymous namespace)::WhileMoveIfDown","{anonymous}::WhileMoveIfDown"}"#;
-    let mut steps = Vec::from(ours([Pass::Legalize, Pass::Specialize]));
+    let mut steps = Vec::from(ours([Pass::InlineCalls, Pass::Legalize, Pass::Specialize]));
     // MLIR folds the conditions on static scalars, so that dead branches ask nothing of the arguments.
     steps.push(upstream(format!("canonicalize{{disable-patterns={disabled}}}")));
     steps
@@ -119,8 +121,10 @@ macro_rules! passes {
 }
 
 passes! {
+    InlineCalls = "inline-calls", "Replace each call by the statements of its program":
+        each |program, _| transform::calls::inline_calls(program);
     TraceFaults = "trace-faults", "Report reads at invalid positions whose values are stored":
-        each |program, _| trace_faults(program, Watch::Reads).map(drop);
+        each |program, _| require_inlined(program).and_then(|()| trace_faults(program, Watch::Reads)).map(drop);
     Legalize = "legalize", "Make scalar ops total, and hide inexact ones from upstream folders":
         each |program, _| prepare::legalize::legalize(program);
     Specialize = "specialize", "Make static scalars constants, and give each table the type that its contents allow":
@@ -128,9 +132,9 @@ passes! {
     Simplify = "simplify", "Merge equal ops, decide conditions from domains, and erase dead ops":
         each |program, _| rewrite::simplify::simplify(program);
     Flatten = "flatten", "Keep what loops carry, and the scalars that depend on fields, in memory":
-        each |program, _| prepare::flatten::flatten(program);
+        each |program, _| require_inlined(program).map(|()| prepare::flatten::flatten(program));
     PlaceExchanges = "place-exchanges", "Keep a rank to its own points, and refresh the halos that it reads":
-        each |program, options| place_exchanges(program, options).map(drop);
+        each |program, options| require_inlined(program).and_then(|()| place_exchanges(program, options)).map(drop);
     ExpandReductions = "expand-reductions", "Write reductions over domains as applies with loops":
         each |program, options| transform::reductions::expand_reductions(program, options);
     GuardReads = "guard-reads", "Let conditional reads lie outside their arguments, unless their values are stored":
@@ -290,6 +294,18 @@ pub fn lower_rank(module: &Module, options: &Options) -> Result<(), Vec<Diagnost
 /// Folds the static scalars of a module's one program, and leaves a program that users could have written.
 pub fn fold(module: &Module) -> Result<(), Vec<Diagnostic>> {
     run(module, folding(), &Options::default()).map(drop)
+}
+
+/// Fuses a module's one program, and estimates the cost of a call. The program must have no loops and no reductions
+/// over domains. `positions` gives the range that the arguments have along a dimension, by its name.
+pub fn estimate(
+    module: &Module,
+    options: &Options,
+    positions: &dyn Fn(&str) -> std::ops::Range<i64>,
+) -> Result<Estimate, Vec<Diagnostic>> {
+    use Pass::*;
+    let options = run(module, ours([Legalize, Specialize, InferDomains, LowerReductions, Fuse]).into(), options)?;
+    module.run(false, |module| estimate_stages(only_program(module), &options, positions))
 }
 
 /// Rewrites a module's only program into the program of one rank. The result is valid for any arguments.

@@ -27,6 +27,11 @@ impl Builder {
         ops::Program(self.op_with_regions(OpKind::Program, &[], &[], &attrs, &[Some(body)]))
     }
 
+    /// Builds a call of the program named `callee`.
+    pub fn call_program(self, callee: &str, arguments: &[Value]) -> ops::Call {
+        ops::Call(self.op(OpKind::Call, arguments, &[], &[("callee", self.ctx().symbol_attr(callee))]))
+    }
+
     pub fn bounds(self, memory: Value, dim: Dim) -> Range {
         let op = self.op(OpKind::Bounds, &[memory], &[self.ctx().index(); 2], &[("dim", dim.attr())]);
         Range { dim, start: op.result(0), stop: op.result(1) }

@@ -306,6 +306,7 @@ macro_rules! views {
 views! {
     DimDecl = "stencil.dim",
     Program = "stencil.program",
+    Call = "stencil.call",
     Bounds = "stencil.bounds",
     Load = "stencil.load",
     Store = "stencil.store",

@@ -1,6 +1,7 @@
 //! Typed views of ops. Their getters assume verified IR.
 
 mod attributes;
+mod call;
 mod column;
 mod domain;
 mod facts;
@@ -14,6 +15,7 @@ mod solvers;
 mod statements;
 mod stencil;
 
+pub use call::Callees;
 pub use domain::{Domain, Offset, Range};
 pub use kernel::{Read, Stream};
 pub use kind::*;

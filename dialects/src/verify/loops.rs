@@ -45,7 +45,7 @@ fn place_of(op: Op) -> Place {
         }
         If | For | While | ScfYield | ScfCondition | Vector(_) | Gpu(_) => Place::Kernel,
         Arith(_) | Select | Function(_) | Math | Address | Llvm(_) => Place::Anywhere,
-        Load | Store | Apply | Scan | Column | Yield | Piecewise | DomainReduce | Loop => Place::Nowhere,
+        Load | Store | Apply | Scan | Column | Yield | Piecewise | DomainReduce | Loop | Call => Place::Nowhere,
         Access | Shift | At | Index | Valid | Array | Get | Set | Lookup | Reduce | ReduceYield => Place::Nowhere,
         DimDecl | Program | Module | Leave | Foreign => Place::Nowhere,
     }

@@ -10,10 +10,12 @@
 //! Each [`Level`] adds its own rules, in one walk of the program:
 //!
 //! - [`program`]: which ops and types may appear where in a graph of temps. These rules also hold for stages.
+//! - [`calls`]: a call's arguments suit its program, and no program calls itself.
 //! - [`stages`]: producers read only loads and feed only stores, and the stages of a kernel can run together.
 //! - [`loops`]: only kernels touch memory, and they come after all checks of the call's arguments.
 
 mod attributes;
+mod calls;
 mod column;
 mod half_levels;
 mod loops;

@@ -21,6 +21,7 @@ pub fn verify_signature(program: ops::Program) -> Result<()> {
 
 pub fn verify(program: ops::Program) -> Result<()> {
     Checker::new(program).check_block(program.body(), 0)?;
+    super::calls::verify(program)?;
     super::solvers::verify_exchanges(program)
 }
 
@@ -81,7 +82,7 @@ impl Checker {
                 ensure!(is_top_level, op, "`{}` must be at the top level of its program", op.name());
             }
             Bounds(_) | Load(_) | Store(_) | Apply(_) | Scan(_) | Piecewise(_) | Require(_) | Check(_) | Alloc(_)
-            | Kernel(_) | TableRange(_) | Order(_) | Halo(_) | Lines(_) | Column(_) => {
+            | Kernel(_) | TableRange(_) | Order(_) | Halo(_) | Lines(_) | Column(_) | Call(_) => {
                 ensure!(is_top_level, op, "`{}` must be at the top level of its program", op.name());
             }
             Access(_) | Shift(_) | At(_) | Index(_) | Valid(_) | Lookup(_) | Reduce(_) | If(_) | For(_) | While(_)

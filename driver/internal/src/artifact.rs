@@ -8,6 +8,7 @@ use stencil_passes::Lowered;
 use stencil_runtime::executable::from_entry;
 use stencil_runtime::{Executable, KernelInfo, Signature, Variant};
 
+use crate::error::Source;
 use crate::{Diagnostic, Error, Fusion, Options, Program, Result, Target, jit};
 
 /// All that is needed to run a variant. It holds no addresses, so another process can load it.
@@ -65,6 +66,18 @@ pub(crate) fn explain(program: &Program, options: &Options, variant: &Variant) -
         remarks.retain(|remark| seen.insert(remark.to_string()));
         Ok(remarks)
     })
+}
+
+/// Fuses the program in a module, and returns what the cost model expects of a call.
+pub(crate) fn estimate(
+    module: &Module,
+    options: &Options,
+    variant: &Variant,
+    positions: &dyn Fn(&str) -> std::ops::Range<i64>,
+) -> Result<stencil_passes::Estimate> {
+    annotate(ops::Program::all_in(module.op())[0], variant)?;
+    let options = pass_options(options, jit::host()).parse().map_err(Error::Codegen)?;
+    stencil_passes::estimate(module, &options, positions).map_err(|diagnostics| Source::default().error(diagnostics))
 }
 
 fn lower(program: &Program, module: &Module, options: &str) -> Result<()> {

@@ -6,6 +6,7 @@ use stencil_runtime::{Arg, Executable, Variant};
 
 pub use crate::compiled::TableUses;
 use crate::harness::Arguments;
+pub use crate::merge::{Call, Event, Merged, MovedView, Plan, Step, plan_merges};
 pub use crate::traffic::compulsory_traffic;
 use crate::{Compiled, Program, Result};
 

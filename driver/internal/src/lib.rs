@@ -19,6 +19,7 @@ pub mod harness;
 pub mod internal;
 mod interpreter;
 mod jit;
+mod merge;
 mod once_map;
 mod options;
 mod program;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::ir::{self, Context, Module};
 use stencil_dialects::prelude::{Attr, OpKind, Type, TypeKind, ops};
 use stencil_runtime::{DType, Param, ParamKind, Scalar, Signature, fork};
@@ -43,8 +44,10 @@ pub struct Program(Arc<Parts>);
 
 #[derive(Clone, Debug)]
 struct Parts {
-    /// The bytecode of a module that holds this program and no other.
+    /// The bytecode of a module that holds this program, with its calls inlined, and no other.
     bytecode: Vec<u8>,
+    /// If the program has calls, the bytecode of a module that holds it as it was written, with its callees.
+    with_calls: Option<Vec<u8>>,
     source: Source,
     signature: Signature,
     defaults: BTreeMap<String, DefaultValue>,
@@ -57,7 +60,7 @@ struct Parts {
 }
 
 impl Program {
-    /// Parses and verifies MLIR text or bytecode that holds one program. Errors name `file`.
+    /// Parses and verifies MLIR text or bytecode that holds one program, and perhaps others that it calls. Errors name `file`.
     pub fn parse(source: impl AsRef<[u8]>, file: &str) -> Result<Self> {
         Self::parse_from(source.as_ref(), file, None)
     }
@@ -81,9 +84,17 @@ impl Program {
         })
     }
 
-    /// Extracts the program called `name`, or the only program, from a verified module.
+    /// Extracts the program called `name`, or the only one that no other calls, from a verified module.
     pub(crate) fn of_module(module: &Module, name: Option<&str>, source: Source) -> Result<Self> {
-        let program = keep_only(module, name, &source.file).map_err(|diagnostic| source.error(vec![diagnostic]))?;
+        let program = choose(module, name, &source.file).map_err(|diagnostic| source.error(vec![diagnostic]))?;
+        keep_only(module, &with_callees(program));
+        let with_calls = (!program.calls().is_empty()).then(|| module.to_bytecode());
+        if with_calls.is_some() {
+            stencil_passes::inline_calls(program);
+            keep_only(module, &FxHashSet::from_iter([program]));
+            // Some rules, such as those on where a bound may come from, can be broken across a call.
+            module.verify().map_err(|diagnostics| source.error(diagnostics))?;
+        }
         let signature = signature(program).map_err(|error| source.error(vec![error.into()]))?;
         let defaults = (0..signature.params.len()).filter_map(|number| {
             Some((program.param_name(number), default_value(program.param_attr(number, "default")?)?))
@@ -93,7 +104,9 @@ impl Program {
         let pairs = program.half_levels().into_iter();
         let full_levels = pairs.map(|(half, full)| (half.name(), full.name())).collect();
         let bytecode = module.to_bytecode();
-        Ok(Self(Arc::new(Parts { bytecode, source, signature, defaults, dims, full_levels, is_rank_program: false })))
+        let is_rank_program = false;
+        let parts = Parts { bytecode, with_calls, source, signature, defaults, dims, full_levels, is_rank_program };
+        Ok(Self(Arc::new(parts)))
     }
 
     /// Marks this as the program of one rank. `params` replace its first parameters, which are those that the caller
@@ -123,7 +136,7 @@ impl Program {
         &self.0.dims
     }
 
-    /// Returns the program as text that [`Program::parse`] and the tools accept.
+    /// Returns the program as text that [`Program::parse`] and the tools accept. Its calls are inlined.
     pub fn to_mlir(&self, with_locations: bool) -> Result<String> {
         self.with_ir(|_, module, _| Ok(module.to_text(with_locations)))
     }
@@ -176,13 +189,26 @@ impl Program {
 
     /// Runs `work` on a copy of the IR, in an MLIR context of its own.
     pub(crate) fn with_ir<T>(&self, work: impl FnOnce(&Context, &Module, ops::Program) -> Result<T>) -> Result<T> {
+        self.with_ir_of(&self.0.bytecode, work)
+    }
+
+    /// Like [`Program::with_ir`], but the program still has its calls.
+    pub(crate) fn with_calls<T>(&self, work: impl FnOnce(&Context, &Module, ops::Program) -> Result<T>) -> Result<T> {
+        self.with_ir_of(self.0.with_calls.as_ref().unwrap_or(&self.0.bytecode), work)
+    }
+
+    fn with_ir_of<T>(
+        &self,
+        bytecode: &[u8],
+        work: impl FnOnce(&Context, &Module, ops::Program) -> Result<T>,
+    ) -> Result<T> {
         // MLIR and LLVM have process-wide locks, so a `fork` must wait until we are done.
         let _hold = fork::hold();
         with_large_stack(|| {
             let context = Context::new();
-            let module =
-                context.parse(&self.0.bytecode, &self.source().file).map_err(|why| self.source().error(why))?;
-            work(&context, &module, ops::Program::all_in(module.op())[0])
+            let module = context.parse(bytecode, &self.source().file).map_err(|why| self.source().error(why))?;
+            let own = ops::Program::all_in(module.op()).into_iter().find(|one| one.symbol() == self.signature().name);
+            work(&context, &module, own.expect("the module holds the program"))
         })
     }
 }
@@ -193,24 +219,40 @@ pub(crate) fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(128 << 20, 256 << 20, work)
 }
 
-/// Erases all but the dimensions and the chosen program.
-fn keep_only(module: &Module, name: Option<&str>, file: &str) -> Result<ops::Program, ir::Diagnostic> {
+/// Returns the program called `name`, or the only one that no other calls.
+fn choose(module: &Module, name: Option<&str>, file: &str) -> Result<ops::Program, ir::Diagnostic> {
     let programs = ops::Program::all_in(module.op());
     let names = programs.iter().map(|program| program.symbol()).collect::<Vec<_>>().join(", ");
-    let chosen = match (name, programs.as_slice()) {
+    let called = FxHashSet::from_iter(programs.iter().flat_map(|program| program.calls()).map(ops::Call::callee));
+    let outermost = Vec::from_iter(programs.iter().copied().filter(|program| !called.contains(&program.symbol())));
+    let chosen = match (name, outermost.as_slice()) {
         (_, []) => Err(format!("{file} holds no stencil.program")),
         (None, &[only]) => Ok(only),
         (None, _) => Err(format!("{file} holds several programs; name one of: {names}")),
         (Some(name), _) => (programs.iter().copied().find(|program| program.symbol() == name))
             .ok_or_else(|| format!("{file} holds no program `{name}`, only: {names}")),
     };
-    let chosen = chosen.map_err(ir::Diagnostic::error)?;
+    chosen.map_err(ir::Diagnostic::error)
+}
+
+/// Returns a program and all that it calls, directly or not.
+fn with_callees(program: ops::Program) -> FxHashSet<ops::Program> {
+    let (callees, mut found, mut pending) = (ops::Callees::of(program), FxHashSet::default(), vec![program]);
+    while let Some(next) = pending.pop() {
+        if found.insert(next) {
+            pending.extend(next.calls().into_iter().map(|call| callees.get(call)));
+        }
+    }
+    found
+}
+
+/// Erases all but the dimensions and some programs.
+fn keep_only(module: &Module, programs: &FxHashSet<ops::Program>) {
     for op in module.body().ops().into_iter().rev() {
-        if op != *chosen && ops::DimDecl::of(op).is_none() {
+        if ops::DimDecl::of(op).is_none() && !ops::Program::of(op).is_some_and(|one| programs.contains(&one)) {
             op.erase();
         }
     }
-    Ok(chosen)
 }
 
 fn signature(program: ops::Program) -> ir::Result<Signature> {

@@ -2,8 +2,11 @@
 
 pub mod columns;
 pub mod comparison;
+pub mod cuboid;
+pub mod estimate;
 pub mod facts;
 pub mod fields;
+pub mod footprint;
 pub mod halo;
 pub mod loops;
 pub mod paths;

@@ -37,10 +37,16 @@ pub fn flatten(program: ops::Program) {
 
 /// Refuses a program that still has a `stencil.loop` or a reduction over a domain.
 pub fn require_flat(program: ops::Program) -> Result<()> {
+    require_inlined(program)?;
     match program.statements().into_iter().find(|op| matches!(op.view(), View::Loop(_) | View::DomainReduce(_))) {
         Some(op) => Err(op.error("run --stencil-flatten and --stencil-expand-reductions first")),
         None => Ok(()),
     }
+}
+
+/// Refuses a program that still has calls.
+pub fn require_inlined(program: ops::Program) -> Result<()> {
+    program.calls().first().map_or(Ok(()), |call| Err(call.error("run --stencil-inline-calls first")))
 }
 
 #[derive(Default)]

@@ -16,12 +16,19 @@ pub fn specialize(program: ops::Program) {
     for ((param, facts), dict) in program.params().into_iter().zip(program.facts()).zip(dicts) {
         if let Some(table) = param.ty().as_table() {
             param.set_type(TableType { skip: facts.has_skips, ..table }.ty());
-        } else if let Some((value, number)) = dict.get("static").and_then(|value| Some((value, value.as_int()?))) {
-            let (builder, name) = (Builder::at_start(program.body(), param.loc()), program.param_name(param.number()));
-            let constant = builder.constant(param.ty(), value);
-            param.replace_uses(constant);
-            let problem = format!("argument `{name}` is static, and the program was compiled for {number}");
-            builder.check(builder.cmpi(IntPredicate::Eq, param, constant), &problem);
+        } else if let Some(value) = dict.get("static") {
+            let (uses, builder) = (param.uses(), Builder::at_start(program.body(), param.loc()));
+            let constant = check_static(builder, param, value, &program.param_name(param.number()));
+            uses.into_iter().for_each(|(user, operand)| user.set_operand(operand, constant));
         }
     }
+}
+
+/// Emits a check that the argument for the static parameter `name` is the integer `value`, and returns that constant.
+pub fn check_static(builder: Builder, argument: Value, value: Attr, name: &str) -> Value {
+    let number = value.as_int().expect("the verifier checks that a static value is an integer");
+    let constant = builder.constant(argument.ty(), value);
+    let problem = format!("argument `{name}` is static, and the program was compiled for {number}");
+    builder.check(builder.cmpi(IntPredicate::Eq, argument, constant), &problem);
+    constant
 }

@@ -8,6 +8,7 @@
 //! | [`workload`] | The sizes that the cost model assumes, as the real ones are known only at run time |
 //! | [`cpu`], [`gpu`] | Caches, registers and shared memory, and the tiles, blocks and distances that suit them |
 //! | [`chips`] | What differs between generations of GPUs |
+//! | [`merging`] | When consecutive calls of a recorded step are worth merging |
 //! | [`budgets`] | Limits that keep compile time in proportion to the program |
 //!
 //! No number here changes a result. Costs are in *additions*: the time of one floating-point addition for one point.
@@ -22,6 +23,7 @@ pub mod chips;
 pub mod cpu;
 pub mod gpu;
 pub mod machine;
+pub mod merging;
 pub mod prices;
 pub mod workload;
 

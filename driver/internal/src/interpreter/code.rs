@@ -52,6 +52,7 @@ pub enum Action {
     Piecewise { axis: usize },
     DomainReduce(Reduction),
     Loop(Body),
+    Call(Body),
     Store,
     Check,
 }
@@ -74,14 +75,14 @@ pub struct Reduction {
 
 impl Code {
     pub fn read(program: ops::Program) -> Result<Self> {
-        let mut reader = Reader::default();
+        let mut reader = Reader { callees: ops::Callees::of(program), registers: FxHashMap::default() };
         let body = reader.body(program.body())?;
         Ok(Self { program, body, registers: reader.registers })
     }
 }
 
-#[derive(Default)]
 struct Reader {
+    callees: ops::Callees,
     registers: FxHashMap<Value, Register>,
 }
 
@@ -146,6 +147,7 @@ impl Reader {
                 Action::DomainReduce(Reduction { reducer: reduce.reducer(), element: temp.element(), axes })
             }
             View::Loop(_) => Action::Loop(self.body(op.body())?),
+            View::Call(call) => Action::Call(self.body(self.callees.get(call).body())?),
             View::Store(_) => Action::Store,
             View::Check(_) => Action::Check,
             _ => Action::Scalar(scalar::function(op).ok_or_else(|| {

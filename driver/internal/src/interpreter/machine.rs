@@ -1,6 +1,6 @@
 //! Runs the steps of a program. A temp is computed at a point when that point is first asked for.
 //!
-//! No temp depends on itself, so no body is entered twice at once, and one set of registers serves all.
+//! No temp depends on itself and no program calls itself, so no body is entered twice at once, and one set of registers serves all.
 
 mod misses;
 mod solvers;
@@ -210,10 +210,22 @@ impl<'c, 'a> Machine<'c, 'a> {
             Action::Piecewise { axis } => self.define(outputs[0], Temp::Piecewise { axis, parts: inputs }),
             Action::DomainReduce(_) => self.define_reduction(step)?,
             Action::Loop(ref body) => self.repeat(step, body)?,
+            Action::Call(ref body) => self.call(inputs, body)?,
             Action::Store => self.store(step)?,
             Action::Check if self.words[inputs[0]] != 0 => {}
             Action::Check => return Err(Error::Check(ops::Check(step.op).message()).into()),
         }
+        Ok(())
+    }
+
+    /// Runs a program's body on the fields, tables and numbers in `arguments`.
+    fn call(&mut self, arguments: &[Register], body: &'c Body) -> Result<()> {
+        let (temps, memos) = (self.temps.len(), self.memos.len());
+        self.set(&body.arguments, &self.get(arguments));
+        self.run(body)?;
+        // A program returns nothing, so its temps are no longer reachable.
+        self.temps.truncate(temps);
+        self.memos.truncate(memos);
         Ok(())
     }
 

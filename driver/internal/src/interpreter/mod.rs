@@ -12,6 +12,7 @@ mod memory;
 mod reduce;
 pub(crate) mod scalar;
 
+use stencil_dialects::ir::{Context, Module};
 use stencil_runtime::{Arg, ArgError, Memory, fork};
 
 pub(crate) use memory::points;
@@ -50,7 +51,7 @@ impl Program {
                 return Err(stencil_runtime::Error::Argument { name, problem: ArgError::OnDevice }.into());
             }
         }
-        self.with_ir(|_, _, program| {
+        let run = |_: &Context, _: &Module, program| {
             let refuse = |error: stencil_dialects::ir::Error| self.source().error(vec![error.into()]);
             let (code, chosen) =
                 (code::Code::read(program).map_err(refuse)?, dump::choose(program, names).map_err(refuse)?);
@@ -61,6 +62,8 @@ impl Program {
                 .iter()
                 .map(|(name, temp)| Ok(dump::assemble(name.clone(), *temp, &seen[&register(temp)].points())?))
                 .collect()
-        })
+        };
+        // Once calls are inlined, each has its own copy of a value that is to be dumped.
+        if names.is_empty() { self.with_calls(run) } else { self.with_ir(run) }
     }
 }

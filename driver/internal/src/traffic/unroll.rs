@@ -231,6 +231,7 @@ impl<'a> Unroller<'a, '_> {
                 return Vec::new();
             }
             Action::Check => return Vec::new(),
+            Action::Call(_) => unreachable!("a program is folded before it is counted, which inlines its calls"),
         };
         vec![result; step.outputs.len()]
     }
