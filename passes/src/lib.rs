@@ -37,7 +37,7 @@ mod transform;
 
 pub use analysis::cuboid::Cuboid;
 pub use analysis::estimate::Estimate;
-pub use analysis::footprint::{Effect, Reach, effects};
+pub use analysis::footprint::{Effect, Footprint, Reach};
 pub use emit::lowered::Lowered;
 pub use math::functions::evaluate;
 pub use options::Options;
@@ -48,5 +48,6 @@ pub use transform::calls::inline_calls;
 pub use transform::distribute::{Distribution, Step};
 pub use transform::faults::{Cause, Site, Sites, Watch, trace_faults};
 pub use transform::forward::{Fate, forward_stores};
-pub use transform::guard::conditionally_read;
+pub use transform::guard::{conditionally_read, guard_known_reads};
 pub use transform::translate::{pinned_dims, shifted, translate};
+pub use transform::trim::trim_stores;

@@ -304,7 +304,8 @@ pub fn estimate(
     positions: &dyn Fn(&str) -> std::ops::Range<i64>,
 ) -> Result<Estimate, Vec<Diagnostic>> {
     use Pass::*;
-    let options = run(module, ours([Legalize, Specialize, InferDomains, LowerReductions, Fuse]).into(), options)?;
+    let options =
+        run(module, ours([Legalize, Specialize, GuardReads, InferDomains, LowerReductions, Fuse]).into(), options)?;
     module.run(false, |module| estimate_stages(only_program(module), &options, positions))
 }
 

@@ -14,6 +14,7 @@ use super::Program;
 use crate::ir::{Attr, Dim, Value};
 
 const GUARDED: &str = "guarded";
+const WITHIN: &str = "within";
 
 impl Program {
     /// Replaces the facts of all parameters.
@@ -21,7 +22,7 @@ impl Program {
         let ctx = self.ctx();
         let mut dicts = Vec::new();
         for ((param, dict), facts) in self.params().into_iter().zip(self.param_dicts()).zip(facts) {
-            let kept = ["name", "static", GUARDED].into_iter();
+            let kept = ["name", "static", GUARDED, WITHIN].into_iter();
             let mut entries = Vec::from_iter(kept.filter_map(|key| Some((key, dict.get(key)?))));
             if param.ty().is_field() {
                 let unit = facts.unit_axis.and_then(|axis| param.ty().dims().get(axis).copied());
@@ -68,6 +69,18 @@ impl Program {
     /// `guarded`.
     pub fn guarded_dims(self, param: usize) -> Option<Vec<Dim>> {
         self.param_attr(param, GUARDED)?.as_dims()
+    }
+
+    /// Returns the positions along `dim` to which a field's guarded reads are confined, if those are constants.
+    pub fn guarded_range(self, field: Value, dim: Dim) -> Option<std::ops::Range<i64>> {
+        let axis = field.ty().dims().into_iter().position(|other| other == dim).filter(|_| field.def().is_none())?;
+        let bounds = self.param_attr(field.number(), WITHIN)?.as_i64s()?;
+        Some(*bounds.get(2 * axis)?..*bounds.get(2 * axis + 1)?)
+    }
+
+    pub fn set_guarded_ranges(self, param: usize, ranges: &[std::ops::Range<i64>]) {
+        let bounds = Vec::from_iter(ranges.iter().flat_map(|range| [range.start, range.end]));
+        self.set_param_attr(param, WITHIN, self.ctx().i64s_attr(&bounds));
     }
 
     pub fn set_guarded_dims(self, param: usize, dims: &[Dim]) {

@@ -123,6 +123,19 @@ impl Apply {
         self.body().args()
     }
 
+    /// Returns the temp that this apply copies, if it stands for a store of that temp. A guarded read that reaches such
+    /// a temp is an error, as if it were stored.
+    pub fn stored_temp(self) -> Option<Value> {
+        self.attr("stencil.stored")?;
+        let [only] = self.body().statements()[..] else { return None };
+        let is_copy = |access: &Access| access.positions() == self.point() && self.body().yielded() == only.results();
+        Access::of(only).filter(is_copy).map(Access::temp)
+    }
+
+    pub fn set_stored(self) {
+        self.set_attr("stencil.stored", self.ctx().unit_attr());
+    }
+
     /// Returns the domain on which the results are needed. It has no ranges before domain inference.
     pub fn domain(self) -> Domain {
         Domain::new(&self.dims(), &self.operands())

@@ -14,6 +14,7 @@ pub fn verify(op: Op, name: &str) -> Result<()> {
         "stencil.lanes" | "stencil.unroll" | "stencil.prefetch" | "stencil.whole" => (OpKind::For, count(64)),
         "stencil.folds" => (OpKind::For, (value.as_dims().is_some(), "a list of dimensions")),
         "stencil.bounded" => (OpKind::While, unit),
+        "stencil.stored" => (OpKind::Apply, unit),
         "stencil.unaliased" => (OpKind::Program, unit),
         "stencil.ranks" => {
             let is_split = ops::Program::of(op).is_some_and(|program| program.split_dims().is_some());

@@ -24,55 +24,61 @@ pub enum Effect {
     Store { param: usize, domain: Cuboid },
 }
 
-/// Returns the loads and stores that touch any element, in order, each with its op. Returns `None` if a store's bounds
-/// are not constants, or if the program has a `stencil.loop`, a reduction over a domain or a call.
-pub fn effects(program: ops::Program) -> Option<Vec<(Op, Effect)>> {
-    let is_horizontal = |&(_, kind): &(Dim, DimKind)| kind == DimKind::Horizontal;
-    let horizontal = Vec::from_iter(program.declared_dims().into_iter().filter(is_horizontal).map(|(dim, _)| dim));
-    let (mut needs, mut effects) = (Needs::default(), Vec::new());
-    for op in program.body().ops().into_iter().rev() {
-        match op.view() {
-            View::Loop(_) | View::DomainReduce(_) | View::Call(_) => return None,
-            View::Store(store) => {
-                let domain = Cuboid::of(&store.domain(), &store.field().ty().dims())?;
-                if !domain.is_empty() {
-                    needs.add(store.temp(), domain.clone(), Reach::OwnColumn);
-                    effects.push((op, Effect::Store { param: store.field().number(), domain }));
-                }
-            }
-            View::Load(load) => {
-                let effect = |(needed, reach)| (op, Effect::Load { param: load.field().number(), needed, reach });
-                effects.extend(needs.0.remove(&load.temp()).map(effect));
-            }
-            View::Piecewise(piecewise) => needs.pass_through(piecewise),
-            _ if let Some(producer) = Producer::of(op) => needs.pass_into(producer, &horizontal),
-            // This is a select between temps, or arithmetic.
-            _ => {
-                if let Some((needed, reach)) = op.results().first().and_then(|temp| needs.0.remove(temp)) {
-                    op.operands_from(1).into_iter().for_each(|temp| needs.add(temp, needed.clone(), reach));
-                }
-            }
-        }
-    }
-    effects.reverse();
-    Some(effects)
+/// The boxes of a program's statements and accesses. What is never needed has no entry.
+#[derive(Default)]
+pub struct Footprint {
+    /// The loads and the stores, in order, each with its op.
+    pub effects: Vec<(Op, Effect)>,
+    /// The points at which each producer is computed, and the positions that each access reads.
+    pub boxes: FxHashMap<Op, Cuboid>,
+    /// The box in which each temp is needed by the statements that have been visited.
+    needs: FxHashMap<Value, (Cuboid, Reach)>,
 }
 
-/// The box in which each temp is needed by the statements that have been visited.
-#[derive(Default)]
-struct Needs(FxHashMap<Value, (Cuboid, Reach)>);
+impl Footprint {
+    /// Returns `None` if a store's bounds are not constants, or if the program has a loop around statements, a
+    /// reduction over a domain, a call or a temporary.
+    pub fn of(program: ops::Program) -> Option<Self> {
+        let is_horizontal = |&(_, kind): &(Dim, DimKind)| kind == DimKind::Horizontal;
+        let horizontal = Vec::from_iter(program.declared_dims().into_iter().filter(is_horizontal).map(|(dim, _)| dim));
+        let mut all = Self::default();
+        for op in program.body().ops().into_iter().rev() {
+            match op.view() {
+                View::Loop(_) | View::Repeat(_) | View::DomainReduce(_) | View::Call(_) | View::Alloc(_) => {
+                    return None;
+                }
+                View::Store(store) => {
+                    let domain = Cuboid::of(&store.domain(), &store.field().ty().dims())?;
+                    if !domain.is_empty() {
+                        all.add(store.temp(), domain.clone(), Reach::OwnColumn);
+                        all.effects.push((op, Effect::Store { param: store.field().number(), domain }));
+                    }
+                }
+                View::Load(load) => {
+                    let effect = |(needed, reach)| (op, Effect::Load { param: load.field().number(), needed, reach });
+                    all.effects.extend(all.needs.remove(&load.temp()).map(effect));
+                }
+                View::Piecewise(piecewise) => all.pass_through(piecewise),
+                View::Select(_) if let Some((needed, reach)) = all.needs.remove(&op.result(0)) => {
+                    op.operands_from(1).into_iter().for_each(|temp| all.add(temp, needed.clone(), reach));
+                }
+                _ => Producer::of(op).into_iter().for_each(|producer| all.pass_into(producer, &horizontal)),
+            }
+        }
+        all.effects.reverse();
+        Some(all)
+    }
 
-impl Needs {
     fn add(&mut self, temp: Value, needed: Cuboid, reach: Reach) {
         if !needed.is_empty() {
             let wider = |known: &mut (Cuboid, Reach)| *known = (known.0.hull(&needed), known.1.max(reach));
-            self.0.entry(temp).and_modify(wider).or_insert((needed, reach));
+            self.needs.entry(temp).and_modify(wider).or_insert((needed, reach));
         }
     }
 
     fn pass_through(&mut self, piecewise: ops::Piecewise) {
         let temp = piecewise.result(0);
-        let Some((mut rest, reach)) = self.0.remove(&temp) else { return };
+        let Some((mut rest, reach)) = self.needs.remove(&temp) else { return };
         let axis = temp.ty().dims().into_iter().position(|dim| dim == piecewise.dim()).expect("the temp has it");
         for (piece, cut) in piecewise.pieces() {
             let (range, cut) = (rest.0[axis].clone(), cut.constant_int().map(clamped));
@@ -86,7 +92,7 @@ impl Needs {
         let dims = producer.dims();
         // A column's arrays have more dimensions than its points.
         let own_part = |temp: Value| {
-            let ((needed, reach), all) = (self.0.remove(&temp)?, temp.ty().dims());
+            let ((needed, reach), all) = (self.needs.remove(&temp)?, temp.ty().dims());
             let along = |dim: &Dim| all.iter().position(|other| other == dim).map(|axis| needed.0[axis].clone());
             Some((Cuboid(dims.iter().filter_map(along).collect()), reach))
         };
@@ -98,13 +104,16 @@ impl Needs {
             let axis = dims.iter().position(|&other| other == dim).expect("a scan runs along one of its dimensions");
             here.0[axis] = constant_range(start, stop).unwrap_or(Cuboid::ANYWHERE);
         }
+        self.boxes.insert(*producer, here.clone());
         walk(producer.body(), &here, &mut |op, here| match op.view() {
             View::Access(access) => {
                 let leaves = |position: Value| {
                     position.ty().as_position().is_some_and(|dim| horizontal.contains(&dim)) && !is_own(position)
                 };
                 let reach = if access.positions().into_iter().any(leaves) { Reach::OtherColumns } else { reach };
-                self.add(access.temp(), read_by(access, here), reach);
+                let read = read_by(access, here);
+                self.boxes.insert(op, read.clone());
+                self.add(access.temp(), read, reach);
             }
             View::Array(array) if let Some(initial) = array.initial() => {
                 let range = |dim: Dim| match array.ranges().along(dim) {
@@ -140,7 +149,7 @@ pub fn walk(block: Block, here: &Cuboid, visit: &mut impl FnMut(Op, &Cuboid)) {
 }
 
 /// Returns the part of `here` in which a condition may equal `taken`.
-fn narrowed(here: &Cuboid, condition: Value, taken: bool) -> Cuboid {
+pub fn narrowed(here: &Cuboid, condition: Value, taken: bool) -> Cuboid {
     let mut part = here.clone();
     for comparison in implied_by(condition, taken).into_iter().filter_map(Comparison::of) {
         let Comparison { axis, bound, cut, below } = comparison.when(taken);

@@ -24,6 +24,7 @@ mod placement;
 mod rims;
 mod roofline;
 mod stage;
+mod statements;
 mod sweeps;
 mod tiling;
 mod transitive_inputs;
@@ -87,6 +88,7 @@ pub fn fuse(program: ops::Program, options: &Options) -> Result<()> {
         buffers: program.next_buffer(),
         barriers: Barriers::default(),
         batch: Batch::default(),
+        last_phases: FxHashMap::default(),
         scans: FxHashMap::default(),
         used_parts: FxHashMap::default(),
     };
@@ -120,6 +122,8 @@ struct Fuser<'a> {
     buffers: i64,
     barriers: Barriers,
     batch: Batch,
+    /// The last phase in which each store may run, so that its statement stays whole.
+    last_phases: FxHashMap<Op, usize>,
     /// The number of scans in each phase.
     scans: FxHashMap<usize, usize>,
     /// The part of each field that the program uses, cached.
@@ -136,6 +140,9 @@ impl Fuser<'_> {
     fn run(&mut self) -> Result<()> {
         while let Some(op) = self.pending.pop() {
             self.symbolic.builder = self.symbolic.builder.with_loc(op.loc());
+            if let Some(last) = ops::Store::of(op).filter(|_| !self.last_phases.contains_key(&op)) {
+                self.keep_statement_whole(last);
+            }
             match op.view() {
                 View::Store(store) if store.domain().iter().any(|&range| extent(range) == Some(0)) => op.erase(),
                 View::Store(store) if self.can_back_its_array(store) => {}
@@ -156,7 +163,7 @@ impl Fuser<'_> {
     fn store(&mut self, store: ops::Store) -> Result<()> {
         let (field, temp) = (store.field(), store.temp());
         let domain = store.domain().reordered(&field.ty().dims());
-        let stage = self.place_store(field, temp, &domain);
+        let stage = self.place_store(store);
         self.forward(store, &domain, stage);
         self.add_output(stage, temp, field, &domain, store.loc());
         self.stages[stage].follow(*store)?;

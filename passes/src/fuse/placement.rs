@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
 use stencil_base::Fusion;
 use stencil_dialects::prelude::*;
 
@@ -73,26 +74,44 @@ impl Fuser<'_> {
         self.stages.iter().map(|stage| stage.timing.phase).fold(self.barriers.last_phase(), usize::max) + 1
     }
 
-    /// Counts a store of an op's result, starts a new batch if the current one is full, and confines `work` to the
-    /// batch.
-    fn join_batch(&mut self, op: Option<Op>, work: &mut Work) {
+    fn start_batch(&mut self) {
+        self.batch = Batch { last_phase: self.unused_phase(), ..Batch::default() };
+        // The readers of these loads now come after every store that is still to be placed.
+        self.loads.clear();
+    }
+
+    /// Starts a new batch if the stores of a statement fit into that, but not into the current one.
+    pub(super) fn make_room_in_batch(&mut self, stores: &[ops::Store]) {
+        let count = FxHashSet::from_iter(stores.iter().map(|store| store.temp().def())).len();
+        let (most, taken) = (self.facts.options.stores, self.batch.stored.len());
+        if (2..=most).contains(&count) && taken + count > most {
+            self.start_batch();
+        }
+    }
+
+    /// Counts a store of an op's result, and starts a new batch if the current one is full.
+    fn join_batch(&mut self, op: Option<Op>) {
         if !self.batch.stored.contains(&op) {
             let is_scan = op.and_then(ops::Scan::of).is_some();
             if self.batch.stored.len() == self.facts.options.stores
                 || is_scan && self.batch.scans == budgets::STORED_SCANS
             {
-                self.batch = Batch { last_phase: self.unused_phase(), ..Batch::default() };
-                // The readers of these loads now come after every store that is still to be placed.
-                self.loads.clear();
+                self.start_batch();
             }
             self.batch.stored.push(op);
             self.batch.scans += usize::from(is_scan);
         }
-        work.last_phase = work.last_phase.max(self.batch.last_phase);
     }
 
-    /// Returns the stage, new or existing, that is to store `temp` into a domain of `field`.
-    pub(super) fn place_store(&mut self, field: Value, temp: Value, domain: &Domain) -> usize {
+    /// Returns the stage, new or existing, that is to make a store.
+    pub(super) fn place_store(&mut self, store: ops::Store) -> usize {
+        self.join_batch(store.temp().def());
+        let work = self.work_of_store(store);
+        self.place(Work { last_phase: work.last_phase.max(self.last_phases[&*store]), ..work })
+    }
+
+    pub(super) fn work_of_store(&mut self, store: ops::Store) -> Work {
+        let (field, temp) = (store.field(), store.temp());
         // If a scan's results are only stored, or read by other scans, the scan's own stage can do the store.
         let is_only_stored = |scan: &ops::Scan| {
             let in_a_scan =
@@ -101,11 +120,11 @@ impl Fuser<'_> {
             scan.results().into_iter().all(|temp| stored(temp) + in_a_scan(temp) == temp.uses().len())
         };
         let sweep = temp.def().and_then(ops::Scan::of).filter(is_only_stored).map(Sweep::of);
-        let mut work = self.work(field.ty().dims(), domain, sweep);
-        self.join_batch(temp.def(), &mut work);
+        let mut work = self.work(field.ty().dims(), &store.domain().reordered(&field.ty().dims()), sweep);
+        work.last_phase = work.last_phase.max(self.batch.last_phase);
         work.before = self.later_users(field);
         temp.def().into_iter().for_each(|op| self.precede_overwriters(op, &mut work));
-        self.place(work)
+        work
     }
 
     /// Returns the stages that read or write a field's memory after the current op, each with the dependence's
@@ -131,7 +150,8 @@ impl Fuser<'_> {
         let mut work =
             Work { has_arrays: !column.arrays().is_empty(), ..self.work(column.dims(), &column.domain(), None) };
         if !fields.is_empty() {
-            self.join_batch(Some(*column), &mut work);
+            self.join_batch(Some(*column));
+            work.last_phase = work.last_phase.max(self.batch.last_phase);
         }
         let apart = |(stage, distance): (usize, Distance)| (stage, distance.max(Distance::Column));
         for temp in column.results() {

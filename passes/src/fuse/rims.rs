@@ -10,8 +10,9 @@ use crate::analysis::sum::{Sum, extent};
 use crate::target::cpu::vectors::BOUNDARY_WIDTH;
 
 /// The horizontal dimensions along which a domain is thin, each with the run-time value that its range counts from.
+/// Where that is a constant, the flag tells the far end of the dimension from the one near zero.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Rim(Vec<(Dim, Option<Value>)>);
+pub struct Rim(Vec<(Dim, Option<Value>, bool)>);
 
 impl Rim {
     pub fn of(domain: &Domain, facts: &ProgramFacts) -> Self {
@@ -19,7 +20,10 @@ impl Rim {
         let is_thin = |range: &&Range| {
             columns.len() > 1 && columns.contains(&range.dim) && extent(**range).is_some_and(|n| n <= BOUNDARY_WIDTH)
         };
-        Self(domain.iter().filter(is_thin).map(|range| (range.dim, Sum::from(range.start).base)).collect())
+        let side = |range: &Range| {
+            (range.dim, Sum::from(range.start).base, range.start.constant_int().is_some_and(|at| at > BOUNDARY_WIDTH))
+        };
+        Self(domain.iter().filter(is_thin).map(side).collect())
     }
 
     /// Whether the domain is thin along no dimension.

@@ -111,3 +111,10 @@ pub fn hull_of_domains(domains: &[Domain], dims: &[Dim], symbolic: &mut Symbolic
         None => empty_domain(dims, symbolic),
     }
 }
+
+/// Emits the range along `dim` outside which the guarded reads of a program's field or table touch no memory.
+pub fn guarded_bounds(builder: Builder, program: ops::Program, memory: Value, dim: Dim) -> Range {
+    let constant =
+        |range: std::ops::Range<i64>| Range { dim, start: builder.index(range.start), stop: builder.index(range.end) };
+    program.guarded_range(memory, dim).map_or_else(|| builder.bounds(memory, dim), constant)
+}

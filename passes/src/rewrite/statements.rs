@@ -1,5 +1,6 @@
 //! Moves a program's scalar arithmetic and set-up ahead of the statements that work on fields.
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 /// Whether a statement has no effects and defines no temp, so that it gives the same result wherever it stands.
@@ -32,4 +33,16 @@ pub fn require_host_functions(module: Op) -> Result<()> {
         Some(program) => Err(program.error("this program has no host function yet; run --stencil-lower-fields first")),
         None => Ok(()),
     }
+}
+
+/// Returns the top-level ops that some temps are computed from, directly or not.
+pub fn producers_of(temps: &[Value]) -> FxHashSet<Op> {
+    let (mut pending, mut found) = (temps.to_vec(), FxHashSet::default());
+    while let Some(temp) = pending.pop() {
+        if let Some(op) = temp.def().filter(|&op| found.insert(op)) {
+            let operands = op.descendants().into_iter().chain([op]).flat_map(Op::operands);
+            pending.extend(operands.filter(|operand| operand.ty().is_temp()));
+        }
+    }
+    found
 }

@@ -20,3 +20,9 @@ pub const MOST_COST_SHARE: f64 = 0.92;
 pub const UNEXPECTED_BYTES: f64 = 1.2;
 /// The time of the arithmetic and the cached reads in whole stages, as a multiple of their prices. Tuned.
 pub const WORK_FACTOR: f64 = 1.5;
+/// The most boxes that a store is trimmed to: the corners and the edges of a structured grid. Estimate.
+pub const MOST_TRIMMED_BOXES: usize = 8;
+/// The greatest share of its domain that a store is trimmed to. Estimate.
+pub const MOST_TRIMMED_SHARE: f64 = 0.125;
+/// Boxes of a trimmed store that lie at most this many positions apart become one. Estimate.
+pub const TRIMMED_GAP: i64 = 2;

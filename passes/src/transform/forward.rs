@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use crate::analysis::cuboid::Cuboid;
-use crate::analysis::footprint::{Effect, Reach, effects};
+use crate::analysis::footprint::{Effect, Footprint, Reach};
 use crate::analysis::sum::LIMIT;
 use crate::rewrite::simplify::erase_dead;
 use crate::transform::faults::pointwise;
@@ -27,10 +27,10 @@ pub enum Fate {
     Forwarded { kept: Option<Cuboid> },
 }
 
-/// Gives each store its fate. The program must have [`effects`], and no field that it writes may share memory with
+/// Gives each store its fate. The program must have a [`Footprint`], and no field that it writes may share memory with
 /// another.
 pub fn forward_stores(program: ops::Program, fates: &FxHashMap<Op, Fate>) {
-    let effects = effects(program).expect("the bounds are constants");
+    let effects = Footprint::of(program).expect("the bounds are constants").effects;
     let is_kept = |op: &Op| fates.get(op) != Some(&Fate::Forwarded { kept: None });
     let first = program.body().first().map(Builder::before);
     let mut histories = FxHashMap::<usize, History>::default();
@@ -45,7 +45,7 @@ pub fn forward_stores(program: ops::Program, fates: &FxHashMap<Op, Fate>) {
         match effect {
             Effect::Store { domain, .. } => {
                 let is_forwarded = matches!(fates.get(op), Some(Fate::Forwarded { .. }));
-                history.layers.push((domain.clone(), is_forwarded.then(|| ops::Store(*op).temp())));
+                history.layers.push((domain.clone(), is_forwarded.then(|| as_stored(ops::Store(*op)))));
             }
             Effect::Load { needed, reach, .. } => history.replace(ops::Load(*op), needed, *reach),
         }
@@ -60,6 +60,13 @@ pub fn forward_stores(program: ops::Program, fates: &FxHashMap<Op, Fate>) {
         }
     }
     erase_dead(program.body());
+}
+
+/// Emits a copy of a store's temp that counts as stored, so that guarded reads are checked where they were before.
+fn as_stored(store: ops::Store) -> Value {
+    let copy = pointwise(Builder::before(*store), store.temp(), |body, point| body.access(store.temp(), point));
+    copy.def().and_then(ops::Apply::of).expect("it is an apply").set_stored();
+    copy
 }
 
 /// What the statements so far have stored into one field.

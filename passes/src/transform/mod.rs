@@ -7,3 +7,4 @@ pub mod forward;
 pub mod guard;
 pub mod reductions;
 pub mod translate;
+pub mod trim;

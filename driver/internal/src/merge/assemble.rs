@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use stencil_dialects::ir::{Context, Module};
 use stencil_dialects::prelude::*;
-use stencil_passes::{Cuboid, Fate, forward_stores, shifted, translate};
+use stencil_passes::{Cuboid, Fate, forward_stores, guard_known_reads, shifted, translate};
 
-use super::callee::Callee;
+use super::callee::{Callee, Known};
 use super::recipe::{Part, Recipe};
 use crate::Program;
 use crate::error::Source;
@@ -28,6 +28,7 @@ pub fn assemble<'a>(context: &'a Context, callees: &[Callee], recipe: &Recipe) -
         let mut fates = FxHashMap::default();
         own.iter().zip(&recipe.0).for_each(|(callee, part)| append(program, callee.program(), part, &mut fates));
         forward_stores(program, &fates);
+        guard_known_reads(program, &ranges(&own, recipe));
         Ok(drop_unused_params(program))
     };
     let params = module.run(true, build).map_err(|diagnostics| source.error(diagnostics))?;
@@ -52,6 +53,20 @@ fn declare(builder: Builder, callees: &[&Callee], recipe: &Recipe) -> ops::Progr
         _ => callees[0].program().symbol(),
     };
     builder.program(&unique(&name, &mut symbols), &Vec::from_iter(params.iter().map(|(name, ty)| (name.as_str(), *ty))))
+}
+
+/// Returns the positions that each parameter has in the merged program. Only fields have any.
+fn ranges(callees: &[&Callee], recipe: &Recipe) -> Vec<Cuboid> {
+    let mut all = Vec::new();
+    for (callee, part) in callees.iter().zip(&recipe.0) {
+        for ((param, known), binding) in callee.program().params().into_iter().zip(&callee.known).zip(&part.bindings) {
+            let Some(binding) = binding.as_ref().filter(|binding| binding.param == all.len()) else { continue };
+            let own = Cuboid(if let Known::Ranges(ranges) = known { ranges.clone() } else { Vec::new() });
+            let axes = param.ty().dims().into_iter().zip(&binding.shifts);
+            all.push(own.moved(axes.map(|(dim, shift)| part.offsets[&dim.name()] + shift)));
+        }
+    }
+    all
 }
 
 /// Returns `stem`, with a number if it is `taken`, and takes that name.

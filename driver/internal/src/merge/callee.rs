@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use stencil_dialects::ir::{Context, Module};
 use stencil_dialects::prelude::*;
-use stencil_passes::{Effect, effects, pinned_dims, simplify};
+use stencil_passes::{Effect, Footprint, pinned_dims, simplify, trim_stores};
 use stencil_runtime::Arg;
 
 use super::{Call, Step};
@@ -36,10 +37,13 @@ pub struct Callee<'a> {
     pub module: Module<'a>,
     /// The first call that this stands for.
     pub call: &'a Call,
+    pub known: Vec<Known>,
     /// The loads and stores, each with the number of its statement, or `None` if their boxes are not known.
     pub effects: Option<Vec<(usize, Effect)>>,
     /// Why the call cannot be merged with any other, if it cannot.
     pub obstacle: Option<&'static str>,
+    /// Whether the stores have been narrowed to a few small boxes. Such a call is replaced, but on its own.
+    pub is_trimmed: bool,
     /// Whether each parameter is still used.
     pub uses: Vec<bool>,
     /// The dimensions along which the program cannot be moved to another origin.
@@ -54,9 +58,6 @@ impl<'a> Callee<'a> {
         let module = context.parse(call.program.bytecode(), &source.file).map_err(|why| source.error(why))?;
         let program = ops::Program::all_in(module.op())[0];
         let is_refused = !fix_arguments(program, known);
-        let statements = program.body().ops();
-        let number = |op: Op| statements.iter().position(|&other| other == op).expect("it is a statement");
-        let effects = effects(program).map(|all| all.into_iter().map(|(op, effect)| (number(op), effect)).collect());
         let all = program.descendants();
         let has = |kind: OpKind| all.iter().any(|op| op.is(kind));
         let is_scheduled = |op: &Op| op.user_schedule().is_some() || op.attr("placement").is_some();
@@ -65,14 +66,18 @@ impl<'a> Callee<'a> {
             // A guarded read of an earlier call would be refused if it could decide when such a loop ends.
             () if has(OpKind::While) => Some("it has a `while` loop"),
             () if is_refused || has(OpKind::Check) => Some("it checks its arguments"),
-            () if effects.is_none() => Some("its domain may change from step to step"),
+            () if Footprint::of(program).is_none() => Some("its domain may change from step to step"),
             () if all.iter().chain([&*program]).any(is_scheduled) => Some("it has a schedule of its own"),
             () => None,
         };
+        let (ops, is_trimmed) = (all.len(), obstacle.is_none() && trim_stores(program));
+        let numbers = FxHashMap::from_iter(program.body().ops().into_iter().zip(0..));
+        let numbered = |all: Footprint| all.effects.into_iter().map(|(op, effect)| (numbers[&op], effect)).collect();
+        let effects = Footprint::of(program).map(numbered);
         let uses = program.params().into_iter().map(Value::is_used).collect();
         let pinned = pinned_dims(program).into_iter().map(Dim::name).collect();
-        let (is_unaliased, ops) = (program.is_unaliased(), all.len());
-        Ok(Self { module, call, effects, obstacle, uses, pinned, is_unaliased, ops })
+        let (is_unaliased, known) = (program.is_unaliased(), known.to_vec());
+        Ok(Self { module, call, known, effects, obstacle, is_trimmed, uses, pinned, is_unaliased, ops })
     }
 
     /// Returns the program. The handle lasts until a pass runs on any module.

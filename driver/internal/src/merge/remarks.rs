@@ -41,6 +41,7 @@ fn of_outcome(flow: &Flow, Outcome { draft, verdict }: &Outcome) -> String {
     let what = if draft.events.len() > 1 { "merged" } else { "trimmed" };
     match verdict {
         Verdict::Merged { share, .. } => format!("{calls}: {what}{without}; that costs about {:.0}%", 100.0 * share),
+        Verdict::Trimmed(_) => format!("{calls}: trimmed to the few points that it can change"),
         Verdict::NoGain { share } => format!("{calls}: not {what}, as that would cost about {:.0}%", 100.0 * share),
         Verdict::Refused(why) => {
             format!("{calls}: not {what}, as the compiler refuses that: {}", why.lines().next().unwrap_or_default())

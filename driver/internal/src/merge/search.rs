@@ -30,6 +30,8 @@ pub struct Outcome {
 pub enum Verdict {
     /// The program pays. It costs `share` of what its calls do, which saves `gain` additions.
     Merged { built: Built, share: f64, gain: f64 },
+    /// The one call now stores only the few points that it can change.
+    Trimmed(Built),
     /// The program would cost `share` of what its calls do.
     NoGain { share: f64 },
     /// The compiler refuses the program, for this reason.
@@ -38,7 +40,11 @@ pub enum Verdict {
 
 impl Outcome {
     pub fn into_merged(self) -> Option<(Range<usize>, Built)> {
-        if let Verdict::Merged { built, .. } = self.verdict { Some((self.draft.events, built)) } else { None }
+        if let Verdict::Merged { built, .. } | Verdict::Trimmed(built) = self.verdict {
+            Some((self.draft.events, built))
+        } else {
+            None
+        }
     }
 
     fn gain(&self) -> f64 {
@@ -66,10 +72,17 @@ impl<'a> Search<'a> {
 
     /// Returns the outcomes for the whole step, in order.
     pub fn run(&mut self) -> Result<Vec<Outcome>> {
-        let is_free = |event: &usize| self.flow.sites[*event].as_ref().is_some_and(|site| site.obstacle.is_none());
-        let (events, mut outcomes) = (Vec::from_iter((0..self.flow.sites.len()).filter(is_free)), Vec::new());
-        for run in events.chunk_by(|a, b| a + 1 == *b) {
-            outcomes.extend(self.choose(run[0]..run[0] + run.len(), merging::MOST_CALLS)?);
+        let flow = self.flow;
+        let is_free = |event: &usize| flow.sites[*event].as_ref().is_some_and(|site| site.obstacle.is_none());
+        let is_trimmed = |event: usize| flow.callees[flow.site(event).callee].is_trimmed;
+        let (events, mut outcomes) = (Vec::from_iter((0..flow.sites.len()).filter(is_free)), Vec::new());
+        for run in events.chunk_by(|&a, &b| a + 1 == b && !is_trimmed(a) && !is_trimmed(b)) {
+            if is_trimmed(run[0]) {
+                let draft = Draft::plain(flow, run[0]);
+                outcomes.push(Outcome { verdict: self.build(&draft).map_or_else(refused, Verdict::Trimmed), draft });
+            } else {
+                outcomes.extend(self.choose(run[0]..run[0] + run.len(), merging::MOST_CALLS)?);
+            }
         }
         Ok(outcomes)
     }
@@ -79,7 +92,7 @@ impl<'a> Search<'a> {
         let mut outcomes = Vec::new();
         for draft in self.divide(events, most).into_iter().filter(Draft::is_a_change) {
             interrupt::poll()?;
-            let verdict = self.judge(&draft).unwrap_or_else(|error| Verdict::Refused(error.to_string()));
+            let verdict = self.judge(&draft).unwrap_or_else(refused);
             let is_as_expected = matches!(&verdict, Verdict::Merged { built, .. }
                 if built.estimate.bytes <= merging::UNEXPECTED_BYTES * draft.bytes);
             let (events, whole) = (draft.events.clone(), Outcome { draft, verdict });
@@ -156,6 +169,10 @@ impl<'a> Search<'a> {
         });
         Ok(Built { program: program.clone(), operands, estimate: estimate.clone()? })
     }
+}
+
+fn refused(error: crate::Error) -> Verdict {
+    Verdict::Refused(error.to_string())
 }
 
 /// Returns the smallest range that holds the positions of all arguments along a dimension.

@@ -3,6 +3,7 @@
 use stencil_dialects::prelude::*;
 
 use super::{Cause, Tracer, Watch};
+use crate::rewrite::region::guarded_bounds;
 
 /// Combines faults into the one that arises first in the program. Returns `None` if all of them are `None`.
 pub(super) fn first(b: Builder, faults: impl IntoIterator<Item = Option<Value>>) -> Option<Value> {
@@ -121,6 +122,6 @@ impl Tracer {
 
     fn bounds(&self, memory: Value) -> Vec<Range> {
         let b = Builder::at_start(self.program.body(), memory.loc());
-        memory.ty().dims().into_iter().map(|dim| b.bounds(memory, dim)).collect()
+        memory.ty().dims().into_iter().map(|dim| guarded_bounds(b, self.program, memory, dim)).collect()
     }
 }

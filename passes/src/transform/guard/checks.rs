@@ -8,9 +8,11 @@ use stencil_dialects::ops::{Reducer, Site};
 use stencil_dialects::prelude::*;
 
 use super::interior::{Interior, Interiors};
+use super::known::Stored;
+use crate::analysis::cuboid::Cuboid;
 use crate::analysis::facts::ProgramFacts;
 use crate::options::Options;
-use crate::rewrite::statements::move_scalars_first;
+use crate::rewrite::statements::{move_scalars_first, producers_of};
 use crate::transform::distribute::Buffers;
 use crate::transform::faults::{Cause, GuardedRead, GuardedReads, Sites, pointwise, trace_guarded_reads};
 
@@ -27,20 +29,28 @@ struct Group {
 
 /// Emits the checks of all stores that may depend on the guarded `reads`, and a `stencil.report` at each place of
 /// checks.
-pub fn add_checks(program: ops::Program, reads: &GuardedReads, options: &Options) -> Result<()> {
+pub fn add_checks(program: ops::Program, reads: &GuardedReads, stored: &Stored, options: &Options) -> Result<()> {
     let Some(first) = move_scalars_first(program) else { return Ok(()) };
-    let interiors = Interiors::of(Builder::before(first), program, reads);
+    let interiors = Interiors::of(Builder::before(first), program, reads, stored);
     let ops = program.statements_from(first);
     let (facts, mut groups) = (ProgramFacts::new(program, options), Vec::<Group>::new());
-    for (number, store) in ops.iter().enumerate().filter_map(|(number, &op)| Some((number, ops::Store::of(op)?))) {
-        if matches!(interiors.get(store.temp()), Interior::Everywhere) {
+    let output = |op: Op| match (ops::Store::of(op), stored.get(&op)) {
+        (Some(store), _) => Some((store.temp(), store.domain().reordered(&store.temp().ty().dims()))),
+        (_, Some((temp, needed))) => Some((*temp, needed.to_domain(Builder::before(first), &temp.ty().dims()))),
+        _ => None,
+    };
+    for (number, (temp, domain)) in ops.iter().enumerate().filter_map(|(number, &op)| Some((number, output(op)?))) {
+        if matches!(interiors.get(temp), Interior::Everywhere) {
             continue;
         }
-        let place = earliest_place(&ops[..number], store.temp(), &facts);
-        let domain = store.domain().reordered(&store.temp().ty().dims());
-        match groups.iter_mut().find(|group| group.place == place && group.domain == domain) {
-            Some(group) => group.temps.push(store.temp()),
-            None => groups.push(Group { place, domain, temps: vec![store.temp()] }),
+        let place = earliest_place(&ops[..number], temp, &facts);
+        let is_alike = |group: &&mut Group| {
+            let [own, other] = [&domain, &group.domain].map(|one| Cuboid::of(one, &one.dims()));
+            group.domain == domain || own.is_some() && own == other && group.domain.dims() == domain.dims()
+        };
+        match groups.iter_mut().filter(|group| group.place == place).find(is_alike) {
+            Some(group) => group.temps.push(temp),
+            None => groups.push(Group { place, domain, temps: vec![temp] }),
         }
     }
     groups.sort_by_key(|group| group.place);
@@ -48,11 +58,16 @@ pub fn add_checks(program: ops::Program, reads: &GuardedReads, options: &Options
     let mut buffers = Buffers::of(program);
     for groups in groups.chunk_by(|one, other| one.place == other.place) {
         let (earlier, later) = ops.split_at(groups[0].place);
-        let mut check = Check { program, reads, later, sites: Sites::default(), described: Vec::new() };
+        let mut check = Check { program, reads, stored, later, sites: Sites::default(), described: Vec::new() };
         let (b, mut faults) = (Builder::before(later[0]), Vec::new());
         for group in groups {
             let interior = group.temps.iter().fold(Interior::Everywhere, |all, &temp| all.meet(b, interiors.get(temp)));
-            faults.extend(interior.outside(b, &group.domain).iter().filter_map(|part| check.worst(&group.temps, part)));
+            // A reduction's loop takes a short row lane by lane, so such rows are computed ahead of it.
+            let is_short = matches!(interior, Interior::Within(range) if facts.machine.has_tile_cache()
+                && facts.contiguous_dim(&group.domain.dims()) == Some(range.dim));
+            for part in interior.outside(b, &group.domain) {
+                faults.extend(check.worst(&group.temps, &part, is_short));
+            }
         }
         if check.sites.are_too_many() {
             return Err(program.error("the program has too many reads that may lie outside its arguments"));
@@ -74,18 +89,6 @@ pub fn add_checks(program: ops::Program, reads: &GuardedReads, options: &Options
     Ok(())
 }
 
-/// Returns the top-level ops that some temps are computed from, directly or not.
-fn producers_of(temps: &[Value]) -> FxHashSet<Op> {
-    let (mut pending, mut found) = (temps.to_vec(), FxHashSet::default());
-    while let Some(temp) = pending.pop() {
-        if let Some(op) = temp.def().filter(|&op| found.insert(op)) {
-            let operands = op.descendants().into_iter().chain([op]).flat_map(Op::operands);
-            pending.extend(operands.filter(|operand| operand.ty().is_temp()));
-        }
-    }
-    found
-}
-
 /// Returns how many of the `earlier` ops must run before `temp` can be checked. The fewer stores those include, the
 /// more often an error leaves all outputs as they were.
 fn earliest_place(earlier: &[Op], temp: Value, facts: &ProgramFacts) -> usize {
@@ -105,6 +108,7 @@ fn earliest_place(earlier: &[Op], temp: Value, facts: &ProgramFacts) -> usize {
 struct Check<'a> {
     program: ops::Program,
     reads: &'a GuardedReads,
+    stored: &'a Stored,
     /// The program's original top-level ops from the place of the checks on.
     later: &'a [Op],
     sites: Sites,
@@ -114,8 +118,8 @@ struct Check<'a> {
 
 impl Check<'_> {
     /// Emits a temp of no dimensions with the first fault that `temps` have in `domain`. Returns `None` if they can
-    /// have none.
-    fn worst(&mut self, temps: &[Value], domain: &Domain) -> Option<Value> {
+    /// have none. With `materializes`, the faults of all points are stored first.
+    fn worst(&mut self, temps: &[Value], domain: &Domain, materializes: bool) -> Option<Value> {
         let (b, producers) = (Builder::before(self.later[0]), producers_of(temps));
         let (mut mapping, mut copies, mut reads) = (Mapping::default(), Vec::new(), GuardedReads::default());
         let (mut places, mut is_earlier) = (Vec::new(), true);
@@ -138,7 +142,8 @@ impl Check<'_> {
                     ((original.loc().calls(), memory.number(), axis), describe(original, position, &producers))
                 }));
             }
-            copies.push(copy);
+            // A temp that stands for a store has a check of its own, so it passes no fault on.
+            copies.extend((!self.stored.contains_key(&op)).then_some(copy));
         }
         let faults = trace_guarded_reads(self.program, copies, reads, &mapping.get_all(temps), &mut self.sites);
         for site in &self.sites.all()[self.described.len()..] {
@@ -154,6 +159,7 @@ impl Check<'_> {
         let any = pointwise(b, *faults.first()?, |body, point| {
             faults[1..].iter().fold(body.access(faults[0], point), |all, &one| body.maxsi(all, body.access(one, point)))
         });
+        any.def().and_then(Producer::of)?.set_placement(materializes.then_some(ops::Placement::Materialize));
         Some(b.domain_reduce(Reducer::Max, any, domain, false).result(0))
     }
 }

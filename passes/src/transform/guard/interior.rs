@@ -3,6 +3,8 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use super::known::Stored;
+use crate::rewrite::region::guarded_bounds;
 use crate::transform::faults::GuardedReads;
 
 /// The points of a temp that certainly depend on no read outside an argument.
@@ -18,9 +20,9 @@ pub struct Interiors(FxHashMap<Value, Interior>);
 
 impl Interiors {
     /// Finds the interiors. Their bounds are emitted at `b`, which must come after the program's scalars.
-    pub fn of(b: Builder, program: ops::Program, reads: &GuardedReads) -> Self {
+    pub fn of(b: Builder, program: ops::Program, reads: &GuardedReads, stored: &Stored) -> Self {
         let mut known = Self(FxHashMap::default());
-        for op in program.statements().into_iter().filter(|op| !op.is_barrier()) {
+        for op in program.statements().into_iter().filter(|op| !op.is_barrier() && !stored.contains_key(op)) {
             let mut interior = Interior::Everywhere;
             for reader in op.descendants().into_iter().chain([op]) {
                 let limits = known.limits(b, reader, reads).into_iter();
@@ -45,8 +47,10 @@ impl Interiors {
     fn limits(&self, b: Builder, reader: Op, reads: &GuardedReads) -> Vec<Interior> {
         if let Some(read) = reads.get(&reader) {
             let dims = read.memory.ty().dims();
-            let limit =
-                |&(axis, position): &(usize, Value)| keeping_within(b, position, b.bounds(read.memory, dims[axis]));
+            let program = ops::Program::around(reader).expect("the read is in a program");
+            let limit = |&(axis, position): &(usize, Value)| {
+                keeping_within(b, position, guarded_bounds(b, program, read.memory, dims[axis]))
+            };
             return read.positions.iter().map(limit).collect();
         }
         let limit = |operand: Value| match (self.get(operand), reader.view()) {

@@ -15,14 +15,18 @@
 mod checks;
 mod conditional;
 mod interior;
+mod known;
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
 use self::conditional::Conditional;
 pub use self::conditional::conditionally_read;
+pub use self::known::guard_known_reads;
+use crate::analysis::footprint::Footprint;
 use crate::options::Options;
 use crate::prepare::flatten::require_flat;
+use crate::rewrite::region::guarded_bounds;
 use crate::rewrite::simplify::erase_dead;
 use crate::transform::faults::{GuardedRead, GuardedReads, pointwise, read_only_by_accesses};
 use crate::transform::reductions::expand_local_reductions;
@@ -31,6 +35,7 @@ pub fn guard_reads(program: ops::Program, options: &Options) -> Result<()> {
     let with_dims = |param: Value| Some((param, program.guarded_dims(param.number())?));
     let guarded = FxHashMap::from_iter(program.params().into_iter().filter_map(with_dims));
     if guarded.is_empty() {
+        known::erase_stored_temps(program);
         return Ok(());
     }
     require_flat(program)?;
@@ -40,11 +45,15 @@ pub fn guard_reads(program: ops::Program, options: &Options) -> Result<()> {
     loads.iter().copied().for_each(read_only_by_accesses);
 
     let (conditional, mut reads) = (Conditional::of(program), GuardedReads::default());
+    let footprint = Footprint::of(program).unwrap_or_default();
     let top = Builder::at_start(program.body(), program.loc());
     for load in loads {
         let (field, dims) = (load.field(), &guarded[&load.field()]);
-        let accesses = Vec::from_iter(load.temp().users().filter(|&access| conditional.may_be_guarded(access)));
-        let padded = pad(load, &Vec::from_iter(dims.iter().map(|&dim| top.bounds(field, dim))));
+        let needs_a_guard = |&access: &Op| {
+            conditional.may_be_guarded(access) && !known::stays_inside(program, &footprint, access, field, dims)
+        };
+        let accesses = Vec::from_iter(load.temp().users().filter(needs_a_guard));
+        let padded = pad(load, &Vec::from_iter(dims.iter().map(|&dim| guarded_bounds(top, program, field, dim))));
         for access in accesses {
             let is_guarded = |(_, at): &(usize, Value)| at.ty().as_position().is_some_and(|dim| dims.contains(&dim));
             let positions = access.operands_from(1).into_iter().enumerate().filter(is_guarded).collect();
@@ -64,7 +73,8 @@ pub fn guard_reads(program: ops::Program, options: &Options) -> Result<()> {
             read.set_operand(1, confine(Builder::before(read), read.operand(1), rows));
         }
     }
-    checks::add_checks(program, &reads, options)?;
+    checks::add_checks(program, &reads, &known::stored_temps(program, &footprint), options)?;
+    known::erase_stored_temps(program);
     erase_dead(program.body());
     expand_local_reductions(program, options)
 }
