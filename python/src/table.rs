@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use stencil_driver::internal::{prepare_unguarded, table_uses};
 use stencil_mlir::Compiled;
 use stencil_mlir::runtime::{self, Arg, FieldView};
@@ -45,6 +46,19 @@ impl Table {
         let without_skips = (table.has_skips() && !has_skip_value).then(OnceLock::new);
         Ok(Self { table, dims, original: Some((array, watch)), without_skips })
     }
+
+    /// Returns the bytes of the entries, row by row as 32-bit integers, and the number of slots.
+    fn entries<'py>(&self, py: Python<'py>) -> (Bound<'py, PyBytes>, usize) {
+        let (table, width) = (&self.table, self.table.width());
+        let entries = (0..table.rows() * width).filter_map(|at| table.get(at / width, at % width));
+        (PyBytes::new(py, &Vec::from_iter(entries.flat_map(i32::to_ne_bytes))), width)
+    }
+
+    /// Whether the table holds -1 but has no skip value, so that each call decides what -1 means.
+    #[getter]
+    fn is_ambiguous(&self) -> bool {
+        self.without_skips.is_some()
+    }
 }
 
 impl Table {
@@ -68,8 +82,12 @@ impl Table {
 /// Decides what -1 means in each connectivity that has no skip value, and puts the matching copy into `args`. GT4Py's
 /// embedded execution takes -1 for a position, except in a reduction. Here it is a position if every field that is read
 /// through the table has that position, and otherwise a missing neighbour.
-pub fn resolve_minus_one<'a>(compiled: &Compiled, held: &'a [Held], args: &mut Vec<Arg<'a>>) -> PyResult<()> {
-    for (number, one) in held.iter().enumerate() {
+pub fn resolve_minus_one<'a, 'py: 'a>(
+    compiled: &Compiled,
+    held: impl IntoIterator<Item = &'a Held<'py>>,
+    args: &mut Vec<Arg<'a>>,
+) -> PyResult<()> {
+    for (number, one) in held.into_iter().enumerate() {
         let Held::Table(table) = one else { continue };
         if table.get().without_skips.is_none() {
             continue;
