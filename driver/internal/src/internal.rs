@@ -10,6 +10,7 @@ pub use crate::explanation::render as render_explanation;
 use crate::files::Direction;
 pub use crate::files::netcdf::library as netcdf;
 use crate::harness::{self, Arguments};
+pub use crate::merge::{Call, Event, Merged, MovedView, Plan, Step, plan_merges};
 pub use crate::traffic::compulsory_traffic;
 use crate::{Compiled, Program, Result};
 
