@@ -259,7 +259,7 @@ test_newest_gt4py() {
     need_newest_gt4py
     step "pytest: cpu, on ${NEWEST_GT4PY[0]}"
     "${IN_PYTHON_FOLDER[@]}" "$NEWEST_VENV/bin/pytest" --quiet \
-        tests/cases tests/test_{allocators,backend,changing_arguments,gt4py_versions}.py \
+        tests/cases tests/test_{allocators,backend,binding_again,changing_arguments,gt4py_versions}.py \
         tests/gtscript --ignore tests/gtscript/test_gtscript_tools.py
 }
 

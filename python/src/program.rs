@@ -130,7 +130,13 @@ impl Program {
 
     /// Calls the program, and returns the seconds that its code took. If `timed`, the call waits for the GPU before and
     /// after.
-    pub fn run(this: &Bound<Self>, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
+    pub fn run(
+        this: &Bound<Self>,
+        args: &Bound<PyTuple>,
+        tables: &Bound<PyAny>,
+        stream: usize,
+        timed: bool,
+    ) -> PyResult<f64> {
         if step::intercepts(this, args, tables)? {
             return Ok(0.0);
         }
@@ -328,7 +334,9 @@ impl Program {
         let Some(observer) = Observer::current() else { return Ok(self.execute_alone(args, options, timed)?.0) };
         let mut options = options.clone();
         options.time_kernels = true;
-        observer.measure(&self.compiled, (self.mode.name(), self.threads), args, || self.execute_alone(args, &options, true))
+        observer.measure(&self.compiled, (self.mode.name(), self.threads), args, || {
+            self.execute_alone(args, &options, true)
+        })
     }
 
     /// Runs the program, and returns its seconds, and those of its kernels if `options` ask for them.

@@ -90,8 +90,8 @@ def test_the_first_row_is_the_program_that_loses_most_and_names_its_cause():
     def call(name, seconds, megabytes, obstacles=(), variant=1, waiting=0.0):
         traffic, findings = (megabytes * 10**6, 0, 0), ([("out", ("model.py", 7))], list(obstacles))
         times = dict(waiting=waiting, running=seconds, analysing=0.0, kernel_seconds=[seconds])
-        recorder.add_run(0.0, 
-            name=name, target="cpu", threads=None, variant=variant, traffic=traffic, findings=findings, **times
+        recorder.add_run(
+            0.0, name=name, target="cpu", threads=None, variant=variant, traffic=traffic, findings=findings, **times
         )
 
     call("large", 9.0, 8000, [("temporaries", "Do not mind them.")], waiting=60.0)
@@ -106,11 +106,11 @@ def test_the_first_row_is_the_program_that_loses_most_and_names_its_cause():
         ("chatty", "Python", 3.0),
         ("static", "compiling again", 2.15),
         ("large", "memory bandwidth", 1.0),
-        ("unclear", "arithmetic or gathers", 0.49),
+        ("unclear", "none found", 0.49),
     ]
     lines = _output.table(rows, 100.0).splitlines()
     assert lines[3].split() == ["slow", "model.py:7", "1", "5,000.0", "2", "0.0", "0.0", "4,900.0", "strided", "fields"]
-    assert "- slow, strided fields: Copy them." in lines
+    assert "- slow (strided fields): Copy them." in lines
 
 
 def test_every_language_and_thread_is_on_the_timeline(tmp_path):

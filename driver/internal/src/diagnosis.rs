@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
+use stencil_base::Keyword;
 use stencil_dialects::prelude::View;
 use stencil_runtime::{Arg, Axis, ParamKind, Table};
 
@@ -158,13 +159,13 @@ fn forced_choices(remarks: &[Diagnostic]) -> Option<Obstacle> {
 }
 
 fn arithmetic(program: &Program) -> Result<Option<Obstacle>> {
-    let (mut functions, mut first_call, mut first_loop) = (BTreeMap::<String, usize>::new(), None, None);
+    let (mut functions, mut first_call, mut first_loop) = (BTreeMap::<&str, usize>::new(), None, None);
     program.with_ir(|_, _, ir| {
         for op in ir.descendants() {
             let place = || op.loc().position().map(|at| format!(" at {}:{}", at.file, at.line)).unwrap_or_default();
             match op.view() {
-                View::Math(_) => {
-                    *functions.entry(op.name().rsplit('.').next().unwrap_or_default().to_owned()).or_default() += 1;
+                View::Math(math) => {
+                    *functions.entry(math.function().keyword()).or_default() += 1;
                     first_call.get_or_insert_with(place);
                 }
                 View::While(_) => _ = first_loop.get_or_insert_with(place),

@@ -49,8 +49,13 @@ def table(rows: Sequence[Row], seconds: float) -> str:
             cell.ljust(widths[at]) if at in _TEXT_COLUMNS else cell.rjust(widths[at]) for at, cell in enumerate(line)
         )
         lines.append("  ".join(padded).rstrip())
-    advised = [row for row in rows[:_ADVISED_ROWS] if row.lost >= _ADVISED_SHARE * lost]
-    advice = [f"{row.name}, {cause}: {text}" for row in advised or rows[:1] for cause, text in row.advice]
+    # The worst row gets all its advice, and the others that for their main cause.
+    others = [row for row in rows[1:_ADVISED_ROWS] if row.lost >= _ADVISED_SHARE * lost]
+    names: dict[tuple[str, str], list[str]] = {one: [rows[0].name] for one in rows[0].advice}
+    for row in others:
+        for one in row.advice[:1]:
+            names.setdefault(one, []).append(row.name)
+    advice = [f"{', '.join(advised)} ({cause}): {text}" for (cause, text), advised in names.items()]
     if outside > running + in_python:
         advice.append("Most time passes outside our programs, in NumPy, files or other Python. cProfile shows where.")
     if advice:

@@ -33,8 +33,8 @@ _MEMORY = (
     "It runs near the limit, so only fewer bytes help. Use float32, or merge it with the programs around it.",
 )
 _UNEXPLAINED = (
-    "arithmetic or gathers",
-    "Its kernels do not wait for memory alone. `explain` shows what they compute again, and `tune` tries other schedules.",
+    "none found",
+    "Look for other work on the same cores. Else it is arithmetic or gathers: see `explain`, and try `tune`.",
 )
 
 
@@ -155,8 +155,8 @@ def _about_running(variant: Variant, size: float | None, share: float | None) ->
 
 def _about_python(totals: Totals) -> _Advice:
     each = f"Each call spends {1e6 * totals.in_python / max(totals.calls, 1):,.0f} µs in Python."
-    optimize = " `python -O` turns off GT4Py's own checks of a program's arguments." if __debug__ else ""
-    return (
-        "Python",
-        f"{each}{optimize} `stencil_mlir.record` replays a whole step with no Python between its calls.",
+    optimize = (
+        " `python -O` turns off the checks that GT4Py makes in each call of a `gtx.program`." if __debug__ else ""
     )
+    others = "GT4Py's fields are passed faster than xarray's, and `stencil_mlir.record` takes Python out of a step."
+    return "Python", f"{each}{optimize} {others}"

@@ -29,7 +29,7 @@ def without_data_arrays(
     """Returns a call's arguments, with each `DataArray` that lacks GT4Py's own attributes as a plain array."""
     arrays = {}
     for name, info in fields.items():
-        value = arguments.get(name)
+        value: Any = arguments.get(name)
         is_used = info is not None and info.access != AccessKind.NONE
         if is_used and _xarray.is_data_array(value) and utils.get_dims(value) is utils.get_origin(value) is None:
             # GTScript's data dimensions have no names, so they are the array's last.
