@@ -57,7 +57,8 @@ impl Field {
     ) -> PyResult<Self> {
         let element = Element::named(dtype).ok_or_else(|| refuse(format!("has the unsupported type {dtype}")))?;
         let item_size = self::dtype(element).size();
-        let layout = |(address, axes, writable): DeviceLayout| Layout { address, item_size, axes: axes.into(), writable };
+        let layout =
+            |(address, axes, writable): DeviceLayout| Layout { address, item_size, axes: axes.into(), writable };
         let fixed = on_device.map(|on_device| (layout(on_device), Memory::Device));
         Ok(Self { owner, fixed, owner_stream: OwnerStream::from_code(owner_stream), element, dims, ranges })
     }

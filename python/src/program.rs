@@ -120,7 +120,13 @@ impl Program {
 
     /// Calls the program, and returns the seconds that its code took. If `timed`, the call waits for the GPU before and
     /// after.
-    pub fn run(this: &Bound<Self>, args: &Bound<PyTuple>, tables: &Bound<PyAny>, stream: usize, timed: bool) -> PyResult<f64> {
+    pub fn run(
+        this: &Bound<Self>,
+        args: &Bound<PyTuple>,
+        tables: &Bound<PyAny>,
+        stream: usize,
+        timed: bool,
+    ) -> PyResult<f64> {
         if step::intercepts(this, args, tables)? {
             return Ok(0.0);
         }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod builder;
 mod bundles;
+mod calls;
 mod checked;
 mod columns;
 mod command;
@@ -24,8 +25,10 @@ mod libraries;
 mod limits;
 mod lost_files;
 mod math;
+mod merging;
 mod netcdf_conventions;
 mod old_files;
+mod random_steps;
 mod ranks;
 mod reference;
 mod regressions;

@@ -62,7 +62,8 @@ impl BatchGraphs {
         if is_captured || options.staged || !options.graphs.unwrap_or_else(graph::by_default) {
             return calls(options).map(|()| 0);
         }
-        let known = self.0.get(device, || Ok(OnDevice { device, graphs: Graphs::default(), kernels: Mutex::default() }))?;
+        let known =
+            self.0.get(device, || Ok(OnDevice { device, graphs: Graphs::default(), kernels: Mutex::default() }))?;
         let batch = Arc::new(Batch { known, stream: options.stream, pending: Mutex::default() });
         // The calls before one that fails still take effect.
         let outcome = calls(&RunOptions { batch: Some(Arc::clone(&batch)), ..options.clone() });

@@ -26,6 +26,8 @@ pub struct Case {
     pub storages: Vec<Storage>,
     /// The program's body, indented by two spaces per level.
     pub lines: Vec<String>,
+    /// The number of times that the program calls another with that body, or 0 if the body is its own.
+    pub calls: usize,
 }
 
 #[derive(Clone)]
@@ -106,7 +108,15 @@ impl Case {
 
     pub fn source(&self) -> String {
         let params: Vec<_> = self.params.iter().map(|param| format!("\n    {}: {}", param.name, param.ty)).collect();
-        let program = format!("stencil.program @p({}) {{\n  {}\n}}\n", params.join(","), self.lines.join("\n  "));
+        let define = |name, body| format!("stencil.program @{name}({}) {{\n  {body}\n}}\n", params.join(","));
+        let program = match self.calls {
+            0 => define("p", self.lines.join("\n  ")),
+            count => {
+                let (names, types): (Vec<_>, Vec<_>) = self.params.iter().map(|one| (&*one.name, &*one.ty)).unzip();
+                let call = format!("stencil.call @inner({}) : ({})", names.join(", "), types.join(", "));
+                define("p", vec![call; count].join("\n  ")) + &define("inner", self.lines.join("\n  "))
+            }
+        };
         let dims = DIMS.iter().flat_map(|(dims, kind)| dims.iter().map(move |dim| (dim, kind)));
         let used = dims.filter(|(dim, _)| program.contains(&format!("@{dim}")));
         used.map(|(dim, kind)| format!("stencil.dim @{dim} {kind}\n")).collect::<String>() + &program

@@ -120,6 +120,7 @@ pub fn program(seed: u64) -> Case {
     if generator.random.percent(8) {
         generator.store_chain();
     }
+    generator.case.calls = if generator.random.percent(4) { 2 } else { 0 };
     generator.case.drop_unused_params();
     generator.case
 }
@@ -140,6 +141,7 @@ pub fn distributed(seed: u64) -> (Case, BTreeMap<Dim, Range<i64>>) {
         generator.name_limit = generator.name_count + generator.random.pick(&[12, 24, 40]);
         generator.store();
     }
+    generator.case.calls = usize::from(generator.random.percent(10));
     generator.case.drop_unused_params();
     (generator.case, generator.main_domain)
 }
