@@ -7,6 +7,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from icon4py.model.common import dimension as dims
 from icon4py.model.common.config import config_io
 from icon4py.model.common.decomposition import definitions as decomposition
 from icon4py.model.driver import config, driver, driver_utils
@@ -62,10 +63,20 @@ class Model:
             tracer_prep_adv=states.prep_tracer_advection_prognostic,
         )
 
+    def add_updraught(self) -> None:
+        """Stirs some columns hard enough to raise the vertical CFL number, which is zero in the undisturbed wave."""
+        w, numbers = self.states.prognostics.current.w, self.driver.decomposition_info.global_index(dims.CellDim)
+        w.ndarray[numbers % 97 == 0, w.shape[1] - 6] = 4.5
+
     def fields(self) -> dict[str, np.ndarray]:
         """Returns copies of the prognostic fields and the tracers."""
         current = {name: getattr(self.states.prognostics.current, name) for name in PROGNOSTICS}
         return {name: field.asnumpy().copy() for name, field in [*current.items(), *self.states.tracers.current.active_fields()]}
+
+
+def seconds_of(step: int) -> float:
+    """Returns the length of each step of a run, counted from 0. It changes after five steps."""
+    return 300.0 if step < 5 else 240.0
 
 
 def set_up(backend: Any, grid: pathlib.Path = GRID, levels: int = 35, has_tracer: bool = True, with_mpi: bool = False) -> Model:

@@ -83,9 +83,13 @@ pub fn table<'py>(tables: &Bound<'py, PyAny>, name: &str, dims: &[String]) -> Py
 
 /// Returns the copy of a table or a connectivity, after checking that it has the dimensions `dims`.
 pub fn checked_table<'py>(table: &Bound<'py, PyAny>, dims: &[String]) -> PyResult<Bound<'py, Table>> {
-    let table = table.cast::<Table>().cloned().or_else(|_| gt4py::describe_table(table))?;
+    let table = table_of(table)?;
     table.get().dims.iter().try_for_each(|found| check_dims(dims, found))?;
     Ok(table)
+}
+
+pub fn table_of<'py>(table: &Bound<'py, PyAny>) -> PyResult<Bound<'py, Table>> {
+    table.cast::<Table>().cloned().or_else(|_| gt4py::describe_table(table))
 }
 
 /// Adds the parameter's name to an error from reading its argument.

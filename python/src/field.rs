@@ -97,6 +97,14 @@ impl Field {
         Self { owner, fixed: Some((layout, memory)), owner_stream, element: self.element, dims, ranges }
     }
 
+    /// Returns the same elements as `field` has, at positions that start at `starts`.
+    pub fn starting_at(field: &Bound<Self>, starts: &[i64]) -> PyResult<Self> {
+        let (this, (layout, memory)) = (field.get(), field.get().layout(field.py())?);
+        let moved = |(&(start, end), &first): (&(i64, i64), &i64)| (first, first + (end - start));
+        // SAFETY: the layout is the field's own.
+        Ok(Self { ranges: this.ranges.iter().zip(starts).map(moved).collect(), ..unsafe { this.moved_into(field, layout, memory) } })
+    }
+
     /// Returns this field's type and domain, with no memory.
     pub fn without_memory(&self, py: Python) -> Self {
         Self::of_host_array(py.None(), self.element, self.dims.clone(), self.ranges.clone())

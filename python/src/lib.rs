@@ -37,7 +37,7 @@ mod _native {
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
         source::{Source, import_gtir, parse_mlir},
-        step::{Calls, Window, extreme, intercept, layouts, operands},
+        step::{Calls, Window, extreme, intercept, layouts, operands, plan},
         streams::is_capturing,
         table::Table,
         tools::run_tool,

@@ -10,6 +10,7 @@ use stencil_frontend::Input;
 use stencil_mlir::runtime::{self, Arg, Device, ParamKind, RunOptions, Stream};
 use stencil_mlir::{Compiled, DimKind, Target};
 use stencil_runtime::Variant;
+use stencil_runtime::executable::short_axes;
 
 use crate::arguments::{self, Held, blame};
 use crate::error::{Raised, raise};
@@ -161,6 +162,16 @@ impl Program {
     /// Checks the arguments of a call, and generates the code for them.
     fn generate(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<()> {
         self.with_arguments(args, tables, 0, |args, _| Ok(self.compiled.prepare(args)?.requirements(args).map(drop)?))
+    }
+
+    /// Returns the axes along which the arguments lack positions that the program may read, each as the parameter's
+    /// name and the axis's number.
+    fn short_axes(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<Vec<(String, usize)>> {
+        let params = &self.compiled.program().signature().params;
+        self.with_arguments(args, tables, 0, |args, _| {
+            let short = short_axes(&*stencil_driver::internal::prepare_unguarded(&self.compiled, args)?, args);
+            Ok(short.into_iter().map(|[param, axis]| (params[param].name.clone(), axis)).collect())
+        })
     }
 
     /// Returns the bytes that a call on these arguments has only to read, only to write, and to update.

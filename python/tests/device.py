@@ -63,6 +63,12 @@ class Array:
         self.allocation.download()
         return self.host.copy()
 
+    def copy(self):
+        return Array(self.get())
+
+    def max(self):
+        return Array(np.array(self.get().max()))
+
     def __reduce__(self):
         """Gives a copy of the array its own device memory, as CuPy does."""
         return Array, (self.get(),)

@@ -63,6 +63,10 @@ impl Compiled {
         stencil_capture::around(self.program.signature(), source, args, call).map_err(Error::Capture)?
     }
 
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// Tells whether calls are checked or captured, for which the host reads their fields before or after them.
     pub(crate) fn is_observed(&self) -> bool {
         self.checker.is_some() || stencil_capture::is_requested()

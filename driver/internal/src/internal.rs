@@ -20,6 +20,11 @@ pub fn prepare_variant(compiled: &Compiled, variant: &Variant) -> Result<Arc<Exe
     compiled.prepare_variant(variant)
 }
 
+/// Returns the options that the program is compiled with.
+pub fn compile_options(compiled: &Compiled) -> &crate::Options {
+    compiled.options()
+}
+
 /// Tells whether the program's calls are checked or captured, and so must each run by itself.
 pub fn is_observed(compiled: &Compiled) -> bool {
     compiled.is_observed()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _arrays, _native
+from .._compile import Table
 from .kinds import is_gt4py_field, is_instance
 
 _NAMES = {np.dtype(code): np.dtype(code).name for code in "?bhilBHILfd"}
@@ -22,6 +23,10 @@ def describe(array: Any, stream: int = 0, dims: Sequence[str] = ()) -> _native.F
     if is_gt4py_field(array):
         return _native.describe_field(array, stream)
     return _arrays.describe(array.data if is_instance(array, "xarray", "DataArray") else array, dims, _from_zero, stream)
+
+
+def table_of(table: Any) -> _native.Table:
+    return table._native if isinstance(table, Table) else _native.describe_table(table)
 
 
 def layouts(*arrays: Any) -> bytes:

@@ -39,6 +39,8 @@ class Call:
     place: Place
     #: Whether the front end has put the sizes of the arrays into the program, or into its scalars.
     has_fixed_sizes: bool = False
+    #: In an export, the parameters and axes that lack positions which the program reads under a condition.
+    short_axes: tuple[tuple[str, int], ...] = ()
     #: The calls that this one replaces, if it is made by merging.
     merged: tuple["Call", ...] = ()
 
@@ -143,11 +145,15 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
     names, found = _positional_names(entry, method), _Arguments(g)
     values = [found.convert(names[index] if index < len(names) else None, node) for index, node in enumerate(args)]
     named = {name: found.convert(name, node) for name, node in kwargs.items()}
-    if g.declarations.generalize is not None and is_instance(entry, _NEXT, "Program", "FieldOperator"):
-        entry = g.declarations.generalize(entry, dict(zip(names, values)) | named)
-        named.pop("enable_jit", None)
+    short: list[tuple[str, int]] = []
     try:
         [(program, given, tables)] = _native.intercept(functools.partial(getattr(entry, method), *values, **named))
+        if g.declarations.generalize is not None:
+            short = program.short_axes(given, tables)
+        if g.declarations.generalize is not None and is_instance(entry, _NEXT, "Program", "FieldOperator"):
+            entry = g.declarations.generalize(entry, dict(zip(names, values)) | named)
+            named.pop("enable_jit", None)
+            [(program, given, tables)] = _native.intercept(functools.partial(entry, *values, **named))
         listed = _native.operands(program, given, tables)
     except Exception as error:
         if late := next((node for node in found.scalars.values() if node.kind is Kind.UNKNOWN), None):
@@ -167,7 +173,8 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
     unneeded = _unneeded_scalars(entry, method)
     for name, node in found.scalars.items():
         g.fix(node) if name not in unneeded else None
-    g.timeline.append(Call(program, operands, g.place, has_fixed_sizes=is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")))
+    has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")
+    g.timeline.append(Call(program, operands, g.place, has_fixed_sizes, tuple(short)))
     return g.constant(None)
 
 

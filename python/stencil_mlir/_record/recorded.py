@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 from typing import Any, overload
 
 from .._errors import RecordError
-from . import attributes, calls, replay
+from . import attributes, calls, explanation, memory, merging
 from .declarations import Declarations
 from .export import ExportedStep
 from .graph import Place
-from .programs import Call
-from .replay import Misfit, Part, Recording
-from .trace import FunctionRaises, Trace, trace
+from .kinds import Kind, kind_of
+from .replay import Misfit, Recording
+from .trace import FunctionRaises, trace
 
 #: The most recordings that a function keeps.
 _MOST_RECORDINGS = 16
@@ -27,6 +27,8 @@ class Recorded(calls.Traceable):
         functools.update_wrapper(self, function, updated=())
         self.function, self.declarations = function, declarations
         self._recordings: list[Recording] = []
+        #: The guard whose failure has led to the latest recording.
+        self._misfit: Misfit | None = None
         #: How many times the function has been recorded.
         self.times_recorded = 0
         #: The number of CUDA graphs that the latest call has queued.
@@ -57,14 +59,27 @@ class Recorded(calls.Traceable):
         result, self.graphs = recording.replay(admitted)
         return result
 
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """Returns what a call with these arguments would run, and the compiler's choices for it. Nothing runs."""
+        try:
+            traced = trace(self.function, args, kwargs, self.declarations)
+        except FunctionRaises as error:
+            raise RecordError(f"{self.declarations.place}: error: the function raises {error}") from None
+        plan = merging.plan(traced, self.declarations)
+        recording = Recording(traced, plan.parts, plan.guards)
+        admitted = recording.admit(args, kwargs)
+        return explanation.explain(traced, plan, [] if isinstance(admitted, Misfit) else recording.explain(admitted), self._misfit)
+
     def export(self, /, *args: Any, **kwargs: Any) -> ExportedStep:
         """Returns the step as a library will run it, starting from these arguments. Nothing runs, and nothing changes."""
         return ExportedStep(self.function, self.declarations, args, kwargs)
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any], misfits: list[Misfit]) -> Recording:
+        self._misfit = misfits[0] if misfits else None
         self.declarations.varying.update(misfit.argument for misfit in misfits if misfit.argument)
         traced = trace(self.function, args, kwargs, self.declarations)
-        recording = Recording(traced, _parts(traced), {})
+        plan = merging.plan(traced, self.declarations)
+        recording = Recording(traced, plan.parts, plan.guards)
         traced.graph.release()
         self._recordings = [recording, *self._recordings[: _MOST_RECORDINGS - 1]]
         self.times_recorded += 1
@@ -73,11 +88,6 @@ class Recorded(calls.Traceable):
             problem = f"{self.times_recorded} recordings have been made, which is slow. The last was for a change of `{name}`"
             warnings.warn_explicit(problem, RuntimeWarning, place.file, place.line)
         return recording
-
-
-def _parts(traced: Trace) -> list[Part]:
-    needed = traced.needed(traced.graph.timeline)
-    return replay.divide([event for event in traced.graph.timeline if isinstance(event, Call) or event in needed])
 
 
 def _place_of(function: Any) -> Place:
@@ -117,4 +127,9 @@ def record(
         return functools.partial(record, host=tuple(host), skip=tuple(skip), scratch=tuple(scratch))
     if not callable(function):
         raise TypeError(f"`record` takes a function, not a {type(function).__name__}")
-    return Recorded(function, Declarations(_place_of(function), tuple(host), tuple(skip), tuple(scratch)))
+    # An object such as NDSL's quantity stands for the array that it wraps.
+    named = tuple(one if isinstance(one, str) or kind_of(one) is Kind.ARRAY else getattr(one, "data", one) for one in scratch)
+    for number, one in enumerate(named):
+        if not isinstance(one, str) and (kind_of(one) is not Kind.ARRAY or memory.span(one) is None):
+            raise TypeError(f"`scratch[{number}]` must be a field or a name, not a {type(one).__name__}")
+    return Recorded(function, Declarations(_place_of(function), tuple(host), tuple(skip), named))

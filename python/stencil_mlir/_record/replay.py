@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from .. import _native
 from . import memory
 from .graph import ANY, Node, Place, Stage
+from .kinds import is_number
 from .programs import Call, Operand
 from .trace import Trace
 
@@ -70,7 +71,7 @@ class _Calls:
         listed = [operand for _, operand in operands.values()]
         windows = [one.field and _native.Window(memory.describe(one.node.value), one.field) for one in listed]
         self._native = _native.Calls([(call.program, own, str(call.place)) for call, own in zip(calls, numbers)], windows)
-        self._program = calls[0].program
+        self._program, self._count = calls[0].program, len(calls)
         self._arrays = list(dict.fromkeys(index(one.node) for one in listed if one.field))
         self._operands = [index(one.node) for one in listed]
         self._tables = [number for number, one in enumerate(listed) if one.kind == "table" and hasattr(one.node.value, "_native")]
@@ -85,6 +86,11 @@ class _Calls:
     def run(self, values: list[Any]) -> int:
         stream = self._program.stream()
         return self._native.run(self._values(values, stream), stream)
+
+    def explain(self, values: list[Any]) -> list[str]:
+        if any(is_number(values[index]) for index in self._arrays):
+            return [""] * self._count  # A field of these calls does not exist until the step is running.
+        return self._native.explain(self._values(values, 0))
 
 
 def _picker(indices: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
@@ -113,6 +119,7 @@ class Recording:
             for part in parts
         ]
         self._result = indices[trace.result]
+        self._examples = [node.value if is_number(node.value) else 1.0 for node in late]
 
     def admit(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | Misfit:
         """Returns the values of the early nodes, or the first guard that fails. Nothing is changed."""
@@ -141,3 +148,7 @@ class Recording:
                     error.add_note(f"{place}: note: at this line of the recorded step")
                     raise
         return values[self._result], graphs
+
+    def explain(self, values: list[Any]) -> list[str]:
+        """Returns the compiler's choices for each call. Where Python would give a value, an example stands in."""
+        return [text for calls, _ in self._parts if calls for text in calls.explain(values + self._examples)]

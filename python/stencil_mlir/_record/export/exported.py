@@ -17,7 +17,7 @@ import numpy as np
 
 from ... import _native
 from ..._compile import Table
-from ..._errors import RecordError
+from ..._errors import CompileError, RecordError
 from ..._program import Program
 from .. import memory
 from ..declarations import Declarations
@@ -38,7 +38,9 @@ class ExportedStep:
         phases = explore(function, (args, kwargs), dataclasses.replace(declared, generalize=_generalizer()))
         variables = Variables(phases, args, kwargs)
         self._variables = variables.all
-        self._programs = list(dict.fromkeys(program for phase in phases for program in phase.programs))
+        self._programs: dict[Program, set[tuple[str, int]]] = {}
+        for program, short in (item for phase in phases for item in phase.programs.items()):
+            self._programs.setdefault(program, set()).update(short)
         self._numbers: dict[Any, int] = {one: index for listed in (variables.all, self._programs) for index, one in enumerate(listed)}
         results = {name: phases[0].numbers.operations[index]["dtype"] for name, index in phases[0].results.items()}
         for phase in phases:
@@ -50,7 +52,7 @@ class ExportedStep:
             results=[dict(name=name, dtype=dtype) for name, dtype in results.items()],
             phases=[self._phase(phase, variables) for phase in phases],
         )
-        self._step["fingerprint"] = _fingerprint(self._step, self._programs)
+        self._step["fingerprint"] = _fingerprint(self._step, list(self._programs))
         _check_tables(variables.all)
         # The model may run on, so the numbers are read now. Arrays are too large to copy.
         self._scalars = {one: _number(one) for one in variables.all if one.dtype}
@@ -67,7 +69,7 @@ class ExportedStep:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the step's programs and their order, which `stencil-compile` makes into a library."""
-        programs = [program.mlir(True) for program in self._programs]
+        programs = [_source(program, short) for program, short in self._programs.items()]
         with _replacing(Path(path)) as file:
             file.write(json.dumps(dict(version=_VERSION, step=self._step, programs=programs)).encode())
 
@@ -85,6 +87,13 @@ class ExportedStep:
                             np.lib.format.write_array(entry, array, (1, 0))
             manifest = dict(version=_VERSION, fingerprint=self._step["fingerprint"], entries=entries)
             archive.writestr("constants.json", json.dumps(manifest, indent=1))
+
+    def build(self, path: str | os.PathLike[str], *options: str) -> None:
+        """Makes the library `path`, with its header and Fortran module beside it. `options` go to `stencil-compile`."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(source := Path(folder, "exported.step"))
+            if _native.run_tool("stencil-compile", ["stencil-compile", str(source), f"--output={os.fspath(path)}", *options]):
+                raise CompileError(f"stencil-compile could not make {os.fspath(path)}, and has printed why")
 
     def _phase(self, phase: Phase, variables: Variables) -> dict[str, Any]:
         def numbered(item: Any) -> Any:
@@ -111,6 +120,11 @@ class ExportedStep:
             assigned=sorted((self._numbers[one], index) for one, index in updates if isinstance(index, int)),
             moved=sorted((self._numbers[one], self._numbers[source]) for one, source in updates if not isinstance(source, int)),
         )
+
+
+def _source(program: Program, short: set[tuple[str, int]]) -> dict[str, Any]:
+    names = program.parameters()
+    return dict(mlir=program.mlir(True), guarded=sorted([names.index(name), axis] for name, axis in short if name in names))
 
 
 def _generalizer() -> Callable[[Any, dict[str, Any]], Any]:
@@ -142,8 +156,9 @@ def _describe(variable: Variable) -> dict[str, Any]:
     if variable.node.kind is Kind.PINNED:
         kind = "table"
     elif not variable.dtype:
-        name = memory.describe(variable.value).domain()[2]
-        kind = {"field": dict(dims=dims_of(variable), dtype="bool" if name == "bool" else f"{name[0].replace('u', 'i')}{np.dtype(name).itemsize * 8}")}
+        _, ranges, name = memory.describe(variable.value).domain()
+        dtype = "bool" if name == "bool" else f"{name[0].replace('u', 'i')}{np.dtype(name).itemsize * 8}"
+        kind = {"field": dict(dims=dims_of(variable), dtype=dtype, has_origin=any(start for start, _ in ranges))}
     return dict(name=variable.name, path=variable.path, kind=kind, is_argument=variable.is_argument, is_updated=variable.is_updated)
 
 
@@ -159,16 +174,12 @@ def _fingerprint(step: dict[str, Any], programs: list[Program]) -> str:
     return hashlib.sha256(json.dumps([essentials(step), signatures]).encode()).hexdigest()[:32]
 
 
-def _native_table(table: Any) -> _native.Table:
-    return table._native if isinstance(table, Table) else _native.describe_table(table)
-
-
 def _check_tables(variables: list[Variable]) -> None:
     """Refuses a table in which -1 may be a position, since in a library it always marks a missing neighbour."""
     fields = [memory.describe(one.value).domain() for one in variables if one.node.kind is Kind.ARRAY and is_gt4py_field(one.value)]
     below_zero = {dim for dims, ranges, _ in fields for dim, (start, _) in zip(dims, ranges) if start < 0}
     for one in variables:
-        if one.node.kind is Kind.PINNED and _native_table(one.value).is_ambiguous and one.value.codomain.value in below_zero:
+        if one.node.kind is Kind.PINNED and memory.table_of(one.value).is_ambiguous and one.value.codomain.value in below_zero:
             one.phase.refuse(one.node, f"`{one.path}` holds -1 but has no skip value, and a library would skip it")
 
 
@@ -183,7 +194,7 @@ def _elements(variable: Variable) -> tuple[np.ndarray, list[int]]:
     if variable.node.kind is Kind.PINNED:
         if not isinstance(value, Table):
             value.__dict__.pop("_stencil_mlir", None)  # The connectivity may have changed since it was copied.
-        entries, width = _native_table(value).entries()
+        entries, width = memory.table_of(value).entries()
         return np.frombuffer(entries, np.int32).reshape(-1, width), [0, 0]
     array = value.asnumpy() if is_gt4py_field(value) else value.get() if hasattr(value, "get") else value
     array = np.asarray(array, order="C")

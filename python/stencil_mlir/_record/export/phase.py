@@ -25,7 +25,8 @@ class Phase:
         self.dims: dict[str, list[str]] = {}
         #: The locations of what is neither a number nor an array, but decides a number or a guard.
         self.settings: list[Node] = []
-        self.programs: dict[Program, None] = {}
+        #: The programs, each with the axes along which its reads must be guarded.
+        self.programs: dict[Program, set[tuple[str, int]]] = {}
         self._reductions: dict[Node, int] = {}
         self._paths: dict[Node, str] = {}
         self.numbers, self.views = Numbers(self), Views(self)
@@ -71,7 +72,7 @@ class Phase:
         return node.role is Role.HOST or node.role is Role.VALUE and dtype_of(node.value) is not None
 
     def _call(self, call: Call) -> dict[str, Any]:
-        self.programs[call.program] = None
+        self.programs.setdefault(call.program, set()).update(call.short_axes)
         for operand in call.operands if call.has_fixed_sizes else ():
             self.numbers.pin_extents(operand.node) if operand.field else None
         return dict(program=call.program, operands=list(map(self._operand, call.operands)), place=str(call.place))
