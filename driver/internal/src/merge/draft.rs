@@ -15,13 +15,16 @@ pub struct Draft {
     /// The fate of each of the calls' stores, in order, with boxes in their arrays.
     pub fates: Vec<Fate>,
     pub bytes: f64,
+    /// The events that follow a call whose values are needed in other columns. If the program does not become one
+    /// kernel, it is most likely to fall apart at one of these.
+    pub seams: Vec<usize>,
 }
 
 impl Draft {
     /// Describes one call as it is.
     pub fn plain(flow: &Flow, event: usize) -> Self {
         let fates = vec![Fate::Stored; flow.site(event).stores.len()];
-        let mut draft = Self { events: event..event + 1, fates, bytes: 0.0 };
+        let mut draft = Self { events: event..event + 1, fates, bytes: 0.0, seams: Vec::new() };
         draft.bytes = draft.moved_bytes(flow);
         draft
     }
@@ -43,14 +46,19 @@ impl Draft {
                     in_halos[store - first] |= store < site.stores.start;
                     forwarded += points;
                 }
+                // Fusion seldom finds it worth while to nest one halo of a mesh in another.
+                if is_in_a_halo && load.reach == Reach::OtherColumns && forwarded > 0.0 && site.has_tables() {
+                    return None;
+                }
                 read_apart.extend((2.0 * forwarded < load.points).then_some(load.array));
             }
         }
-        let mut draft = Self { events, fates, bytes: 0.0 };
+        let mut draft = Self { events, fates, bytes: 0.0, seams: Vec::new() };
         (draft.events.len() == 1 || draft.fits_one_kernel(flow, &read_apart)).then_some(())?;
-        let halos = draft.stores(flow).zip(in_halos).filter(|&(_, is_in_a_halo)| is_in_a_halo);
-        let halos = halos.map(|((store, _), _)| flow.arrays.all[store.array].bytes(store.domain.volume()));
-        draft.bytes = draft.moved_bytes(flow) + merging::HALO_FACTOR * halos.sum::<f64>();
+        let halos = || flow.stores[first..].iter().zip(&in_halos).filter(|one| *one.1).map(|one| one.0);
+        let halo_bytes: f64 = halos().map(|store| flow.arrays.all[store.array].bytes(store.domain.volume())).sum();
+        draft.bytes = draft.moved_bytes(flow) + merging::HALO_FACTOR * halo_bytes;
+        draft.seams = halos().map(|store| store.event + 1).collect();
         Some(draft)
     }
 

@@ -46,6 +46,12 @@ pub struct Site<'a> {
     pub obstacle: Option<&'static str>,
 }
 
+impl Site<'_> {
+    pub fn has_tables(&self) -> bool {
+        self.call.program.signature().params.iter().any(|param| matches!(param.kind, ParamKind::Table { .. }))
+    }
+}
+
 pub struct Flow<'a> {
     pub step: Step<'a>,
     pub arrays: Arrays<'a>,

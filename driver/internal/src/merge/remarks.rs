@@ -40,9 +40,13 @@ fn of_outcome(flow: &Flow, Outcome { draft, verdict }: &Outcome) -> String {
     let without = if dropped.is_empty() { String::new() } else { format!(", without storing {}", dropped.join(", ")) };
     let what = if draft.events.len() > 1 { "merged" } else { "trimmed" };
     match verdict {
-        Verdict::Merged { share, .. } => format!("{calls}: {what}{without}; that costs about {:.0}%", 100.0 * share),
+        Verdict::Merged { share, .. } => {
+            format!("{calls}: {what}{without}; that should take {:.0}% of the time", 100.0 * share)
+        }
         Verdict::Trimmed(_) => format!("{calls}: trimmed to the few points that it can change"),
-        Verdict::NoGain { share } => format!("{calls}: not {what}, as that would cost about {:.0}%", 100.0 * share),
+        Verdict::NoGain { share } => {
+            format!("{calls}: not {what}, as that would take about {:.0}% of the time", 100.0 * share)
+        }
         Verdict::Refused(why) => {
             format!("{calls}: not {what}, as the compiler refuses that: {}", why.lines().next().unwrap_or_default())
         }

@@ -95,9 +95,8 @@ impl<'a> Search<'a> {
             let verdict = self.judge(&draft).unwrap_or_else(refused);
             let is_as_expected = matches!(&verdict, Verdict::Merged { built, .. }
                 if built.estimate.bytes <= merging::UNEXPECTED_BYTES * draft.bytes);
-            let (events, whole) = (draft.events.clone(), Outcome { draft, verdict });
-            let shorter = 2 * events.len() / 3;
-            let parts = if is_as_expected || shorter == 0 { Vec::new() } else { self.choose(events, shorter)? };
+            let parts = if is_as_expected { Vec::new() } else { self.choose_parts(&draft)? };
+            let whole = Outcome { draft, verdict };
             if parts.iter().map(Outcome::gain).sum::<f64>() > whole.gain() {
                 outcomes.extend(parts);
             } else {
@@ -105,6 +104,20 @@ impl<'a> Search<'a> {
             }
         }
         Ok(outcomes)
+    }
+
+    /// Returns the outcomes for the calls of a proposal, if they may not all be merged.
+    fn choose_parts(&mut self, draft: &Draft) -> Result<Vec<Outcome>> {
+        let Range { start, end } = draft.events;
+        match draft.seams.iter().min_by_key(|&&seam| (2 * seam).abs_diff(start + end)) {
+            Some(&seam) => {
+                let mut outcomes = self.choose(start..seam, seam - start)?;
+                outcomes.extend(self.choose(seam..end, end - seam)?);
+                Ok(outcomes)
+            }
+            None if end - start > 1 => self.choose(start..end, 2 * (end - start) / 3),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Divides calls into the runs of at most `most` that move the fewest bytes.
