@@ -44,8 +44,8 @@ def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> N
     function, declarations = callee.value, g.declarations
     if callee.kind is Kind.METHOD:
         return call(g, g.heap.part(callee, "__func__"), [g.heap.part(callee, "__self__"), *args], kwargs)
-    if declarations.skip and is_declared(g, declarations.skip, callee, args):
-        return g.constant(None)
+    if callee is g.skipped or declarations.skip and is_declared(g, declarations.skip, callee, args):
+        return g.skipped
     if callee.kind is Kind.UNKNOWN or declarations.host and is_declared(g, declarations.host, callee, args):
         return call_host(g, callee, args, kwargs)
     if type(function) is functools.partial:
@@ -69,6 +69,8 @@ def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> N
         return _call_cached(g, callee, args, kwargs)
     if (method := attributes.special(g, callee, "__call__")) is None:
         g.fail(TypeError(f"{type(function).__name__!r} object is not callable"))
+    if isinstance(type(function).__call__, types.WrapperDescriptorType):
+        refuse_call(g, function)
     return call(g, method, args, kwargs)
 
 

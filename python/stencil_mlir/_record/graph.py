@@ -154,6 +154,8 @@ class Graph:
         #: The line at which the latest exception began.
         self.last_raised = declarations.place
         self.generators: list[Frame] = []
+        #: The result of a skipped call. It is `None`, but a `with` statement may use it too.
+        self.skipped = Node(None, (), None, Kind.PINNED, Stage.CONSTANT, declarations.place, is_fixed=True)
         self._constants: dict[int, Node] = {}
         self._shared: dict[tuple[Any, ...], Node] = {}
 

@@ -36,7 +36,10 @@ def execute(frame: "Frame", instruction: dis.Instruction) -> None:
     name, number = instruction.opname, instruction.arg or 0
     name = instruction.argrepr if name == "CALL_INTRINSIC_1" else name.replace("_BORROW", "")
     if name not in _WITHOUT_EFFECT and not any(group(frame, frame.g, name, number, instruction) for group in _GROUPS):
-        frame.g.refuse(f"a recording cannot follow this statement, which needs Python's instruction {name}")
+        frame.g.refuse(
+            f"a recording cannot follow this statement, which needs Python's instruction {name}. Declare a function that "
+            "it is in with `host` or `skip`"
+        )
 
 
 def _variables(frame: "Frame", g: Graph, name: str, number: int, instruction: dis.Instruction) -> bool:
@@ -322,6 +325,8 @@ def _control(frame: "Frame", g: Graph, name: str, number: int, instruction: dis.
 
 
 def _context_method(g: Graph, manager: Node, name: str) -> Node:
+    if manager is g.skipped:
+        return manager
     return attributes.special(g, manager, name) or g.fail(TypeError("the object is no context manager"))
 
 

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import inspect
+import warnings
 from typing import Any
 
 from .. import _native
 from .._compile import Compiled, Table
 from .._program import Program
 from . import attributes, calls, memory
-from .graph import MISSING, UNKNOWN, Graph, Method, Node, Place, Raised, Stage
+from .graph import UNKNOWN, Graph, Method, Node, Place, Raised, Stage
 from .kinds import Kind, is_instance, is_number, same
 
 _NEXT, _CARTESIAN = "gt4py.next.ffront.decorator", "gt4py.cartesian.stencil_object"
@@ -99,8 +100,8 @@ class _Arguments:
             self.scalars[name] = node
             return 1.0 if node.value is UNKNOWN else node.value
         if name == "exec_info" and isinstance(node.value, dict):
-            if self.g.fix(self.g.heap.item(node, "__aggregate_data")) not in (MISSING, False):
-                self.g.refuse("a replay does not time its calls, so `exec_info` cannot have `__aggregate_data`")
+            # NDSL always passes this, so it cannot be refused.
+            warnings.warn("a replay does not time its calls, so it leaves `exec_info` as it is", RuntimeWarning, 1)
             return None
         return calls.rebuild(self.g, node, self._convert_leaf)
 
