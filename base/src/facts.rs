@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The facts about one argument on which the compiler specialises.
 ///
-/// Bundles and libraries store these fields in this order, so a change here needs a new version of their formats.
+/// Libraries store these fields in this order, so a change here needs a new version of their format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ParamFacts {
     /// The number of an axis whose stride is 1, preferring one with more than one position. A table's is axis 0.
@@ -25,12 +25,23 @@ pub struct ParamFacts {
     pub inverses: u32,
     /// Whether a field or table has an element that lies 2^31 elements or more from position zero.
     pub is_wide: bool,
+    /// The number of a field's axis that is cut into blocks. Code for blocks is also right for a field without them.
+    pub blocked_axis: Option<usize>,
 }
 
 impl ParamFacts {
     /// Returns the facts of parameter `number` for an argument that shares no memory with another.
     #[inline]
     pub fn distinct(number: usize, unit_axis: Option<usize>) -> Self {
-        Self { unit_axis, storage: number, view: number, has_skips: false, own_slots: 0, inverses: 0, is_wide: false }
+        Self {
+            unit_axis,
+            storage: number,
+            view: number,
+            has_skips: false,
+            own_slots: 0,
+            inverses: 0,
+            is_wide: false,
+            blocked_axis: None,
+        }
     }
 }

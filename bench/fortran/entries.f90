@@ -1,7 +1,7 @@
-! C entry points for the loop nests of examples/fortran, which the benchmark calls from Python through ctypes.
+! C entry points for the loop nests of one_block_loops.f90, which the benchmark calls from Python through ctypes.
 module entries
   use, intrinsic :: iso_c_binding, only: c_int
-  use icon_loops
+  use one_block_loops
   implicit none
 
 contains

@@ -19,7 +19,7 @@ from .fields import Arguments, Arrays
 from .frontend import Case
 
 _ROOT = Path(__file__).parents[2]
-_SOURCES = (_ROOT / "examples/fortran/icon_loops.f90", _ROOT / "bench/fortran/entries.f90")
+_SOURCES = (_ROOT / "bench/fortran/one_block_loops.f90", _ROOT / "bench/fortran/entries.f90")
 _DEVICES = _ROOT / "bench/fortran/devices.f90"
 TABLES = {"vn": "E2C2V", "w": "C2E2CO"}
 _VN_FIELDS = """u_vert v_vert primal_normal_vert_v1 primal_normal_vert_v2 z_nabla2_e inv_vert_vert_length

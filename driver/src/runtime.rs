@@ -2,8 +2,8 @@
 
 #[doc(inline)]
 pub use stencil_runtime::{
-    Arg, ArgError, Axis, DType, Decomposition, Device, DeviceField, Element, Error, Executable, Field, FieldView,
-    KernelInfo, Memory, Param, ParamKind, Result, RunOptions, RunReport, Scalar, Signature, Stream, Table,
+    Arg, ArgError, Axis, Blocks, DType, Decomposition, Device, DeviceField, Element, Error, Executable, Field,
+    FieldView, KernelInfo, Memory, Param, ParamKind, Result, RunOptions, RunReport, Scalar, Signature, Stream, Table,
     default_threads, interruptible, mesh,
 };
 

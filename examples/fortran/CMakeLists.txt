@@ -33,4 +33,4 @@ stencil_add_library(diffusion_w ../diffusion_w.mlir OPTIONS --target ${processor
 target_link_libraries(diffusion PRIVATE diffusion_vn diffusion_w)
 
 enable_testing()
-add_test(NAME diffusion COMMAND diffusion 2 20 1)
+add_test(NAME diffusion COMMAND diffusion 2 20 1 24)

@@ -1,52 +1,65 @@
 ! Checks the compiled diffusion kernels against the model's own loops, then times both.
-subroutine diffuse(ividx, icidx, ne, nc, nv, nlev, rounds)
+subroutine diffuse(mesh, nproma, nblks_e, nblks_c, nblks_v, nlev, rounds)
   use, intrinsic :: iso_fortran_env, only: int64
   use stencil_mlir
   use mo_diffusion_vn
   use mo_diffusion_w
   use icon_loops
+  use sphere
 #ifdef _OPENACC
   use openacc
 #endif
   implicit none
-  integer, intent(in) :: ne, nc, nv, nlev, rounds, ividx(ne, 1, 4), icidx(nc, 1, 4)
+  type(grid), intent(in) :: mesh
+  integer, intent(in) :: nproma, nblks_e, nblks_c, nblks_v, nlev, rounds
 
   ! The tolerance allows for fused multiply-adds in the Fortran loops, on values below 100.
   real(wp), parameter :: tolerance = 1e-13_wp, diff_multfac_w = 0.02_wp
   type(stencil_table) :: e2c2v, c2e2co
   type(stencil_check) :: check
-  real(wp) :: u_vert(nv, nlev, 1), v_vert(nv, nlev, 1), normal_v1(ne, 1, 4), normal_v2(ne, 1, 4)
-  real(wp), dimension(ne, nlev, 1) :: z_nabla2_e, kh_smag_e, vn
-  real(wp), dimension(ne, 1) :: inv_vert_vert_length, inv_primal_edge_length, area_edge, nudgecoeff_e
-  real(wp), dimension(nc, nlev, 1) :: w_old, w, dwdx, dwdy, z_nabla2_c
-  real(wp) :: area(nc, 1), geofac_n2s(nc, 4, 1), geofac_grg(nc, 4, 1, 2)
-  real(wp) :: z_nabla4_e2(ne, nlev), diff_multfac_vn(nlev), diff_multfac_n2w(nlev)
-  integer :: nrdmax
+  integer, allocatable, dimension(:, :, :) :: ividx, ivblk, icidx, icblk
+  real(wp), dimension(nproma, nlev, nblks_v) :: u_vert, v_vert
+  real(wp), dimension(nproma, nlev, nblks_e) :: z_nabla2_e, kh_smag_e, vn
+  real(wp), dimension(nproma, nblks_e, 4) :: normal_v1, normal_v2
+  real(wp), dimension(nproma, nblks_e) :: inv_vert_vert_length, inv_primal_edge_length, area_edge, nudgecoeff_e
+  real(wp), dimension(nproma, nlev, nblks_c) :: w_old, w, dwdx, dwdy, z_nabla2_c
+  real(wp) :: area(nproma, nblks_c), geofac_n2s(nproma, 4, nblks_c), geofac_grg(nproma, 4, nblks_c, 2)
+  real(wp) :: diff_multfac_vn(nlev), diff_multfac_n2w(nlev)
+  integer :: ne, nc, nrdmax, form
 
   call set_up()
-  call stencil_bind(e2c2v, ividx)
-  call stencil_bind(c2e2co, icidx)
+  call stencil_set_blocks("Cell", nproma, nc)
+  call stencil_set_blocks("Edge", nproma, ne)
+  call stencil_set_blocks("Vertex", nproma, mesh%vertices)
+  ! The other arrays have their blocks last.
+  call stencil_set_axes("primal_normal_vert_v1, primal_normal_vert_v2", "(nproma, nblks, :)")
+  call stencil_bind(e2c2v, ividx, ivblk, ne)
+  call stencil_bind(c2e2co, icidx, icblk, nc)
 #ifdef _OPENACC
   ! With a compiler that cannot offload, the arrays stay on the host, so each call must copy them to the GPU.
   call stencil_set_host_fields(acc_get_device_type() == acc_device_host)
 #endif
 
   print "(a)", "diffusion_vn"
-  call kernel_vn(verify=check)
-  call loops_vn()
-  !$acc host_data use_device(vn)
-  call diffusion_vn_compare(check, vn)
-  !$acc end host_data
-  call judge()
+  do form = 1, 2
+    call kernel_vn(verify=check)
+    call loops_vn(exchanges=form == 2)
+    !$acc host_data use_device(vn)
+    call diffusion_vn_compare(check, vn)
+    !$acc end host_data
+    call judge()
+  end do
   call race(.true.)
 
   print "(a)", "diffusion_w"
-  call kernel_w(verify=check)
-  call loops_w()
-  !$acc host_data use_device(w, dwdx, dwdy)
-  call diffusion_w_compare(check, w, dwdx, dwdy)
-  !$acc end host_data
-  call judge()
+  do form = 1, 2
+    call kernel_w(verify=check)
+    call loops_w(exchanges=form == 2)
+    !$acc host_data use_device(w, dwdx, dwdy)
+    call diffusion_w_compare(check, w, dwdx, dwdy)
+    !$acc end host_data
+    call judge()
+  end do
   call race(.false.)
 
   call stencil_release(e2c2v)
@@ -54,7 +67,7 @@ subroutine diffuse(ividx, icidx, ne, nc, nv, nlev, rounds)
 
 contains
 
-  ! A kernel's ranges count from 0 and exclude their end, so `do je = 1, ne` becomes the bounds 0 and ne.
+  ! A kernel's ranges count from 0 through all blocks, and exclude their end.
   subroutine kernel_vn(verify)
     type(stencil_check), intent(inout), optional :: verify
     !$acc host_data use_device(u_vert, v_vert, normal_v1, normal_v2, z_nabla2_e, inv_vert_vert_length) &
@@ -76,14 +89,16 @@ contains
     !$acc end host_data
   end subroutine
 
-  subroutine loops_vn()
-    call diffuse_vn(ividx, u_vert, v_vert, normal_v1, normal_v2, z_nabla2_e, inv_vert_vert_length, &
-                    inv_primal_edge_length, area_edge, kh_smag_e, diff_multfac_vn, vn, z_nabla4_e2)
+  subroutine loops_vn(exchanges)
+    logical, intent(in) :: exchanges
+    call diffuse_vn(exchanges, ne, ividx, ivblk, u_vert, v_vert, normal_v1, normal_v2, z_nabla2_e, &
+                    inv_vert_vert_length, inv_primal_edge_length, area_edge, kh_smag_e, diff_multfac_vn, vn)
   end subroutine
 
-  subroutine loops_w()
-    call diffuse_w(icidx, area, geofac_n2s, geofac_grg, w_old, w, dwdx, dwdy, diff_multfac_w, diff_multfac_n2w, &
-                   nrdmax, z_nabla2_c)
+  subroutine loops_w(exchanges)
+    logical, intent(in) :: exchanges
+    call diffuse_w(exchanges, nc, icidx, icblk, area, geofac_n2s, geofac_grg, w_old, w, dwdx, dwdy, diff_multfac_w, &
+                   diff_multfac_n2w, nrdmax, z_nabla2_c)
   end subroutine
 
   subroutine judge()
@@ -91,24 +106,28 @@ contains
     if (any(check%fields%absolute > tolerance)) error stop "the kernel and the loops disagree"
   end subroutine
 
-  ! Times the loops and the kernel alternately, so that both start from the same kind of cache contents.
+  ! Times the kernel and both forms of the loops in turns, so that all start from the same kind of cache contents.
   subroutine race(is_vn)
     logical, intent(in) :: is_vn
-    real(wp) :: best(2), times(3)
-    integer :: round
+    character(*), parameter :: forms(2) = ["points innermost", "levels innermost"]
+    real(wp) :: best(0:2), start
+    integer :: round, form
     best = huge(best)
     do round = 1, rounds
-      times(1) = now()
-      if (is_vn) call loops_vn()
-      if (.not. is_vn) call loops_w()
-      times(2) = now()
-      if (is_vn) call kernel_vn()
-      if (.not. is_vn) call kernel_w()
-      times(3) = now()
-      best = min(best, times(2:) - times(:2))
+      do form = 0, 2
+        start = now()
+        if (form == 0 .and. is_vn) call kernel_vn()
+        if (form == 0 .and. .not. is_vn) call kernel_w()
+        if (form > 0 .and. is_vn) call loops_vn(exchanges=form == 2)
+        if (form > 0 .and. .not. is_vn) call loops_w(exchanges=form == 2)
+        best(form) = min(best(form), now() - start)
+      end do
     end do
-    print "(2(a, f10.3), a, f5.2, a)", "  at best: kernel", 1e3 * best(2), " ms, model", 1e3 * best(1), " ms,", &
-      best(1) / best(2), " times as fast"
+    print "(a, f10.3, a)", "  at best: kernel", 1e3 * best(0), " ms"
+    do form = 1, 2
+      print "(3a, f10.3, a, f5.2, a)", "  loops with ", forms(form), ":", 1e3 * best(form), " ms, so the kernel is ", &
+        best(form) / best(0), " times as fast"
+    end do
   end subroutine
 
   real(wp) function now()
@@ -121,7 +140,11 @@ contains
   end function
 
   subroutine set_up()
+    ne = mesh%edges
+    nc = mesh%cells
     nrdmax = nlev * 3 / 20
+    call cut_into_blocks(mesh%e2c2v, nproma, ividx, ivblk)
+    call cut_into_blocks(mesh%c2e2co, nproma, icidx, icblk)
     call random_number(u_vert)
     call random_number(v_vert)
     call random_number(normal_v1)
@@ -142,11 +165,10 @@ contains
     call random_number(dwdx)
     call random_number(dwdy)
     call random_number(diff_multfac_n2w)
-    z_nabla4_e2 = 0
     z_nabla2_c = 0
-    !$acc enter data copyin(ividx, u_vert, v_vert, normal_v1, normal_v2, z_nabla2_e, kh_smag_e, vn, z_nabla4_e2) &
+    !$acc enter data copyin(ividx, ivblk, u_vert, v_vert, normal_v1, normal_v2, z_nabla2_e, kh_smag_e, vn) &
     !$acc copyin(inv_vert_vert_length, inv_primal_edge_length, area_edge, nudgecoeff_e, diff_multfac_vn) &
-    !$acc copyin(icidx, area, geofac_n2s, geofac_grg, w_old, w, dwdx, dwdy, diff_multfac_n2w, z_nabla2_c)
+    !$acc copyin(icidx, icblk, area, geofac_n2s, geofac_grg, w_old, w, dwdx, dwdy, diff_multfac_n2w, z_nabla2_c)
   end subroutine
 
 end subroutine

@@ -1,14 +1,17 @@
-! Usage: diffusion [BISECTIONS [LEVELS [ROUNDS]]]. The default is the grid R2B5, 80 levels and 11 rounds of timing.
+! Usage: diffusion [BISECTIONS [LEVELS [ROUNDS [NPROMA]]]]. The default is the grid R2B5, 80 levels, 11 rounds of timing
+! and blocks of 32 points.
 program diffusion
   use sphere
   implicit none
   type(grid) :: mesh
-  integer :: levels
+  integer :: levels, nproma
 
   mesh = make_grid(argument(1, default=5))
   levels = argument(2, default=80)
-  print "(3(i0, a))", mesh%cells, " cells, ", mesh%edges, " edges, ", levels, " levels"
-  call diffuse(mesh%e2c2v, mesh%c2e2co, mesh%edges, mesh%cells, mesh%vertices, levels, argument(3, default=11))
+  nproma = argument(4, default=32)
+  print "(3(i0, a), i0)", mesh%cells, " cells, ", mesh%edges, " edges, ", levels, " levels, nproma = ", nproma
+  call diffuse(mesh, nproma, blocks_for(mesh%edges, nproma), blocks_for(mesh%cells, nproma), &
+               blocks_for(mesh%vertices, nproma), levels, argument(3, default=11))
 
 contains
 
@@ -20,7 +23,8 @@ contains
     if (command_argument_count() < number) return
     call get_command_argument(number, text)
     read (text, *, iostat=status) argument
-    if (status /= 0 .or. argument < 1) error stop "usage: diffusion [BISECTIONS [LEVELS [ROUNDS]]], each at least 1"
+    if (status /= 0 .or. argument < 1) &
+      error stop "usage: diffusion [BISECTIONS [LEVELS [ROUNDS [NPROMA]]]], each at least 1"
   end function
 
 end program

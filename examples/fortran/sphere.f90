@@ -1,13 +1,13 @@
-! Generates the neighbour tables of ICON's global grid R2Bk, in one block. A real model reads them from its grid file.
+! Generates the neighbour tables of ICON's global grid R2Bk. A real model reads them from its grid file.
 module sphere
   implicit none
   private
-  public :: grid, make_grid
+  public :: grid, make_grid, blocks_for, cut_into_blocks
 
   type :: grid
     integer :: cells, edges, vertices
-    integer, allocatable :: e2c2v(:, :, :)   ! (edge, block, 4): the edge's ends, then each adjacent cell's far vertex
-    integer, allocatable :: c2e2co(:, :, :)  ! (cell, block, 4): the cell itself, then its neighbours
+    integer, allocatable :: e2c2v(:, :)   ! (edge, 4): the edge's ends, then each adjacent cell's far vertex
+    integer, allocatable :: c2e2co(:, :)  ! (cell, 4): the cell itself, then its neighbours
   end type
 
 contains
@@ -26,19 +26,37 @@ contains
     mesh%edges = maxval(sides)
     mesh%vertices = maxval(corners)
 
-    allocate (mesh%e2c2v(mesh%edges, 1, 4), mesh%c2e2co(mesh%cells, 1, 4), beside(2, mesh%edges), source=0)
+    allocate (mesh%e2c2v(mesh%edges, 4), mesh%c2e2co(mesh%cells, 4), beside(2, mesh%edges), source=0)
     do cell = 1, mesh%cells
       do side = 1, 3
         edge = sides(side, cell)
         half = merge(1, 2, beside(1, edge) == 0)
         beside(half, edge) = cell
-        mesh%e2c2v(edge, 1, [half, half + 2]) = corners([side, modulo(side + 1, 3) + 1], cell)
+        mesh%e2c2v(edge, [half, half + 2]) = corners([side, modulo(side + 1, 3) + 1], cell)
       end do
     end do
     do cell = 1, mesh%cells
-      mesh%c2e2co(cell, 1, :) = [cell, sum(beside(:, sides(:, cell)), 1) - cell]
+      mesh%c2e2co(cell, :) = [cell, sum(beside(:, sides(:, cell)), 1) - cell]
     end do
   end function
+
+  integer function blocks_for(points, nproma)
+    integer, intent(in) :: points, nproma
+    blocks_for = (points - 1) / nproma + 1
+  end function
+
+  ! Gives a table ICON's form: each neighbour's index in its block and that block's number, as (nproma, nblks, slots).
+  subroutine cut_into_blocks(table, nproma, idx, blk)
+    integer, intent(in) :: table(:, :), nproma
+    integer, allocatable, intent(out) :: idx(:, :, :), blk(:, :, :)
+    integer :: row
+    allocate (idx(nproma, blocks_for(size(table, 1), nproma), size(table, 2)), source=0)
+    blk = idx
+    do row = 1, size(table, 1)
+      idx(modulo(row - 1, nproma) + 1, blocks_for(row, nproma), :) = modulo(table(row, :) - 1, nproma) + 1
+      blk(modulo(row - 1, nproma) + 1, blocks_for(row, nproma), :) = (table(row, :) - 1) / nproma + 1
+    end do
+  end subroutine
 
   ! Returns the vertices of the icosahedron's 20 triangles, all with the same orientation.
   function icosahedron() result(corners)

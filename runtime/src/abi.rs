@@ -39,6 +39,8 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_lines,
         stencil_rt_outgrows_cache,
         stencil_rt_threads,
+        stencil_rt_block_size,
+        stencil_rt_block_jump,
         stencil_rt_multiprocessors,
         stencil_rt_shared_bytes,
         stencil_rt_begin,
@@ -228,6 +230,26 @@ pub unsafe extern "C" fn stencil_rt_outgrows_cache(launch: *mut Launch, bytes: i
 pub unsafe extern "C" fn stencil_rt_threads(launch: *mut Launch) -> i64 {
     // SAFETY: the caller vouches for `launch`.
     unsafe { call(launch) }.threads() as i64
+}
+
+/// Writes the size of the arguments' blocks to `out`, and then a factor and a shift that divide a position by it.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `out` must be writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_block_size(launch: *mut Launch, out: *mut [u64; 3]) {
+    // SAFETY: the caller vouches for `launch` and `out`.
+    unsafe { out.write(call(launch).block_size()) }
+}
+
+/// Returns the elements that each block adds to an offset in parameter `param`, beyond what its strides give.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_block_jump(launch: *mut Launch, param: i64) -> i64 {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.block_jump(param as usize)
 }
 
 /// Returns the number of multiprocessors of the call's GPU.

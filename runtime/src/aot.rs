@@ -27,7 +27,7 @@ pub struct Library {
 
 impl Library {
     /// The version of the library format. Raise it when these types, the C interface or the calling convention change.
-    pub const FORMAT: u32 = 3;
+    pub const FORMAT: u32 = 4;
 
     /// Returns the parameters that a caller passes, which leave out those that are added to a rank's program.
     pub fn public_signature(&self) -> &Signature {
@@ -40,13 +40,14 @@ impl Library {
 pub fn allows(assumed: &Variant, found: &Variant, args: &[Arg<'_>]) -> bool {
     assumed.params.iter().zip(&found.params).zip(args).all(|((param, found), arg)| {
         // Each fact is named, so that a new one cannot be left unchecked.
-        let ParamFacts { unit_axis, storage, view, has_skips, own_slots, inverses, is_wide } = *param;
+        let ParamFacts { unit_axis, storage, view, has_skips, own_slots, inverses, is_wide, blocked_axis } = *param;
         unit_axis.is_none_or(|axis| arg.axis(axis).is_some_and(|axis| axis.stride == 1))
             && storage == assumed.params[found.storage].storage
             && (std::ptr::eq(param, &assumed.params[view]) || view == found.view)
             && (has_skips || !found.has_skips)
             && ((own_slots, inverses) == (0, 0) || (own_slots == found.own_slots && inverses & !found.inverses == 0))
             && (is_wide || !found.is_wide)
+            && found.blocked_axis.is_none_or(|axis| blocked_axis == Some(axis))
     })
 }
 

@@ -6,6 +6,7 @@ use crate::plan::{Chain, Halo, List, Order, Reads, Tiling};
 use crate::pool::{Pool, WORKSPACE_ALIGN};
 use crate::ranks::Exchanger;
 use crate::threads::{MAX_THREADS, default_threads, for_each_run};
+use crate::view::reciprocal;
 use crate::{Arg, ArgError, Axis, Entry, Error, Executable, Param, ParamKind, Result, RunOptions, RunReport};
 use crate::{Signature, Table, interrupt, streaming_stores};
 use std::mem::{self, MaybeUninit};
@@ -15,6 +16,8 @@ use std::{ops::Range, ptr, sync::Arc, time::Instant};
 const POINTS_PER_THREAD: i64 = 2048;
 /// The alignment of each thread's scratch, in bytes. Cache lines are fetched in pairs, and threads must not share one.
 const SCRATCH_ALIGN: usize = 128;
+/// The size of a block in a call whose fields have none. It lies far beyond every position, and leaves room for sums.
+const ONE_BLOCK: u64 = 1 << 56;
 
 static WORKSPACES: Pool<Buffer> = Pool::new();
 static SCRATCH: Pool<Buffer> = Pool::new();
@@ -269,6 +272,22 @@ impl<'a> Call<'a> {
     /// Returns the maximum number of CPU threads that a kernel may use.
     pub fn threads(&self) -> usize {
         self.options.threads.unwrap_or_else(default_threads).clamp(1, MAX_THREADS)
+    }
+
+    /// Returns the size of the arguments' blocks, followed by its [`reciprocal`]. Without blocks, the size lies beyond
+    /// every position.
+    pub fn block_size(&self) -> [u64; 3] {
+        let size = |arg: &Arg| if let Arg::Field(view) = arg { Some(view.blocks()?.size) } else { None };
+        self.args.iter().find_map(size).map_or([ONE_BLOCK, 0, 0], |size| {
+            let [factor, shift] = reciprocal(size);
+            [size as u64, factor, shift]
+        })
+    }
+
+    /// Returns the elements that each block adds to an offset in a field, which are 0 if it has no blocks.
+    pub fn block_jump(&self, param: usize) -> i64 {
+        let Some(Arg::Field(view)) = self.args.get(param) else { return 0 };
+        view.blocks().map_or(0, |blocks| blocks.jump(view.axes()))
     }
 
     pub fn multiprocessors(&self) -> u32 {

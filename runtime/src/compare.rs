@@ -57,7 +57,8 @@ pub fn compare(actual: &FieldView<'_>, expected: &FieldView<'_>, tolerance: Tole
     }
     let axes = actual.axes();
     let mut comparison = Comparison { values: axes.iter().map(Axis::extent).product(), ..Comparison::default() };
-    if axes == expected.axes() && dense_bytes(actual).is_some_and(|bytes| Some(bytes) == dense_bytes(expected)) {
+    let is_alike = axes == expected.axes() && actual.blocks() == expected.blocks();
+    if is_alike && dense_bytes(actual).is_some_and(|bytes| Some(bytes) == dense_bytes(expected)) {
         return Ok(comparison);
     }
     let mut inner_first = Vec::from_iter(0..axes.len());

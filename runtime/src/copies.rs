@@ -3,7 +3,7 @@
 use crate::buffer::{Buffer, CACHE_LINE};
 use crate::gpu::{self, DeviceCopy};
 use crate::pool::Pool;
-use crate::{Arg, Axis, DType, FieldView, Memory, Result, RunOptions, default_threads, overlap, threads};
+use crate::{Arg, Axis, Blocks, DType, FieldView, Memory, Result, RunOptions, default_threads, overlap, threads};
 use std::ops::Range;
 
 /// The number of bytes that a thread copies at a time.
@@ -14,7 +14,7 @@ static IDLE: Pool<Buffer> = Pool::new();
 
 /// Copies of some fields, numbered in the order in which the fields were given.
 pub struct Copies {
-    fields: Vec<(*mut u8, DType, Vec<Axis>)>,
+    fields: Vec<(*mut u8, DType, Vec<Axis>, Option<Blocks>)>,
     storage: Storage,
 }
 
@@ -103,17 +103,17 @@ impl Copies {
             let address = view.as_ptr() as u64;
             let enclosing = spans.iter().find(|(span, _)| span.contains(&address));
             let first = enclosing.map(|(span, offset)| (base + offset + (address - span.start)) as *mut u8);
-            (first.unwrap_or_default(), view.dtype(), view.axes().to_vec())
+            (first.unwrap_or_default(), view.dtype(), view.axes().to_vec(), view.blocks())
         };
         Self { fields: views.iter().map(field).collect(), storage }
     }
 
     /// Returns a writable view of the copy with this number.
     pub fn view(&self, number: usize) -> FieldView<'_> {
-        let (first, dtype, axes) = &self.fields[number];
+        let (first, dtype, axes, blocks) = &self.fields[number];
         let memory = if matches!(self.storage, Storage::Device { .. }) { Memory::Device } else { Memory::Host };
         // SAFETY: the storage holds the field's span, and the raw pointers keep `self` on one thread.
-        unsafe { FieldView::from_raw_parts(*first, *dtype, axes, memory, true) }
+        unsafe { FieldView::from_raw_parts(*first, *dtype, axes, memory, true).with_raw_blocks(*blocks) }
     }
 }
 

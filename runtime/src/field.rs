@@ -2,7 +2,7 @@
 
 use crate::buffer::{Buffer, CACHE_LINE};
 use crate::view::Footprint;
-use crate::{Axis, DType, Element, FieldView, Memory, Result};
+use crate::{Axis, Blocks, DType, Element, Error, FieldView, Memory, Result};
 use std::{alloc, ops::Range, slice};
 
 /// A dense field in host memory: 64-byte aligned, on huge pages when large, and offset from other fields so
@@ -11,6 +11,7 @@ use std::{alloc, ops::Range, slice};
 pub struct Field {
     dtype: DType,
     axes: Vec<Axis>,
+    blocks: Option<Blocks>,
     buffer: Buffer,
 }
 
@@ -18,7 +19,36 @@ impl Field {
     /// Returns a field of zeros over `ranges`. `order` lists the axis numbers from the outermost to the contiguous one:
     /// `[0, 1]` is C order and `[1, 0]` is Fortran order.
     pub fn zeros(dtype: DType, ranges: &[Range<i64>], order: &[usize]) -> Result<Self> {
-        Self::with_dense_axes(dtype, Axis::dense(ranges, order)?)
+        let axes = Axis::dense(ranges, order)?;
+        let len = Footprint::of(&axes, dtype)?.len;
+        Self::with_layout(dtype, axes, None, len * dtype.size())
+    }
+
+    /// Returns a field of zeros whose axis number `axis` is cut into blocks of `size` positions. That axis must start
+    /// at 0. `order` arranges a block as in [`zeros`](Self::zeros), and whole blocks follow each other. So the order
+    /// `[1, 0]` and the axis 0 give ICON's `(nproma, nlev, nblks)`.
+    pub fn zeros_in_blocks(
+        dtype: DType,
+        ranges: &[Range<i64>],
+        order: &[usize],
+        axis: usize,
+        size: i64,
+    ) -> Result<Self> {
+        let Some(count) = ranges.get(axis).filter(|range| range.start == 0 && size > 0).map(|range| range.end.max(0))
+        else {
+            let problem = "blocks need an axis that starts at 0, and a size of at least 1";
+            return Err(Error::Layout(format!(
+                "cannot cut axis {axis} of {ranges:?} into blocks of {size}: {problem}"
+            )));
+        };
+        let (mut apart, across) = (ranges.to_vec(), ranges.len());
+        apart[axis] = 0..size;
+        apart.push(0..(count as u64).div_ceil(size as u64) as i64);
+        let whole = Self::zeros(dtype, &apart, &[&[across], order].concat())?;
+        let joined = whole.view().in_blocks(axis, across, count)?;
+        let (axes, blocks) = (joined.axes().to_vec(), joined.blocks());
+        drop(joined);
+        Ok(Self { axes, blocks, ..whole })
     }
 
     /// Returns a field whose element at each position is `value(position)`. The function is called in memory order.
@@ -42,9 +72,9 @@ impl Field {
         Ok(field)
     }
 
-    pub(crate) fn with_dense_axes(dtype: DType, axes: Vec<Axis>) -> Result<Self> {
-        let buffer = Buffer::zeroed(Footprint::of(&axes, dtype)?.len * dtype.size(), CACHE_LINE)?;
-        Ok(Self { dtype, axes, buffer })
+    /// Returns a field of zeros with the layout of another, whose memory takes `bytes`.
+    pub(crate) fn with_layout(dtype: DType, axes: Vec<Axis>, blocks: Option<Blocks>, bytes: usize) -> Result<Self> {
+        Ok(Self { dtype, axes, blocks, buffer: Buffer::zeroed(bytes, CACHE_LINE)? })
     }
 
     /// The element type.
@@ -57,7 +87,7 @@ impl Field {
         &self.axes
     }
 
-    /// The number of elements.
+    /// The number of elements, including those at the unused end of a last block.
     pub fn len(&self) -> usize {
         self.buffer.len() / self.dtype.size()
     }
@@ -90,14 +120,20 @@ impl Field {
     #[inline]
     pub fn view(&self) -> FieldView<'_> {
         // SAFETY: the buffer holds the footprint of the axes, and is borrowed by the view.
-        unsafe { FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, false) }
+        unsafe {
+            FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, false)
+                .with_raw_blocks(self.blocks)
+        }
     }
 
     /// Returns a writable view of the field. Clone the view to pass the field twice.
     #[inline]
     pub fn view_mut(&mut self) -> FieldView<'_> {
         // SAFETY: the buffer holds the footprint of the axes, and is borrowed exclusively by the view.
-        unsafe { FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, true) }
+        unsafe {
+            FieldView::from_raw_parts(self.buffer.as_ptr(), self.dtype, &self.axes, Memory::Host, true)
+                .with_raw_blocks(self.blocks)
+        }
     }
 }
 
@@ -110,7 +146,7 @@ pub fn flat_view_mut(field: &mut Field) -> FieldView<'_> {
 
 impl Clone for Field {
     fn clone(&self) -> Self {
-        let copy = Self::with_dense_axes(self.dtype, self.axes.clone())
+        let copy = Self::with_layout(self.dtype, self.axes.clone(), self.blocks, self.buffer.len())
             .unwrap_or_else(|_| alloc::handle_alloc_error(alloc::Layout::for_value(self.as_bytes())));
         // SAFETY: the buffers are distinct and of one size.
         unsafe { copy.buffer.as_ptr().copy_from_nonoverlapping(self.buffer.as_ptr(), self.buffer.len()) };

@@ -55,5 +55,5 @@ pub use stencil_base::ParamFacts;
 pub use table::Table;
 pub use threads::default_threads;
 pub use variant::Variant;
-pub use view::{Axis, FieldView, Memory};
+pub use view::{Axis, Blocks, FieldView, Memory, address_of, span_of};
 pub use watch::Watch;

@@ -35,6 +35,10 @@ pub fn share_memory(a: &FieldView<'_>, b: &FieldView<'_>) -> bool {
 /// Tells whether two views have a byte in common. They must be non-empty, lie in the same memory, and have address
 /// ranges that intersect.
 pub(crate) fn overlap(a: &FieldView<'_>, b: &FieldView<'_>) -> bool {
+    if a.blocks().is_some() || b.blocks().is_some() {
+        let others = b.plain_parts();
+        return a.plain_parts().iter().any(|part| others.iter().any(|other| share_memory(part, other)));
+    }
     // A common byte has one offset above `a`'s lowest byte and one below `b`'s highest. The two add up to the distance
     // between those bytes.
     let (size_a, size_b) = (a.dtype().size(), b.dtype().size());
@@ -46,6 +50,9 @@ pub(crate) fn overlap(a: &FieldView<'_>, b: &FieldView<'_>) -> bool {
 /// Tells whether two positions of a view address the same element.
 #[inline]
 pub(crate) fn overlaps_itself(view: &FieldView<'_>) -> bool {
+    if view.blocks().is_some() {
+        return blocks_overlap(view);
+    }
     let nested = match view.axes() {
         [] => true,
         [axis] => axis.stride != 0,
@@ -57,6 +64,13 @@ pub(crate) fn overlaps_itself(view: &FieldView<'_>) -> bool {
         _ => false,
     };
     !nested && !view.is_empty() && repeats(terms(view, 1).collect())
+}
+
+/// Tells whether two positions of a view that is cut into blocks address the same element.
+fn blocks_overlap(view: &FieldView<'_>) -> bool {
+    let parts = view.plain_parts();
+    let meets_earlier = |number: usize| parts[..number].iter().any(|earlier| share_memory(earlier, &parts[number]));
+    parts.iter().any(overlaps_itself) || (0..parts.len()).any(meets_earlier)
 }
 
 /// Tells whether two different choices of the terms' `x` give the same sum.

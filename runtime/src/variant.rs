@@ -2,7 +2,7 @@
 
 use crate::overlap::overlap;
 use crate::table::bit;
-use crate::{Arg, Axis, Param, ParamKind, Result, Signature, Table};
+use crate::{Arg, Axis, Blocks, Error, Param, ParamKind, Result, Signature, Table};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
@@ -40,6 +40,7 @@ impl Variant {
         // This filter has one bit per hash of an origin, so that few fields need a search for an alias.
         let mut origins = [0u64; 64];
         let mut tables = SmallVec::<[_; 16]>::new();
+        let mut first_blocked = None;
         for (number, arg) in args.iter().enumerate() {
             let mut param = ParamFacts::distinct(number, None);
             match arg {
@@ -47,7 +48,14 @@ impl Variant {
                 Arg::Table(table) => tables.push((number, *table)),
                 Arg::Field(view) => {
                     let span = view.span();
-                    param.is_wide = is_wide(view.axes());
+                    param.is_wide = is_wide(view.axes(), view.blocks());
+                    if let Some(Blocks { axis, size, .. }) = view.blocks() {
+                        param.blocked_axis = Some(axis);
+                        let first = *first_blocked.get_or_insert((number, size));
+                        if first.1 != size {
+                            return Err(unequal_blocks(signature, [first, (number, size)]));
+                        }
+                    }
                     let hash = (view.origin().wrapping_mul(GOLDEN_RATIO) >> 52) as usize;
                     if origins[hash / 64] & 1 << (hash % 64) != 0 {
                         param.view = first_alias(&signature.params, args, number);
@@ -68,6 +76,11 @@ impl Variant {
         }
         describe_tables(&mut params, &signature.params, &tables);
         Ok(Self { params })
+    }
+
+    /// Tells whether every offset fits in 32 bits. Of a library's variants, all but the generic ones assume that.
+    pub fn is_narrow(&self) -> bool {
+        self.params.iter().all(|param| !param.is_wide)
     }
 
     /// Returns the variant for arguments that do not exist yet, assuming fields of ordinary size that share no memory.
@@ -92,6 +105,14 @@ impl Variant {
     }
 }
 
+/// Returns the error for two fields, each given as its parameter's number and the size of its blocks.
+#[cold]
+fn unequal_blocks(signature: &Signature, fields: [(usize, i64); 2]) -> Error {
+    let [first, second] =
+        fields.map(|(number, size)| format!("`{}` has blocks of {size}", signature.params[number].name));
+    Error::Check(format!("{first} and {second}, but the blocks of one call must have one size"))
+}
+
 /// Returns the dimensions of a table's rows and of its entries, or `None` if the parameter is no table.
 #[inline]
 fn table_dims(param: &Param) -> Option<(&str, &str)> {
@@ -103,7 +124,7 @@ fn describe_tables(facts: &mut [ParamFacts], params: &[Param], tables: &[(usize,
     for &(number, table) in tables {
         let is_within_one_dim = table_dims(&params[number]).is_some_and(|(source, target)| source == target);
         let own_slots = if is_within_one_dim { table.own_slots() } else { 0 };
-        let (has_skips, is_wide) = (table.has_skips(), is_wide(&table.axes()));
+        let (has_skips, is_wide) = (table.has_skips(), is_wide(&table.axes(), None));
         facts[number] = ParamFacts { unit_axis: Some(0), has_skips, own_slots, is_wide, ..facts[number] };
     }
     for &(number, table) in tables {
@@ -118,10 +139,13 @@ fn describe_tables(facts: &mut [ParamFacts], params: &[Param], tables: &[(usize,
 }
 
 #[inline]
-fn is_wide(axes: &[Axis]) -> bool {
+fn is_wide(axes: &[Axis], blocks: Option<Blocks>) -> bool {
     let farthest = |axis: &Axis| axis.start.unsigned_abs().max(axis.end.saturating_sub(1).unsigned_abs());
     let reach = axes.iter().map(|axis| farthest(axis).saturating_mul(axis.stride.unsigned_abs()));
-    reach.fold(0, u64::saturating_add) >= 1 << 31
+    let jumps = |blocks: Blocks| {
+        (farthest(&axes[blocks.axis]) / blocks.size as u64).saturating_mul(blocks.jump(axes).unsigned_abs())
+    };
+    reach.fold(blocks.map_or(0, jumps), u64::saturating_add) >= 1 << 31
 }
 
 #[inline]
@@ -144,7 +168,7 @@ fn merge_if_overlapping(params: &mut [ParamFacts], args: &[Arg<'_>], a: usize, b
 fn first_alias(params: &[Param], args: &[Arg<'_>], number: usize) -> usize {
     let is_alias = |other: usize| match (&params[number].kind, &args[number], &params[other].kind, &args[other]) {
         (ParamKind::Field { dims, .. }, Arg::Field(a), ParamKind::Field { dims: other_dims, .. }, Arg::Field(b)) => {
-            (a.origin(), a.dtype(), a.memory()) == (b.origin(), b.dtype(), b.memory())
+            (a.origin(), a.dtype(), a.memory(), a.blocks()) == (b.origin(), b.dtype(), b.memory(), b.blocks())
                 && dims == other_dims
                 && a.axes().iter().zip(b.axes()).all(|(a, b)| a.stride == b.stride)
                 && !(a.is_empty() || b.is_empty())

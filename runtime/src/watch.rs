@@ -11,7 +11,7 @@ use twox_hash::XxHash3_64;
 
 use crate::gpu::DeviceSnapshot;
 use crate::threads::{default_threads, for_each_run};
-use crate::{Axis, DType, FieldView, Memory, Result, RunOptions};
+use crate::{Axis, Blocks, DType, FieldView, Memory, Result, RunOptions};
 
 /// The maximum size of a piece that is hashed as a unit, in bytes.
 const PIECE_BYTES: u64 = 64 << 10;
@@ -20,7 +20,7 @@ const PIECES_PER_THREAD: usize = 4;
 
 /// A record of what an array held at one time.
 pub struct Watch {
-    layout: (usize, DType, Vec<Axis>, Memory),
+    layout: (usize, DType, Vec<Axis>, Option<Blocks>, Memory),
     contents: Contents,
 }
 
@@ -38,9 +38,18 @@ impl Watch {
             Contents::Device(unsafe { DeviceSnapshot::new(view.span()) }?)
         } else {
             // SAFETY: the pieces lie within the view's span.
-            Contents::Host(pieces(view).into_iter().map(|piece| (piece.clone(), unsafe { hash(&piece) })).collect())
+            Contents::Host(
+                view.plain_parts()
+                    .iter()
+                    .flat_map(pieces)
+                    .map(|piece| (piece.clone(), unsafe { hash(&piece) }))
+                    .collect(),
+            )
         };
-        Ok(Self { layout: (view.as_ptr() as usize, view.dtype(), view.axes().to_vec(), view.memory()), contents })
+        Ok(Self {
+            layout: (view.as_ptr() as usize, view.dtype(), view.axes().to_vec(), view.blocks(), view.memory()),
+            contents,
+        })
     }
 
     /// Tells whether any of the views differs from what its watch has noted. On a GPU this waits for the work that is
@@ -48,9 +57,9 @@ impl Watch {
     pub fn any_changed(watched: &[(&Self, FieldView<'_>)], options: &RunOptions) -> Result<bool> {
         let (mut pieces, mut snapshots) = (Vec::new(), Vec::new());
         for (watch, view) in watched {
-            let (address, dtype, axes, memory) = &watch.layout;
-            if (*address, *dtype, &axes[..], *memory)
-                != (view.as_ptr() as usize, view.dtype(), view.axes(), view.memory())
+            let (address, dtype, axes, blocks, memory) = &watch.layout;
+            if (*address, *dtype, &axes[..], *blocks, *memory)
+                != (view.as_ptr() as usize, view.dtype(), view.axes(), view.blocks(), view.memory())
             {
                 return Ok(true);
             }
@@ -75,7 +84,7 @@ impl Watch {
     }
 }
 
-/// Returns ranges of addresses that cover all elements of a view, and little else.
+/// Returns ranges of addresses that cover all elements of a view without blocks, and little else.
 fn pieces(view: &FieldView<'_>) -> Vec<Range<u64>> {
     let size = view.dtype().size() as u64;
     let mut axes = Vec::from_iter(view.axes().iter().filter(|axis| axis.stride != 0));

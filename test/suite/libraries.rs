@@ -143,9 +143,12 @@ impl Case {
                     format!("p{number}")
                 }
                 Arg::Table(table) => {
-                    let shape = format!("{}, 1, {}", table.rows(), table.width());
+                    let (rows, shape) = (table.rows(), format!("{}, 1, {}", table.rows(), table.width()));
                     declared += &format!("integer, save :: p{number}({shape})\ntype(stencil_table) :: t{number}\n");
-                    before += &format!("{}call stencil_bind(t{number}, p{number})\n", transfer("read"));
+                    before += &format!(
+                        "{}call stencil_bind(t{number}, p{number}, 0 * p{number} + 1, {rows})\n",
+                        transfer("read")
+                    );
                     format!("t{number}")
                 }
             });
@@ -282,6 +285,29 @@ fn fortran_passes_every_rank_without_what_nvfortran_lacks(compiler: &str) {
     }
     shell(&folder, &format!("{compiler} scaled.f90 shapes.f90 libscaled.a")).passed();
     assert_eq!(shell(&folder, "./a.out").passed(), "all passed\n");
+}
+
+/// Returns a folder in which `a.out` runs `blocks.f90`, with a library that was compiled with `options`.
+fn with_blocks_example(compiler: &str, options: &str) -> Folder {
+    let folder = with_shift(&["weighted.mlir", "blocks.f90"]);
+    folder.compile(&format!("weighted.mlir -o libweighted.a {options}")).passed();
+    shell(&folder, &format!("{compiler} weighted.f90 blocks.f90 libweighted.a")).passed();
+    folder
+}
+
+test_each_fortran_compiler!(icons_blocked_arrays_pass_as_they_are);
+fn icons_blocked_arrays_pass_as_they_are(compiler: &str) {
+    let folder = with_blocks_example(compiler, "--target cpu");
+    assert_eq!(shell(&folder, "STENCIL_MLIR_CAPTURE_DIR=saved ./a.out").passed(), "all passed\n");
+    let saved = fs::read_dir(folder.file("saved")).unwrap().next().unwrap().unwrap().file_name();
+    let report = folder.run(&format!("saved/{} --verify --json", saved.display())).json();
+    assert_eq!((&report["passed"], &report["expect"]["fields"]["out"]["values"]), (&true.into(), &(37 * 3 * 2).into()));
+}
+
+#[test_needing(gfortran, emulator)]
+fn an_emulated_gpu_takes_icons_blocked_arrays() {
+    let folder = with_blocks_example(GFORTRAN, "--target gpu");
+    assert_eq!(folder.execute(emulator::launcher().arg("./a.out")).passed(), "all passed\n");
 }
 
 test_each_fortran_compiler!(fortran_passes_device_addresses, emulator);

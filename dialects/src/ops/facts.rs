@@ -3,6 +3,7 @@
 //! | Attribute | Field of [`ParamFacts`] | Assumed if the attribute is absent |
 //! |---|---|---|
 //! | `unit = @K` | `unit_axis` | Any strides |
+//! | `blocked = @Cell` | `blocked_axis` | No blocks |
 //! | `storage = 0`, `view = 0` | `storage`, `view` | No shared memory |
 //! | `skips = false` | `has_skips` | As the table's type says |
 //! | `own_slots = array<i64: 0>`, `inverses = array<i64: 1>` | `own_slots`, `inverses` | None |
@@ -24,8 +25,9 @@ impl Program {
             let kept = ["name", "static", GUARDED].into_iter();
             let mut entries = Vec::from_iter(kept.filter_map(|key| Some((key, dict.get(key)?))));
             if param.ty().is_field() {
-                let unit = facts.unit_axis.and_then(|axis| param.ty().dims().get(axis).copied());
-                entries.extend(unit.map(|dim| ("unit", dim.attr())));
+                for (key, axis) in [("unit", facts.unit_axis), ("blocked", facts.blocked_axis)] {
+                    entries.extend(axis.and_then(|axis| Some((key, param.ty().dims().get(axis)?.attr()))));
+                }
                 entries.push(("storage", ctx.i64_attr(facts.storage as i64)));
                 entries.push(("view", ctx.i64_attr(facts.view as i64)));
                 entries.push(("wide", ctx.bool_attr(facts.is_wide)));
@@ -45,14 +47,18 @@ impl Program {
     pub fn facts(self) -> Vec<ParamFacts> {
         let facts = |(number, (param, dict)): (usize, (Value, Attr))| {
             let table = param.ty().as_table();
-            let unit = dict.get("unit").and_then(Attr::as_dim);
+            let axis = |key| {
+                let named = dict.get(key).and_then(Attr::as_dim)?;
+                param.ty().dims().into_iter().position(|dim| dim == named)
+            };
             let class = |key| dict.get(key).and_then(Attr::as_int).map_or(number, |class| class as usize);
             let bits = |key| {
                 let numbers = dict.get(key).and_then(Attr::as_i64s).unwrap_or_default();
                 (0..32).filter(|bit| numbers.contains(bit)).fold(0, |bits, bit| bits | 1 << bit)
             };
             ParamFacts {
-                unit_axis: table.map(|_| 0).or(param.ty().dims().into_iter().position(|dim| Some(dim) == unit)),
+                unit_axis: table.map(|_| 0).or_else(|| axis("unit")),
+                blocked_axis: axis("blocked").filter(|_| table.is_none()),
                 storage: class("storage"),
                 view: class("view"),
                 own_slots: if table.is_some_and(|table| table.source == table.target) { bits("own_slots") } else { 0 },

@@ -22,6 +22,7 @@ pub struct ProgramFacts<'a> {
     contiguous_counts: FxHashMap<Dim, usize>,
     /// The kind of dimension along which most large fields are contiguous.
     contiguous: DimKind,
+    blocked_dims: Vec<Dim>,
 }
 
 impl<'a> ProgramFacts<'a> {
@@ -35,7 +36,12 @@ impl<'a> ProgramFacts<'a> {
             kinds: program.declared_dims().into_iter().collect(),
             contiguous_counts: FxHashMap::default(),
             contiguous: DimKind::Vertical,
+            blocked_dims: Vec::new(),
         };
+        for (param, known) in program.params().into_iter().zip(&facts.params) {
+            let dim = known.blocked_axis.map(|axis| param.ty().dims()[axis]);
+            facts.blocked_dims.extend(dim.filter(|dim| !facts.blocked_dims.contains(dim)));
+        }
         for field in program.params().into_iter().filter(|param| param.ty().is_field() && param.is_used()) {
             if let Some(dim) = facts.unit_dim(field).filter(|_| facts.is_large(field)) {
                 *facts.contiguous_counts.entry(dim).or_default() += 1;
@@ -152,6 +158,28 @@ impl<'a> ProgramFacts<'a> {
         memory.ty().dims().into_iter().position(|dim| dim == unit)
     }
 
+    /// Returns the dimensions along which some argument may lie in blocks.
+    pub fn blocked_dims(&self) -> Vec<Dim> {
+        self.blocked_dims.clone()
+    }
+
+    /// Returns the dimension along which a field may lie in blocks. On a CPU, a large temporary whose rows run along
+    /// such a dimension has blocks too, so that a kernel passes through it in the same order as through the arguments.
+    pub fn blocked_dim(&self, memory: Value) -> Option<Dim> {
+        if self.blocked_dims.is_empty() {
+            return None;
+        }
+        let Some(source) = memory.def() else { return Some(memory.ty().dims()[self.param(memory)?.blocked_axis?]) };
+        let is_whole = source.is(OpKind::Alloc) && ops::Kernel::around(source).is_none();
+        (is_whole && self.machine.has_tile_cache() && memory.ty().dims().len() > 1).then_some(())?;
+        self.unit_dim(memory).filter(|dim| self.blocked_dims.contains(dim))
+    }
+
+    /// Whether an element of a field or table may lie 2^31 elements or more from position zero.
+    pub fn is_wide(&self, memory: Value) -> bool {
+        self.param(memory).is_none_or(|facts| facts.is_wide)
+    }
+
     /// Whether every row of a table holds its own index in `slot`.
     pub fn is_own_slot(&self, table: Value, slot: i64) -> bool {
         self.param(table).is_some_and(|facts| has_bit(facts.own_slots, slot))
@@ -167,7 +195,7 @@ impl<'a> ProgramFacts<'a> {
 
     /// Whether an argument's elements are addressed with 32-bit offsets, which saves registers on a GPU.
     pub fn is_narrow(&self, memory: Value) -> bool {
-        self.machine.prefers_narrow_offsets && self.param(memory).is_some_and(|facts| !facts.is_wide)
+        self.machine.prefers_narrow_offsets && !self.is_wide(memory)
     }
 
     pub fn may_share_memory(&self, a: Value, b: Value) -> bool {

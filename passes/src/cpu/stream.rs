@@ -150,6 +150,8 @@ impl Streamer<'_> {
     fn row(&self, op: ops::For, write: ops::Write, symbolic: &mut Symbolic) -> Option<Row> {
         let field = Some(write.field()).filter(|field| field.ty().element().bytes() >= 4)?;
         let dim = op.along().filter(|&dim| self.facts.unit_dim(field) == Some(dim))?;
+        // The rows of blocks are mostly too short to hold whole lines, and their vectors must start where a block does.
+        (!self.facts.blocked_dims().contains(&dim)).then_some(())?;
         let axis = field.ty().dims().into_iter().position(|own| own == dim)?;
         let stays = |(number, index): (usize, Value)| {
             if number == axis { index == op.counter() } else { !index.is_defined_inside(*op) }

@@ -46,6 +46,8 @@ impl Transpose {
         let (from, to, indices) = (read.memory(), write.field(), read.indices());
         let runs_along =
             |field, op: ops::For| facts.unit_axis(field).is_some_and(|axis| indices.get(axis) == Some(&op.counter()));
+        // A square's rows could straddle two blocks.
+        [from, to].iter().all(|&field| facts.blocked_dim(field).is_none()).then_some(())?;
         let element = memory_type(from.ty().element());
         let lanes = (facts.machine.vector_bits() as i64 / i64::from(element.bits())).min(vectors::TRANSPOSE_LANES);
         (lanes > 1 && runs_along(from, outer) && runs_along(to, inner) && indices == write.indices()).then_some(())?;

@@ -126,7 +126,8 @@ impl Pair<'_> {
 
     /// Whether the two columns access adjacent elements that are wide enough to be moved as a pair.
     fn are_neighbors(&self, memory: Value, indices: &[Value]) -> bool {
-        let unit = self.facts.unit_dim(memory);
+        // The two columns could lie in different blocks.
+        let unit = self.facts.unit_dim(memory).filter(|_| self.facts.blocked_dim(memory).is_none());
         let fits = |(dim, &index): (Dim, &Value)| {
             if Some(dim) == unit { index == self.op.counter() } else { self.is_shared(index) }
         };

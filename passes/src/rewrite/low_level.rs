@@ -309,3 +309,12 @@ pub fn set_nontemporal(store: Op) {
 pub fn is_nontemporal(store: Op) -> bool {
     store.attr("nontemporal").is_some()
 }
+
+/// Says that if any lane of a vector makes an `llvm.load`, the inactive lanes within the loop's range can make it too.
+pub fn set_unmasked(load: Op) {
+    load.set_attr("stencil.unmasked", load.ctx().unit_attr());
+}
+
+pub fn is_unmasked(load: Op) -> bool {
+    load.attr("stencil.unmasked").is_some()
+}

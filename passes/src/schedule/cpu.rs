@@ -58,9 +58,9 @@ fn schedule_stage(stage: Producer, kernel: &Kernel, passes: usize, kept_bytes: i
         stages if is_vertical_contiguous && !stages.iter().any(walks_its_column) => tiles::PLAIN_COLUMNS,
         _ if is_vertical_contiguous => tiles::TRANSPOSED_COLUMNS,
         _ if passes <= 1 && columns.len() == 1 => {
-            1 << (tiles::ROW_BYTES / touched_bytes(kernel).max(1))
-                .clamp(tiles::ROW_WITH_TEMPORARIES, tiles::LONGEST_ROW)
-                .ilog2()
+            let longest =
+                if facts.blocked_dims().is_empty() { tiles::LONGEST_ROW } else { tiles::LONGEST_ROW_OF_BLOCKS };
+            1 << (tiles::ROW_BYTES / touched_bytes(kernel).max(1)).clamp(tiles::ROW_WITH_TEMPORARIES, longest).ilog2()
         }
         _ if passes <= 1 || level.is_some() => tiles::ROW_ALONE,
         // Keeping a few temporaries in the cache gains less than short rows of so many fields would lose.

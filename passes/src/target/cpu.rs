@@ -32,6 +32,8 @@ pub mod tiles {
     pub const ROW_BYTES: i64 = 512 << 10;
     /// The most columns in a row whose length is derived from [`ROW_BYTES`]. Tuned.
     pub const LONGEST_ROW: i64 = 4096;
+    /// The most such columns if fields lie in blocks, so that a row's offsets and coefficients stay near. Tuned.
+    pub const LONGEST_ROW_OF_BLOCKS: i64 = 512;
     /// The columns that a row shrinks to if threads would otherwise lack tiles. Estimate.
     pub const SHORTEST_ROW: i64 = 128;
     /// The rows of a structured grid in one tile, which share their neighbours in the cache. Estimate.
@@ -91,6 +93,11 @@ pub mod prefetch {
     /// The cache lines of a gathered field that are prefetched for each line's worth of rows. The tables of ICON's
     /// grids reach 1.8 to 3.6. Tuned.
     pub const GATHERED_LINES: i64 = 4;
+    /// The prefetch distance of a loop across a block, in points, if that is more than a level of the block. Tuned.
+    pub const BLOCK_POINTS_AHEAD: i64 = 128;
+    /// The fewest points in a block of a field whose gathered lines are prefetched. In shorter blocks a column's levels
+    /// lie in consecutive lines, which the hardware follows by itself. Tuned.
+    pub const SHORTEST_GATHERED_BLOCK: i64 = 16;
     /// The number of sequentially read fields that the hardware's prefetcher follows well by itself. Tuned.
     pub const STREAMS_FOLLOWED: usize = 8;
     /// The price per field, in additions, beyond which a core does not run far enough ahead to keep memory busy. Tuned.

@@ -11,6 +11,7 @@ module stencil_mlir
 
   public :: stencil_ok, stencil_refused, stencil_failed, stencil_message
   public :: stencil_table, stencil_bind, stencil_release
+  public :: stencil_set_blocks, stencil_set_axes
   public :: stencil_check, stencil_difference, stencil_print
   public :: stencil_set_stream, stencil_set_host_fields, stencil_synchronize
   public :: stencil_decomposition, stencil_decompose, stencil_add_points, stencil_add_block, stencil_set_decomposition
@@ -69,10 +70,11 @@ module stencil_mlir
     integer(c_int64_t) :: rank, position(max_rank)
   end type
 
-  ! Copies a table from host memory. Its entries count from 1, with 0 or -1 for a missing neighbour. Its shape is (rows,
-  ! slots), or ICON's (nproma, 1, slots).
+  ! Copies a table from host memory. Its entries count from 1, with 0 or -1 for a missing neighbour. It is one array of
+  ! (rows, slots), or ICON's `idx` and `blk` with the number of rows in use. Those are (nproma, nblks, slots), or with
+  ! `slots_first` (slots, nproma, nblks).
   interface stencil_bind
-    module procedure bind_rows, bind_block
+    module procedure bind_rows, bind_blocks
   end interface
 
   interface stencil_release
@@ -119,6 +121,26 @@ module stencil_mlir
       type(c_ptr), intent(out) :: table
       type(stencil_argument), value :: entries
       integer(c_int), value :: first
+    end function
+
+    integer(c_int) function c_table_create_blocked(table, idx, blk, rows, first) &
+        bind(c, name="stencil_table_create_blocked")
+      import :: c_int, c_int64_t, c_ptr, stencil_argument
+      type(c_ptr), intent(out) :: table
+      type(stencil_argument), value :: idx, blk
+      integer(c_int64_t), value :: rows
+      integer(c_int), value :: first
+    end function
+
+    integer(c_int) function c_set_blocks(dim, nproma, count) bind(c, name="stencil_set_blocks")
+      import :: c_char, c_int, c_int64_t
+      character(kind=c_char), intent(in) :: dim(*)
+      integer(c_int64_t), value :: nproma, count
+    end function
+
+    integer(c_int) function c_set_axes(names, axes) bind(c, name="stencil_set_axes")
+      import :: c_char, c_int
+      character(kind=c_char), intent(in) :: names(*), axes(*)
     end function
 
     subroutine c_table_free(table) bind(c, name="stencil_table_free")
@@ -213,31 +235,69 @@ contains
 
   subroutine bind_rows(table, entries, status)
     type(stencil_table), intent(inout) :: table
-    integer(c_int32_t), intent(in) :: entries(:, :)
+    integer(c_int32_t), intent(in), target :: entries(:, :)
     integer, intent(out), optional :: status
-    call bind_dense(table, entries, shape(entries, c_int64_t), status)
+    type(c_ptr) :: at(0:3)
+    integer(c_int64_t) :: extents(3)
+    ! With an axis for the block, the runtime refuses a section that is one block of several.
+    extents = [size(entries, 1, c_int64_t), 1_c_int64_t, size(entries, 2, c_int64_t)]
+    at = c_null_ptr
+    if (size(entries) > 0) then
+      at = c_loc(entries(1, 1))
+      at(1) = c_loc(entries(min(2, size(entries, 1)), 1))
+      at(3) = c_loc(entries(1, min(2, size(entries, 2))))
+    end if
+    call stencil_release(table)
+    call report(c_table_create(table%handle, stencil_array(type_i32, 4, extents, at), 1), status)
   end subroutine
 
-  subroutine bind_block(table, entries, status)
+  subroutine bind_blocks(table, idx, blk, rows, slots_first, status)
     type(stencil_table), intent(inout) :: table
-    integer(c_int32_t), intent(in) :: entries(:, :, :)
+    integer(c_int32_t), intent(in), target :: idx(:, :, :), blk(:, :, :)
+    integer, intent(in) :: rows
+    logical, intent(in), optional :: slots_first
     integer, intent(out), optional :: status
-    call bind_dense(table, entries, shape(entries, c_int64_t), status)
-  end subroutine
-
-  subroutine bind_dense(table, entries, extents, status)
-    type(stencil_table), intent(inout) :: table
-    integer(c_int32_t), intent(in), target :: entries(*)
-    integer(c_int64_t), intent(in) :: extents(:)
-    integer, intent(out), optional :: status
-    type(stencil_argument) :: field
-    integer :: axis
-    field = stencil_argument(transfer(c_loc(entries), 0_c_int64_t), type_i32, size(extents), 0)
-    do axis = 1, size(extents)
-      field%axes(2:3, axis) = [extents(axis), product(extents(:axis - 1))]
+    type(stencil_argument) :: arrays(2)
+    integer :: number
+    arrays = [blocked_entries(idx), blocked_entries(blk)]
+    do number = 1, 2
+      if (.not. present(slots_first)) exit
+      if (slots_first) arrays(number)%axes(:, :3) = arrays(number)%axes(:, [2, 3, 1])
     end do
     call stencil_release(table)
-    call report(c_table_create(table%handle, field, 1), status)
+    call report(c_table_create_blocked(table%handle, arrays(1), arrays(2), int(rows, c_int64_t), 1), status)
+  end subroutine
+
+  type(stencil_argument) function blocked_entries(entries) result(argument)
+    integer(c_int32_t), intent(in), target :: entries(:, :, :)
+    type(c_ptr) :: at(0:3)
+    integer :: next(3)
+    at = c_null_ptr
+    next = min(2, shape(entries))
+    if (size(entries) > 0) then
+      at(0) = c_loc(entries(1, 1, 1))
+      at(1) = c_loc(entries(next(1), 1, 1))
+      at(2) = c_loc(entries(1, next(2), 1))
+      at(3) = c_loc(entries(1, 1, next(3)))
+    end if
+    argument = stencil_array(type_i32, 4, shape(entries, c_int64_t), at)
+  end function
+
+  ! Says that the `count` positions of a dimension lie in blocks of `nproma`, in this thread's calls. An `nproma` of 0
+  ! ends that.
+  subroutine stencil_set_blocks(dim, nproma, count, status)
+    character(*), intent(in) :: dim
+    integer, intent(in) :: nproma, count
+    integer, intent(out), optional :: status
+    call report(c_set_blocks(dim // c_null_char, int(nproma, c_int64_t), int(count, c_int64_t)), status)
+  end subroutine
+
+  ! Says in which order the axes of some blocked arrays come in this thread's calls, if the blocks are not last. For
+  ! example, `names` is "rbf_coeff_1, rbf_coeff_2" and `axes` is "(:, nproma, nblks)".
+  subroutine stencil_set_axes(names, axes, status)
+    character(*), intent(in) :: names, axes
+    integer, intent(out), optional :: status
+    call report(c_set_axes(names // c_null_char, axes // c_null_char), status)
   end subroutine
 
   subroutine release_table(table)

@@ -40,7 +40,8 @@ typedef struct {
 } stencil_axis;
 
 /* An array of the caller's, with an axis for each of the field's dimensions, in their order. Extra axes with a
- * single position are ignored. Every position must address an element. Fields may share memory. */
+ * single position are ignored, unless stencil_set_blocks applies. Every position must address an element. Fields may
+ * share memory. */
 typedef struct {
   const void *data; /* The element at the start of every axis. A program writes to it if the field is an output. */
   int32_t type;     /* a stencil_type */
@@ -65,6 +66,18 @@ static inline stencil_field stencil_dense(stencil_type type, const void *data, s
   return field;
 }
 
+/* Blocks, as in ICON's arrays of (nproma, nlev, nblks). These settings hold for the calling thread. */
+
+/* Says that the `count` positions of the dimension `dim` lie in blocks of `nproma`. A field over that dimension may
+ * then have one more axis, which counts the blocks and comes last. Its axis for `dim` runs through one block. The rest
+ * of the last block is neither read nor written. An `nproma` of 0 ends the setting. */
+stencil_status stencil_set_blocks(const char *dim, int64_t nproma, int64_t count);
+
+/* Says in which order the axes of some blocked fields come. `names` lists their parameters, as in "a, b". `axes` lists
+ * nproma, nblks and each other dimension, by its name or as a colon for the next one, as in ":, nproma, nblks". An
+ * empty `axes` ends the setting. */
+stencil_status stencil_set_axes(const char *names, const char *axes);
+
 /* Tables */
 
 /* A checked copy of a neighbour table, which any threads and libraries may share. */
@@ -74,6 +87,12 @@ typedef struct stencil_table stencil_table;
  * values count from `first`, which is 0 or 1. A missing neighbour is -1, or `first` - 1. On failure the table is
  * null. */
 stencil_status stencil_table_create(stencil_table **table, stencil_field entries, int first);
+
+/* Creates a table from ICON's two arrays, which give each neighbour's index in its block and the number of that block.
+ * Both have the axes (nproma, nblks, slot), and their values count from `first`. The first `rows` rows are in use. A
+ * missing neighbour has the index -1, or `first` - 1. */
+stencil_status stencil_table_create_blocked(stencil_table **table, stencil_field idx, stencil_field blk, int64_t rows,
+                                            int first);
 
 /* Frees a table. A null table is ignored. */
 void stencil_table_free(stencil_table *table);

@@ -9,8 +9,8 @@ use stencil_runtime::aot::{Code, Library, allows};
 use stencil_runtime::executable::{from_entry, short_axes};
 use stencil_runtime::ranks::{Sharing, refuse};
 use stencil_runtime::{
-    Arg, ArgError, Entry, Error, Executable, Memory, Param, ParamFacts, ParamKind, RunOptions, RunReport, Scalar,
-    Signature, Table, Variant,
+    Arg, ArgError, Entry, Error, Executable, Memory, Param, ParamKind, RunOptions, RunReport, Scalar, Signature, Table,
+    Variant,
 };
 
 use crate::field::Field;
@@ -97,13 +97,26 @@ impl Loaded {
         let found = Variant::of(&self.signature, args)?;
         let plain = &self.variants[..self.variants.len() - self.guarded];
         let chosen = plain.iter().find(|(assumed, _)| allows(assumed, &found, args));
-        chosen.ok_or_else(|| match found.params.iter().enumerate().find(|(number, facts)| facts.storage != *number) {
+        chosen.ok_or_else(|| self.lack_of_code(&found))
+    }
+
+    /// Returns the reason why no variant accepts arguments of the variant `found`.
+    #[cold]
+    fn lack_of_code(&self, found: &Variant) -> Failure {
+        let general = self.variants.last().map_or(&[][..], |(assumed, _)| &assumed.params);
+        for ((found, assumed), param) in found.params.iter().zip(general).zip(&self.signature.params) {
+            if found.blocked_axis.is_some_and(|axis| assumed.blocked_axis != Some(axis)) {
+                let problem = "lies in blocks, which only the points of a mesh or a list of columns may";
+                return Failure::of_argument(&param.name, problem);
+            }
+        }
+        match found.params.iter().enumerate().find(|(number, facts)| facts.storage != *number) {
             Some((number, facts)) => {
                 let [first, second] = [facts.storage, number].map(|number| &self.signature.params[number].name);
                 Failure::refusal(format!("`{first}` and `{second}` share memory, and the library has no code for that"))
             }
             None => Failure::refusal("the library has no code for these arguments"),
-        })
+        }
     }
 
     /// Returns the first variant with bounds checks that accepts `args`, or `None` if there is none or they are large
@@ -134,12 +147,6 @@ impl Loaded {
         );
         Ok(outcome.map_err(|problem| Failure::refusal(format!("cannot capture the call: {problem}")))??)
     }
-
-    /// Tells whether a variant assumes the same strides and aliasing as the fastest one does.
-    pub fn is_specialized(&self, variant: &Variant) -> bool {
-        let of_fields = |param: &ParamFacts| (param.unit_axis, param.storage);
-        variant.params.iter().map(of_fields).eq(self.variants[0].0.params.iter().map(of_fields))
-    }
 }
 
 /// Reads an argument for each of `params`.
@@ -160,7 +167,7 @@ pub unsafe fn read_args<'a, 'p>(
             let pointer = *pointers.add(number);
             match kind {
                 ParamKind::Field { dims, written, .. } => {
-                    let view = (*pointer.cast::<Field>()).view(dims, memory, *written);
+                    let view = (*pointer.cast::<Field>()).view(name, dims, memory, *written);
                     Arg::Field(view.map_err(|problem| Failure::of_argument(name, problem))?)
                 }
                 ParamKind::Table { .. } => {

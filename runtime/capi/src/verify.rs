@@ -59,7 +59,7 @@ fn start(program: &'static Loaded, args: &[Arg]) -> Result<Pending> {
 
     (options.staged, options.time_kernels) = (true, true);
     let (variant, executable) = program.choose(&args)?;
-    let is_specialized = program.is_specialized(variant);
+    let is_specialized = variant.is_narrow();
     let kernel_seconds =
         program.run(executable, &args, &options)?.kernel_seconds.iter().fold(0.0, |sum, one| sum + one);
     drop(args);
@@ -75,11 +75,7 @@ fn difference(name: &str, ours: &FieldView, models: &FieldView) -> Result<Differ
         let (before, now) = (shape(ours).1, shape(models).1);
         return Err(Failure::of_argument(name, format!("has the shape {now:?}, but the call had {before:?}")));
     }
-    let axes = ours.axes().iter().zip(models.axes()).map(|(ours, models)| Axis::new(ours.range(), models.stride));
-    // SAFETY: these are the elements of `models` under other positions.
-    let models = unsafe {
-        FieldView::from_raw_parts(models.as_ptr(), models.dtype(), &Vec::from_iter(axes), models.memory(), false)
-    };
+    let models = models.clone().starting_at(&Vec::from_iter(ours.axes().iter().map(|axis| axis.start)))?;
     let comparison = compare(ours, &models, Tolerance::default())?;
     let mut difference = Difference { differing: comparison.differing, ..Difference::default() };
     if let Some((absolute, relative)) = comparison.absolute.zip(comparison.relative) {

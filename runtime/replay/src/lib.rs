@@ -5,6 +5,8 @@
 //!
 //! This crate's library is internal to stencil-mlir.
 
+mod stored_facts;
+
 use std::io::{Read, Write};
 use std::ops::Range;
 
@@ -36,6 +38,7 @@ pub struct Program {
     /// The recipe for each argument.
     pub inputs: Vec<Input>,
     /// What the code assumes of the arguments.
+    #[serde(with = "stored_facts")]
     pub facts: Variant,
     /// The bytes that a call has to move.
     pub compulsory_bytes: u64,

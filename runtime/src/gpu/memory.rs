@@ -131,6 +131,7 @@ pub(crate) unsafe fn read_foreign(source: u64, target: *mut u8, len: usize) -> R
 pub struct DeviceField {
     dtype: DType,
     axes: Vec<Axis>,
+    blocks: Option<crate::Blocks>,
     buffer: DeviceBuffer,
 }
 
@@ -140,18 +141,18 @@ impl DeviceField {
         let axes = Axis::dense(ranges, order)?;
         let buffer = DeviceBuffer::new(Device::current()?, Footprint::of(&axes, dtype)?.len * dtype.size())?;
         buffer.fill(0)?;
-        Ok(Self { dtype, axes, buffer })
+        Ok(Self { dtype, axes, blocks: None, buffer })
     }
 
     /// Returns a copy of `field`, with the same layout, on the [current](Device::current) device.
     pub fn upload(field: &Field) -> Result<Self> {
         let buffer = DeviceBuffer::upload(Device::current()?, field.as_bytes())?;
-        Ok(Self { dtype: field.dtype(), axes: field.axes().to_vec(), buffer })
+        Ok(Self { dtype: field.dtype(), axes: field.axes().to_vec(), blocks: field.view().blocks(), buffer })
     }
 
     /// Waits for all work on the device, then copies the field to the host.
     pub fn download(&self) -> Result<Field> {
-        let mut field = Field::with_dense_axes(self.dtype, self.axes.clone())?;
+        let mut field = Field::with_layout(self.dtype, self.axes.clone(), self.blocks, self.buffer.len)?;
         let (device, target) = (self.buffer.device, field.view_mut().as_ptr());
         device.synchronize()?;
         // SAFETY: both fields have the same type and axes, and so the same size.
@@ -162,7 +163,8 @@ impl DeviceField {
     /// Queues a copy of `source`, which has the same type and axes, on the default stream.
     pub fn copy_from(&mut self, source: &Self) -> Result<()> {
         let (to, from) = (&self.buffer, &source.buffer);
-        if (self.dtype, &self.axes, to.device) != (source.dtype, &source.axes, from.device) {
+        let layout = |field: &Self| (field.dtype, field.blocks, field.buffer.len, field.buffer.device);
+        if self.axes != source.axes || layout(self) != layout(source) {
             return Err(Error::Layout("a copy needs fields of the same type and axes, on one device".to_owned()));
         }
         // SAFETY: the allocations are distinct and of one size, and dropping either waits for the copy.
@@ -183,12 +185,18 @@ impl DeviceField {
     /// Returns a read-only view of the field.
     pub fn view(&self) -> FieldView<'_> {
         // SAFETY: the buffer holds the footprint of the axes, and is borrowed by the view.
-        unsafe { FieldView::from_raw_parts(self.buffer.address as _, self.dtype, &self.axes, Memory::Device, false) }
+        unsafe {
+            FieldView::from_raw_parts(self.buffer.address as _, self.dtype, &self.axes, Memory::Device, false)
+                .with_raw_blocks(self.blocks)
+        }
     }
 
     /// Returns a writable view of the field. Clone the view to pass the field twice.
     pub fn view_mut(&mut self) -> FieldView<'_> {
         // SAFETY: the buffer holds the footprint of the axes, and is borrowed exclusively by the view.
-        unsafe { FieldView::from_raw_parts(self.buffer.address as _, self.dtype, &self.axes, Memory::Device, true) }
+        unsafe {
+            FieldView::from_raw_parts(self.buffer.address as _, self.dtype, &self.axes, Memory::Device, true)
+                .with_raw_blocks(self.blocks)
+        }
     }
 }

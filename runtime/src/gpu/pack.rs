@@ -53,13 +53,16 @@ fn launch(
     assert!(at + piece.bytes() <= buffer.len());
     let mut loops = piece.loops(innermost);
     while loops.len() < LOOPS {
-        loops.insert(0, Loop { count: 1, stride: 0, list: None });
+        loops.insert(0, Loop { count: 1, stride: 0, list: None, blocks: None });
     }
     let (outer, inner) = loops.split_at(loops.len() - LOOPS);
     let count: usize = inner.iter().map(|run| run.count).product();
     let mut params = vec![0, 0, count as u64, piece.element as u64, packs.into()];
     for run in inner {
         params.extend([run.count as u64, run.stride as u64, run.list.map_or(Ok(0), |list| list.origin(Some(gpu)))?]);
+        params.extend(
+            run.blocks.map_or([0, 1, 0], |blocks| [blocks.start, blocks.size, blocks.jump]).map(|word| word as u64),
+        );
     }
     let step = |firsts: Vec<u64>, run: &Loop| {
         Vec::from_iter(

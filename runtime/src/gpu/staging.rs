@@ -74,8 +74,13 @@ impl Staging {
     /// Copies a view's elements back, and no byte between them.
     ///
     /// # Safety
-    /// `view` must be one of the arguments given to `new`, writable and with no two positions the same element.
+    /// `view` must be one of the arguments given to `new` or a part of one, writable and with no two positions the same
+    /// element.
     pub unsafe fn download(&self, view: &FieldView<'_>, stream: Stream) -> Result<()> {
+        if view.blocks().is_some() {
+            // SAFETY: each part has only elements of the view.
+            return view.plain_parts().iter().try_for_each(|part| unsafe { self.download(part, stream) });
+        }
         let Some(mirror) = self.mirror(view) else { return Ok(()) };
         let span = view.span();
         let (target, offset, len) =

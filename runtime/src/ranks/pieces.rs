@@ -20,6 +20,8 @@ pub struct SharedField {
 pub struct SharedAxis {
     /// The positions that this rank's field holds, and their stride.
     held: Axis,
+    /// The size of the axis's blocks, and the elements that each adds to an offset. Without blocks, those are 0.
+    blocks: [i64; 2],
     /// The positions that are needed by all ranks together.
     pub needed: Range<i64>,
     /// The positions of one period of a periodic axis, or an empty range if the axis is not periodic.
@@ -50,6 +52,18 @@ pub struct Loop<'a> {
     pub stride: i64,
     /// The positions to visit, or `None` if they are `0..count`.
     pub list: Option<&'a List>,
+    /// The blocks that the positions lie in, if they do.
+    pub blocks: Option<LoopBlocks>,
+}
+
+/// The blocks that a loop passes through.
+#[derive(Clone, Copy)]
+pub struct LoopBlocks {
+    /// The position in the field that the loop's position 0 has.
+    pub start: i64,
+    pub size: i64,
+    /// The bytes that each block adds to an offset.
+    pub jump: i64,
 }
 
 /// The part of a field that goes into one message: a box of elements, or a list of columns.
@@ -68,13 +82,15 @@ impl SharedField {
     /// # Safety
     /// The field must be writable, and used by no other thread, whenever its pieces are copied.
     pub unsafe fn read(words: &[i64]) -> Self {
-        let axis = |&[start, end, stride, low, high, from, to, split, before, after]: &[i64; 10]| SharedAxis {
-            held: Axis::new(start..end, stride),
-            needed: low..high,
-            period: from..to,
-            split: split.try_into().ok(),
-            depths: [before, after],
-        };
+        let axis =
+            |&[start, end, stride, low, high, from, to, split, before, after, size, jump]: &[i64; 12]| SharedAxis {
+                held: Axis::new(start..end, stride),
+                blocks: [size, jump],
+                needed: low..high,
+                period: from..to,
+                split: split.try_into().ok(),
+                depths: [before, after],
+            };
         let axes = words[3..].as_chunks().0.iter().map(axis).collect();
         Self { origin: words[0] as u64, element: words[1] as usize, across: words[2] as u64, axes }
     }
@@ -83,7 +99,7 @@ impl SharedField {
     /// each axis, and none may be empty.
     pub fn piece<'a>(&self, spans: impl IntoIterator<Item = Span<'a>>) -> Result<Piece<'a>> {
         let mut piece = Piece { first: self.origin, element: self.element, runs: Vec::new() };
-        for (SharedAxis { held, .. }, span) in self.axes.iter().zip(spans) {
+        for (&SharedAxis { held, blocks: [size, jump], .. }, span) in self.axes.iter().zip(spans) {
             let (range, count, list) = match span {
                 Span::Range(range) => (range.clone(), (range.end - range.start) as usize, None),
                 Span::Listed { list, count, bound } => (0..bound, count, Some(list)),
@@ -93,7 +109,8 @@ impl SharedField {
             }
             let stride = held.stride.wrapping_mul(self.element as i64);
             piece.first = piece.first.wrapping_add_signed(range.start.wrapping_mul(stride));
-            piece.runs.push(Loop { count, stride, list });
+            let blocks = (jump != 0).then(|| LoopBlocks { start: range.start, size, jump: jump * self.element as i64 });
+            piece.runs.push(Loop { count, stride, list, blocks });
         }
         Ok(piece)
     }
@@ -103,7 +120,11 @@ impl Loop<'_> {
     /// Returns the byte offset of each iteration from the piece's first address.
     pub fn offsets(self) -> impl Iterator<Item = i64> {
         let listed = self.list.map(List::as_slice::<i32>);
-        (0..self.count).map(move |step| listed.map_or(step as i64, |listed| listed[step].into()) * self.stride)
+        (0..self.count).map(move |step| {
+            let position = listed.map_or(step as i64, |listed| listed[step].into());
+            position * self.stride
+                + self.blocks.map_or(0, |blocks| (blocks.start + position) / blocks.size * blocks.jump)
+        })
     }
 }
 
@@ -158,7 +179,7 @@ unsafe fn copy<const N: usize>(field: *mut u8, message: &mut *mut u8, loops: &[L
     let at = |offset: i64| field.wrapping_offset(offset as isize);
     match *loops {
         [] => transfer(field, N),
-        [Loop { count, stride, list: None }] if stride == N as i64 => transfer(field, count * N),
+        [Loop { count, stride, list: None, blocks: None }] if stride == N as i64 => transfer(field, count * N),
         [run] => run.offsets().for_each(|offset| transfer(at(offset), N)),
         [run, ref inner @ ..] => {
             for offset in run.offsets() {

@@ -1,6 +1,7 @@
 //! Tests of the runtime, which drive it with hand-written host functions and PTX.
 
 mod affinity;
+mod blocks;
 mod calls;
 mod fields;
 mod gpu;

@@ -45,8 +45,6 @@ program arrays
   call refused("argument `a` has an assumed size")
   call stencil_bind(table, reshape([1, 0, -1, -7], [2, 2]), status)
   call expect(status == stencil_ok, "a table may hold anything in rows that are not read")
-  call stencil_bind(table, reshape([1, 2, 3, 4, 5, 6, 7, 8], [2, 2, 2]), status)
-  call refused("argument `entries` has the shape [2, 2, 2]")
   call shift_compare(check, out, status)
   call refused("there is nothing to compare")
   call expect(all(out == 7), "refused calls write nothing")

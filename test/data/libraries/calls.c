@@ -49,6 +49,24 @@ int main(void) {
   EXPECT(table == NULL);
   stencil_table_free(table);
 
+  const int32_t idx[] = {0, 1, -1, 0}, blk[] = {1, 0, 0, 0};
+  const int64_t two_blocks[] = {2, 2, 1};
+  const stencil_field indices = stencil_dense(STENCIL_I32, idx, STENCIL_FORTRAN_ORDER, 3, two_blocks);
+  const stencil_field numbers = stencil_dense(STENCIL_I32, blk, STENCIL_FORTRAN_ORDER, 3, two_blocks);
+  REFUSED(stencil_table_create_blocked(&table, indices, input, 3, 0), "`blk` must have 3 dimensions");
+  EXPECT(stencil_table_create_blocked(&table, indices, numbers, 3, 0) == STENCIL_OK);
+  stencil_table_free(table);
+
+  /* In C's order, `a` is also 100 blocks of 10 columns. Read as (block, level, column), its elements lie elsewhere. */
+  const int64_t blocked_shape[] = {COLUMNS / 10, LEVELS, 10};
+  EXPECT(stencil_set_blocks("I", 10, COLUMNS) == STENCIL_OK && stencil_set_axes("a", "nblks, K, nproma") == STENCIL_OK);
+  const stencil_field blocked = stencil_dense(STENCIL_F64, a, STENCIL_C_ORDER, 3, blocked_shape);
+  EXPECT(shift_run(blocked, output, 2, 10, 11, 1, 2) == STENCIL_OK);
+  EXPECT(out[10][1] == 2 * a[0][19] + a[10][11]);
+  REFUSED(stencil_set_blocks(NULL, 8, 8), "argument `dim` is null");
+  EXPECT(stencil_set_blocks("I", 0, 0) == STENCIL_OK);
+  REFUSED(shift_run(blocked, output, 2, 10, 11, 1, 2), "for blocks, call stencil_set_blocks first");
+
   stencil_set_threads(3, team);
   EXPECT(shift_run(input, output, 2, 1, COLUMNS / 2, 0, LEVELS) == STENCIL_OK && lent == 3);
   lent = 0;

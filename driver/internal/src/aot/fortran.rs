@@ -20,7 +20,7 @@ const TYPES: [(DType, &str); 7] = [
 ];
 /// The column at which lists are continued on a new line, well within Fortran's limit of 132.
 const WIDTH: usize = 110;
-/// How many more axes an array may have than the program's field of highest rank. The extra axes have size 1.
+/// How many more axes an array may have than the program's field of highest rank. They count blocks, or have size 1.
 const SPARE_AXES: usize = 2;
 
 fn fortran_type(dtype: DType) -> &'static str {

@@ -44,11 +44,7 @@ impl Recipe<'_> {
             self.is_for_ranks.then(|| RankProgram::new(program, self.options, suggests_blocks(program))).transpose()?;
         let whole = program;
         let program = rank_program.as_ref().map_or(program, |own| own.compiled.program());
-        let mut assumed = variants::ladder(program, self.order)?;
-        // A call on several ranks refuses fields that share memory, so it needs no variant for them.
-        assumed.retain(|variant| {
-            !self.is_for_ranks || (0..).zip(&variant.params).all(|(number, param)| param.storage == number)
-        });
+        let assumed = variants::ladder(program, self.order)?;
         let guarded = variants::guarded(whole, program, &assumed)?;
         let forms = assumed
             .iter()

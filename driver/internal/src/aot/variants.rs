@@ -2,7 +2,7 @@
 
 use stencil_dialects::prelude::{Dim, ops};
 use stencil_runtime::mesh::Mesh;
-use stencil_runtime::{ParamFacts, ParamKind, Signature, Table, Variant};
+use stencil_runtime::{Param, ParamFacts, ParamKind, Signature, Table, Variant};
 
 use crate::guarded::ArgumentAxis;
 use crate::{DimKind, Program};
@@ -39,19 +39,58 @@ pub fn ladder(program: &Program, order: Order) -> crate::Result<Vec<Variant>> {
     let any_strides = edit(&any_size, is_field, |param| param.unit_axis = None);
     let first_field = (0..signature.params.len()).find(|&number| is_field(number)).unwrap_or(0);
     let any_aliasing = edit(&any_strides, is_field, |param| param.storage = first_field);
-    let mut variants = [likeliest.as_slice(), &[any_tables, any_strides, any_aliasing]].concat();
-    if program.with_ir(|_, _, op| Ok(op.is_unaliased()))? {
+    let mut variants = [likeliest.as_slice(), std::slice::from_ref(&any_tables)].concat();
+    variants.dedup();
+    if order == Order::Fortran && blocked_axes(program).iter().any(Option::is_some) {
+        variants.extend([&likeliest[0], &any_tables].map(|variant| in_blocks(program, variant)));
+    }
+    variants.extend([any_strides, any_aliasing]);
+    // A call on several ranks refuses fields that share memory, so it needs no variant for them.
+    if program.is_rank_program() || program.with_ir(|_, _, op| Ok(op.is_unaliased()))? {
         variants.pop();
     }
+    let general = variants.last_mut().expect("there are several variants");
+    general.params.iter_mut().zip(blocked_axes(program)).for_each(|(param, axis)| param.blocked_axis = axis);
     variants.dedup();
     Ok(variants)
+}
+
+/// Returns `variant` for fields in ICON's layout, with what it says of tables and of shared memory.
+///
+/// The result is fast for blocks of any size, and also accepts fields without blocks. Those need stride 1 along the
+/// mesh's dimension, as blocks do within themselves. A field that has slots may have any strides.
+pub fn in_blocks(program: &Program, variant: &Variant) -> Variant {
+    let mut variant = variant.clone();
+    for ((facts, param), axis) in variant.params.iter_mut().zip(&program.signature().params).zip(blocked_axes(program))
+    {
+        if let (ParamKind::Field { dims, .. }, Some(_)) = (&param.kind, axis) {
+            let has_slots = dims.iter().any(|dim| program.dims()[dim] == DimKind::Local);
+            (facts.unit_axis, facts.blocked_axis) = (axis.filter(|_| !has_slots), axis);
+        }
+    }
+    variant
+}
+
+/// Returns the axis of each parameter that a library lets lie in blocks: a field's only horizontal one. On a structured
+/// grid, where fields have several, no parameter has such an axis.
+fn blocked_axes(program: &Program) -> Vec<Option<usize>> {
+    let horizontal = |param: &Param| match &param.kind {
+        ParamKind::Field { dims, .. } => {
+            Vec::from_iter((0..dims.len()).filter(|&axis| program.dims()[&dims[axis]] == DimKind::Horizontal))
+        }
+        _ => Vec::new(),
+    };
+    let axes = Vec::from_iter(program.signature().params.iter().map(horizontal));
+    let is_structured = axes.iter().any(|axes| axes.len() > 1);
+    axes.iter().map(|axes| axes.first().copied().filter(|_| !is_structured)).collect()
 }
 
 /// Returns the guarded forms of `program`, which accept fields that lack positions that are read only under a
 /// condition. Each comes with the variant from `ladder` to compile it for. `whole` is the program as it was written,
 /// which differs from `program` if that is one rank's.
 ///
-/// Reads beyond the top or the bottom of a column are common, and get a fast variant. Others get the most general one.
+/// Reads beyond the top or the bottom of a column are common, and get a fast variant, and another for blocks. Others
+/// get the most general one.
 pub fn guarded(whole: &Program, program: &Program, ladder: &[Variant]) -> crate::Result<Vec<(Program, Variant)>> {
     let kind = |&[param, axis]: &ArgumentAxis| match &whole.signature().params[param].kind {
         ParamKind::Field { dims, .. } => Some(whole.dims()[&dims[axis]]),
@@ -65,9 +104,13 @@ pub fn guarded(whole: &Program, program: &Program, ladder: &[Variant]) -> crate:
     })?;
     let levels =
         Vec::from_iter(axes.iter().copied().filter(|axis| shifts_levels && kind(axis) == Some(DimKind::Vertical)));
-    let fast = ladder.iter().rfind(|variant| variant.params.iter().all(|param| !param.is_wide));
-    let forms = [program.guarding(&levels)?.zip(fast.cloned()), program.guarding(&axes)?.zip(ladder.last().cloned())];
-    Ok(forms.into_iter().flatten().collect())
+    let fast = |is_blocked: bool| {
+        let has_blocks = |variant: &Variant| variant.params.iter().any(|param| param.blocked_axis.is_some());
+        ladder.iter().rfind(|variant| variant.is_narrow() && has_blocks(variant) == is_blocked)
+    };
+    let (for_levels, for_all) = (program.guarding(&levels)?, program.guarding(&axes)?);
+    let forms = [(&for_levels, fast(false)), (&for_levels, fast(true)), (&for_all, ladder.last())];
+    Ok(forms.into_iter().filter_map(|(form, variant)| form.clone().zip(variant.cloned())).collect())
 }
 
 fn edit(variant: &Variant, applies: impl Fn(usize) -> bool, change: impl Fn(&mut ParamFacts)) -> Variant {

@@ -94,5 +94,8 @@ fn write(view: &FieldView<'_>, ranges: &[Range<i64>], words: &[Word]) -> Result<
 fn bools_as_bytes<'a>(view: &FieldView<'a>) -> FieldView<'a> {
     let dtype = if view.dtype() == DType::Bool { DType::I8 } else { view.dtype() };
     // SAFETY: The new view has the same elements and lifetime, and is only used to restore bytes that they held.
-    unsafe { FieldView::from_raw_parts(view.as_ptr(), dtype, view.axes(), view.memory(), view.is_writable()) }
+    unsafe {
+        FieldView::from_raw_parts(view.as_ptr(), dtype, view.axes(), view.memory(), view.is_writable())
+            .with_raw_blocks(view.blocks())
+    }
 }

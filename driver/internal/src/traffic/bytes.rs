@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use stencil_runtime::triad::Traffic;
-use stencil_runtime::{Arg, Axis, DType, FieldView, Param, ParamKind, Signature, Variant};
+use stencil_runtime::{Arg, Axis, DType, FieldView, Param, ParamKind, Signature, Variant, address_of, span_of};
 
 use super::needs::Uses;
 use super::points::{Points, set_bit};
@@ -81,11 +81,10 @@ fn by_address(fields: &[Used], span: Range<i64>) -> [u64; 3] {
     let [read, written] = [0, 1].map(|side| {
         let mut units = vec![0; (span.end - span.start) as usize / unit / u64::BITS as usize + 1];
         for Used { view, dims, points, .. } in fields {
-            let size = view.dtype().size();
+            let (size, mut position) = (view.dtype().size(), Vec::from_iter(view.axes().iter().map(|axis| axis.start)));
             points[side].for_each(|place| {
-                let steps = dims.iter().zip(view.axes()).filter_map(|(dim, axis)| Some((place[(*dim)?], axis)));
-                let offset: i64 = steps.map(|(at, axis)| (at - axis.start) * axis.stride).sum();
-                let first = (view.as_ptr() as i64 + offset * size as i64 - span.start) as usize / unit;
+                position.iter_mut().zip(*dims).for_each(|(at, dim)| *at = dim.map_or(*at, |dim| place[dim]));
+                let first = (address_of(view, &position) as i64 - span.start) as usize / unit;
                 (first..first + size / unit).for_each(|bit| set_bit(&mut units, bit));
             });
         }
@@ -106,12 +105,7 @@ fn ranges(arg: &Arg) -> Vec<Range<i64>> {
 /// Returns the addresses from a field's first byte to its last, or `None` if the argument has none.
 fn span(arg: &Arg) -> Option<Range<i64>> {
     let Arg::Field(view) = arg else { return None };
-    let (first, size) = (view.as_ptr() as i64, view.dtype().size() as i64);
-    let widen = |span: Range<i64>, axis: &Axis| {
-        let reach = ((axis.extent() - 1) as i64).wrapping_mul(axis.stride * size);
-        span.start + reach.min(0)..span.end + reach.max(0)
-    };
-    (!view.is_empty()).then(|| view.axes().iter().fold(first..first + size, widen))
+    Some(span_of(view)).filter(|span| !span.is_empty()).map(|span| span.start as i64..span.end as i64)
 }
 
 fn hull(a: Range<i64>, b: Range<i64>) -> Range<i64> {
@@ -120,7 +114,13 @@ fn hull(a: Range<i64>, b: Range<i64>) -> Range<i64> {
 
 /// Returns whether two axes that have strides may lead to the same element, as in a sliding window.
 fn repeats_elements(view: &FieldView) -> bool {
-    let mut axes = Vec::from_iter(view.axes().iter().filter(|axis| axis.stride != 0 && axis.extent() > 1));
+    let mut axes = view.axes().to_vec();
+    if let Some(blocks) = view.blocks() {
+        let count = (axes[blocks.axis].end - 1) / blocks.size + 1;
+        axes[blocks.axis] = Axis::new(0..blocks.size, axes[blocks.axis].stride);
+        axes.push(Axis::new(0..count, blocks.stride));
+    }
+    axes.retain(|axis| axis.stride != 0 && axis.extent() > 1);
     axes.sort_by_key(|axis| axis.stride.unsigned_abs());
     axes.windows(2).any(|pair| pair[0].stride.unsigned_abs() * pair[0].extent() > pair[1].stride.unsigned_abs())
 }

@@ -7,7 +7,7 @@ use super::delayed::Delayed;
 use super::two_rows::Extremes;
 use crate::analysis::speculation::may_trap;
 use crate::analysis::varying::varying_with;
-use crate::rewrite::low_level::{LowLevel, is_nontemporal};
+use crate::rewrite::low_level::{LowLevel, is_nontemporal, is_unmasked};
 use crate::target::cpu::{LINE_BYTES, prefetch};
 use crate::target::prices;
 
@@ -169,6 +169,10 @@ impl Lanes {
                 return;
             }
             (View::Llvm(LlvmOp::Prefetch), &[address]) => return self.prefetch(builder, op, address),
+            (View::Llvm(LlvmOp::Load), _) if !self.is_rare && is_unmasked(op) => {
+                self.unmasked_ops += 1;
+                Shape::Vector(self.load(builder, op, None))
+            }
             (View::Llvm(LlvmOp::Load), _) => Shape::Vector(self.load(builder, op, mask)),
             (View::Llvm(LlvmOp::Gep), &[base, offset]) => match (base, offset) {
                 (Shape::Uniform(a), Shape::Linear(b)) | (Shape::Linear(a), Shape::Uniform(b)) => {

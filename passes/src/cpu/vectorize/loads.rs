@@ -6,7 +6,7 @@
 use stencil_dialects::prelude::*;
 
 use super::lanes::{Lanes, Shape, addresses};
-use crate::rewrite::low_level::LowLevel;
+use crate::rewrite::low_level::{LowLevel, is_unmasked};
 
 /// The symbol of a constant zero, which inactive lanes read in place of their own address.
 pub(super) const ZERO: &str = "stencil.zero";
@@ -34,6 +34,17 @@ impl Lanes {
                 return builder.if_else(builder.any_lane(deviates.expect("there is a condition")), load)[0];
             }
             Shape::Scattered { base, offsets } => self.gather(builder, base, offsets, element, mask),
+            // Each field has a row of offsets of its own, which doubles a gather's loads. So two are loaded at once.
+            Shape::Linear(first) if may_be_index && element.bits() == 32 && is_unmasked(op) => {
+                let word = builder.ctx().int(64);
+                let halves = |number: usize| {
+                    let address = builder.gep(first, word, builder.i64(number as i64));
+                    let both =
+                        builder.value(LlvmOp::Load, &[address], word, &[("alignment", builder.ctx().i64_attr(4))]);
+                    [both, builder.shrsi(both, builder.i64(32))].map(|half| builder.resize(half, element))
+                };
+                (builder.load_from(first, ty), Some((0..self.count / 2).flat_map(halves).collect()))
+            }
             Shape::Linear(first) if may_be_index => {
                 let each = |lane| builder.load_from(builder.gep(first, element, builder.i64(lane as i64)), element);
                 (builder.load_from(first, ty), Some((0..self.count).map(each).collect()))

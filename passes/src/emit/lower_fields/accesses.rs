@@ -3,18 +3,19 @@
 use stencil_dialects::prelude::*;
 
 use super::Host;
-use super::storage::Storage;
+use super::storage::{Blocked, Storage};
 use super::temporaries::Arena;
-use crate::rewrite::low_level::{LowLevel, memory_type, set_nontemporal};
+use crate::rewrite::low_level::{LowLevel, memory_type, set_nontemporal, set_unmasked};
 use crate::target::Parallelism;
 
 impl Host<'_> {
     /// Allocates a kernel's buffers, and lowers all its accesses.
     pub(super) fn kernel(&mut self, kernel: ops::Kernel) {
+        self.cut_at_blocks(kernel);
         let (ops, machine) = (kernel.descendants(), self.facts.machine);
         let allocs = Vec::from_iter(ops::Alloc::among(ops.iter().copied()));
         if !allocs.is_empty() {
-            let arena = Arena::plan(Builder::before(*kernel), &allocs);
+            let arena = Arena::plan(Builder::before(*kernel), &allocs, |_| None);
             let memory = Builder::at_start(kernel.body(), kernel.loc()).alloca(kernel.ctx().int(8), arena.bytes);
             // A block's shared memory is far too small to need offsets of 64 bits.
             let narrowed = |(field, storage)| (field, Storage { is_narrow: machine.has_thread_blocks(), ..storage });
@@ -33,17 +34,35 @@ impl Host<'_> {
         ops.into_iter().for_each(|op| self.access(op, &is_read_only));
     }
 
+    /// Emits the address of an element of a field or table.
+    fn address(&self, builder: Builder, memory: Value, indices: &[Value]) -> Value {
+        let storage = &self.storages[&memory];
+        let mut terms = Vec::from_iter(indices.iter().copied().zip(storage.strides.iter().copied()));
+        if let Some(Blocked { axis, size, jump }) = storage.blocked {
+            if self.offset_indices.contains_key(&indices[axis]) {
+                terms[axis].1 = None;
+            } else {
+                let known = self.known_blocks.get(&indices[axis]).copied();
+                terms.push((known.unwrap_or_else(|| size.block_of(builder, indices[axis])), Some(jump)));
+            }
+        }
+        storage.address(builder, terms)
+    }
+
     /// Lowers an op if it refers to the memory of a field or table. `is_read_only` tells whether a given field or table
     /// stays unchanged while the kernel runs.
     pub(super) fn access(&self, op: Op, is_read_only: &dyn Fn(Value) -> bool) {
         let b = Builder::before(op);
-        let address = |memory: Value, indices: &[Value]| self.storages[&memory].address(b, indices);
+        let address = |memory: Value, indices: &[Value]| self.address(b, memory, indices);
         let load = |memory: Value, indices: &[Value], ty: Type| {
             let load = b.load_from(address(memory, indices), ty).def().expect("a load is an op");
             if is_read_only(memory) {
                 // An invariant load goes through a GPU's read-only cache, and may be reordered with the kernel's
                 // stores.
                 load.set_attr("invariant", b.ctx().unit_attr());
+            }
+            if indices.iter().any(|index| self.offset_indices.get(index) == Some(&true)) {
+                set_unmasked(load);
             }
             load
         };

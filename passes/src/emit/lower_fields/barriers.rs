@@ -107,7 +107,7 @@ impl Host<'_> {
         let across = share.across().into_iter().filter_map(number).fold(0, |bits, number| bits | 1 << number);
         let mut words = vec![b.cast(LlvmOp::PtrToInt, storage.origin, b.ctx().int(64))];
         words.extend([storage.element.bytes(), across].map(|word| b.i64(word)));
-        for (needed, stride) in share.domain().iter().zip(&storage.strides) {
+        for (axis, (needed, stride)) in share.domain().iter().zip(&storage.strides).enumerate() {
             let (own, split) = (storage.bounds.along(needed.dim).expect("it has the dimension"), number(needed.dim));
             let period = share.period().filter(|period| period.dim == needed.dim);
             let period = period.map_or([b.index(0); 2], |period| [period.start, period.stop]);
@@ -117,6 +117,8 @@ impl Host<'_> {
             let depth =
                 |side| split.and_then(|dim| depths.get(2 * dim + side).or(depths.first())).copied().unwrap_or(0);
             words.extend([split.map_or(-1, |dim| dim as i64), depth(0), depth(1)].map(|word| b.i64(word)));
+            let blocked = storage.blocked.filter(|blocked| blocked.axis == axis);
+            words.extend(blocked.map_or([b.i64(0); 2], |one| [one.size.positions, one.jump].map(|word| b.widen(word))));
         }
         let list = outside.alloca(b.ctx().int(64), outside.i64(words.len() as i64));
         words.iter().enumerate().for_each(|(number, &word)| _ = b.store_to(b.word(list, number), word));

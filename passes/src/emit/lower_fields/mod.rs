@@ -11,16 +11,19 @@
 
 mod accesses;
 mod barriers;
+mod blocks;
 mod plans;
 mod shared_memory;
 mod storage;
+mod tabulate;
 mod temporaries;
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
 
+use self::blocks::BlockSize;
 use self::shared_memory::OnChip;
-use self::storage::{Arguments, Storage};
+use self::storage::{Arguments, Blocked, Storage};
 use self::temporaries::Arena;
 use crate::analysis::facts::ProgramFacts;
 use crate::options::Options;
@@ -38,11 +41,15 @@ pub fn lower_fields(program: ops::Program, options: &Options) -> Result<()> {
     let symbol = &host_symbol(program, module);
     let builder = Builder::before(*program).new_block(&[ctx.pointer(0); 2]);
     let body = builder.block();
+    let facts = ProgramFacts::new(program, options);
     let mut host = Host {
         module,
         symbol,
         launch: body.arg(1),
-        facts: ProgramFacts::new(program, options),
+        block_size: (!facts.blocked_dims().is_empty()).then(|| BlockSize::of_call(builder, module, body.arg(1))),
+        known_blocks: FxHashMap::default(),
+        offset_indices: FxHashMap::default(),
+        facts,
         storages: FxHashMap::default(),
         range: builder.alloca(ctx.int(64), builder.i64(2)),
         messages: 0,
@@ -52,7 +59,12 @@ pub fn lower_fields(program: ops::Program, options: &Options) -> Result<()> {
     let mut arguments = Arguments::new(builder, body.arg(0));
     for param in program.params() {
         if param.ty().is_field() || param.ty().as_table().is_some() {
-            host.storages.insert(param, arguments.memory(param, &host.facts));
+            let blocked = host.blocked_axis(param).map(|(axis, size)| {
+                let asked = [host.launch, builder.i64(param.number() as i64)];
+                let jump = builder.call_runtime(module, "block_jump", &asked, Some(ctx.int(64))).result(0);
+                Blocked { axis, size, jump: builder.resize(jump, ctx.index()) }
+            });
+            host.storages.insert(param, Storage { blocked, ..arguments.memory(param, &host.facts) });
         } else {
             param.replace_uses(arguments.scalar(param.ty()));
         }
@@ -64,7 +76,7 @@ pub fn lower_fields(program: ops::Program, options: &Options) -> Result<()> {
     setup.iter().for_each(|&op| builder.adopt(op));
     let mut allocs = Vec::from_iter(ops::Alloc::among(setup.iter().copied()));
     host.plan_shared_memory(builder, &kernels, &mut allocs)?;
-    let arena = Arena::plan(builder, &allocs);
+    let arena = Arena::plan(builder, &allocs, |field| host.blocked_axis(field));
     let workspace = builder.call_runtime(module, "begin", &[host.launch, arena.bytes], Some(ctx.pointer(0))).result(0);
     let address = builder.cast(LlvmOp::PtrToInt, workspace, ctx.int(64));
     builder.when(Some(builder.cmpi(IntPredicate::Ne, address, builder.i64(0))), |inner| {
@@ -102,6 +114,13 @@ struct Host<'a> {
     launch: Value,
     facts: ProgramFacts<'a>,
     storages: FxHashMap<Value, Storage>,
+    /// The size of the call's blocks, if any argument may have some.
+    block_size: Option<BlockSize>,
+    /// The block that each counter stays in, for the vector loops that stay in one.
+    known_blocks: FxHashMap<Value, Value>,
+    /// The indices along blocked axes that are no positions, but offsets in elements. Each comes with whether a
+    /// vector's inactive lanes may read there too.
+    offset_indices: FxHashMap<Value, bool>,
     /// Two words on the stack, in which the runtime returns the range of a table's entries.
     range: Value,
     /// The temporaries that each sweep kernel keeps in shared memory.
@@ -113,6 +132,12 @@ struct Host<'a> {
 }
 
 impl Host<'_> {
+    /// Returns the number of a field's axis that may lie in blocks, and the size of those.
+    fn blocked_axis(&self, field: Value) -> Option<(usize, BlockSize)> {
+        let blocked = self.facts.blocked_dim(field)?;
+        field.ty().dims().into_iter().position(|dim| dim == blocked).zip(self.block_size)
+    }
+
     /// Lowers an op if it queries or checks the call's arguments.
     fn lower_setup(&mut self, op: Op) {
         let (builder, module) = (Builder::before(op), self.module);

@@ -56,8 +56,10 @@ impl Host<'_> {
         for (number, list) in op.results().into_iter().enumerate() {
             let origin = builder.load_from(builder.word(answer, number), op.ctx().pointer(0));
             let (element, strides, bounds) = (list.ty().element(), vec![None], Domain::default());
-            self.storages
-                .insert(list, Storage { origin, element, strides, bounds, handle: own_handle, is_narrow: false });
+            self.storages.insert(
+                list,
+                Storage { origin, element, strides, bounds, handle: own_handle, is_narrow: false, blocked: None },
+            );
         }
     }
 }

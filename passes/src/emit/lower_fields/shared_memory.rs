@@ -84,7 +84,10 @@ impl Host<'_> {
         if !kernel.body().ops().iter().any(|op| op.is(GpuOp::Barrier)) {
             return Ok(());
         }
-        let bytes = Arena::plan(Builder::before(*kernel), buffers).bytes.constant_int().filter(|&bytes| bytes <= limit);
+        let bytes = Arena::plan(Builder::before(*kernel), buffers, |_| None)
+            .bytes
+            .constant_int()
+            .filter(|&bytes| bytes <= limit);
         let bytes =
             bytes.ok_or_else(|| kernel.error(format!("these halos need more than {limit} bytes of shared memory")))?;
         if bytes > STATIC_SHARED_BYTES {
@@ -146,7 +149,8 @@ impl Host<'_> {
                     *own = own.zip(*full).map(|(own, full)| host.select(fits, own, full));
                 }
             }
-            let storage = Storage { origin, element, strides, bounds: domain, handle: None, is_narrow: false };
+            let storage =
+                Storage { origin, element, strides, bounds: domain, handle: None, is_narrow: false, blocked: None };
             self.storages.insert(field, storage);
         }
     }

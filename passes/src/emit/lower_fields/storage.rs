@@ -2,6 +2,7 @@
 
 use stencil_dialects::prelude::*;
 
+use super::blocks::BlockSize;
 use crate::analysis::facts::ProgramFacts;
 use crate::rewrite::low_level::{LowLevel, memory_type};
 
@@ -17,19 +18,28 @@ pub struct Storage {
     pub handle: Option<Value>,
     /// Whether the offset of every element fits in 32 bits.
     pub is_narrow: bool,
+    pub blocked: Option<Blocked>,
+}
+
+/// The axis of a field that may be cut into blocks.
+#[derive(Clone, Copy)]
+pub struct Blocked {
+    pub axis: usize,
+    pub size: BlockSize,
+    /// The elements that each block adds to an offset, beyond what the axis's stride gives. Without blocks it is 0.
+    pub jump: Value,
 }
 
 impl Storage {
-    /// Emits the address of an element. The axes that change least often are added first, so that partial sums can be
-    /// hoisted out of loops.
-    pub fn address(&self, builder: Builder, indices: &[Value]) -> Value {
-        let mut terms: Vec<_> = indices.iter().copied().zip(&self.strides).collect();
+    /// Emits the address of an element, whose offset is the sum of `terms`: indices with their strides. Those that
+    /// change least often are added first, so that partial sums can be hoisted out of loops.
+    pub fn address(&self, builder: Builder, mut terms: Vec<(Value, Option<Value>)>) -> Value {
         let loop_depth =
             |index: Value| index.block().parent().into_iter().flat_map(Op::ancestors).filter(|op| op.is_loop()).count();
         terms.sort_by_key(|&(index, stride)| (loop_depth(index), stride.is_none()));
         if self.is_narrow {
             let short = |number| builder.resize(number, builder.ctx().int(32));
-            let term = |(index, stride): (Value, &Option<Value>)| {
+            let term = |(index, stride): (Value, Option<Value>)| {
                 // Hiding the index from LLVM stops strength reduction from giving each access its own register.
                 let index = if loop_depth(index) > 0 { builder.keep_narrow(short(index)) } else { short(index) };
                 stride.map_or(index, |stride| builder.muli(index, short(stride)))
@@ -81,6 +91,14 @@ impl Arguments {
             strides.push((facts.unit_dim(param) != Some(dim)).then_some(stride));
         }
         let handle = param.ty().as_table().map(|_| self.scalar(ctx.int(64)));
-        Storage { origin, element: param.ty().element(), strides, bounds, handle, is_narrow: facts.is_narrow(param) }
+        Storage {
+            origin,
+            element: param.ty().element(),
+            strides,
+            bounds,
+            handle,
+            is_narrow: facts.is_narrow(param),
+            blocked: None,
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use stencil_mlir::runtime::{Axis, Scalar};
 
 use super::arithmetic::{Ty, dtype};
+use super::blocks::Blocking;
 use super::tables::TableRecipe;
 
 pub type Dim = &'static str;
@@ -63,9 +64,11 @@ pub struct Storage {
     /// The percentage of elements that are edge cases, such as NaN or the largest integer.
     pub edge_case_percent: usize,
     pub seed: u64,
+    pub blocking: Option<Blocking>,
 }
 
 impl Storage {
+    /// Returns the axes that the storage has if it is not in blocks.
     pub fn axes(&self, offsets: &[i64]) -> Vec<Axis> {
         let moved = |(range, offset): (&Range<i64>, &i64)| Axis::new(range.start + offset..range.end + offset, 0);
         let mut axes: Vec<_> = self.ranges.iter().zip(offsets).map(moved).collect();
@@ -88,6 +91,9 @@ impl Storage {
 
     /// Returns the number of elements from the lowest address to the highest, gaps included.
     pub fn span(&self) -> usize {
+        if let Some((_, plain)) = self.with_block_axis() {
+            return plain.span();
+        }
         let axes = self.axes(&vec![0; self.ranges.len()]);
         let reach = |axis: &Axis| Some(axis.extent().checked_sub(1)? * axis.stride.unsigned_abs());
         axes.iter().map(reach).sum::<Option<u64>>().map_or(0, |reach| reach as usize + 1)
@@ -121,7 +127,15 @@ impl fmt::Display for Case {
                 Input::Scalar(scalar) => writeln!(formatter, "// {name} = {scalar}")?,
                 Input::Table(table) => writeln!(formatter, "// {name}: {table:?}")?,
                 Input::Field { storage, offsets } => {
-                    let axes = self.storages[*storage].axes(offsets).into_iter();
+                    let (blocked, own) = (self.storages[*storage].with_block_axis(), &self.storages[*storage]);
+                    if let Some((blocking, _)) = &blocked {
+                        writeln!(formatter, "// {name} covers {:?} in {blocking:?}", own.ranges)?;
+                    }
+                    let axes = blocked
+                        .as_ref()
+                        .map_or(own, |(_, plain)| plain)
+                        .axes(&[offsets, &[0][..]].concat())
+                        .into_iter();
                     let axes: Vec<_> = axes.map(|axis| format!("{:?} by {}", axis.range(), axis.stride)).collect();
                     writeln!(formatter, "// {name}: storage {storage}, [{}]", axes.join(", "))?;
                 }

@@ -143,7 +143,7 @@ pub fn run<T>(case: &Case, memory: &[Guarded], call: impl FnOnce(&[Arg]) -> Resu
     let tables: Vec<Option<Table>> = case.params.iter().map(|param| table(&param.input)).collect();
     let args = case.params.iter().zip(&tables).map(|(param, table)| match &param.input {
         Input::Scalar(scalar) => Arg::Scalar(*scalar),
-        Input::Field { storage, offsets } => memory[*storage].view(&case.storages[*storage].axes(offsets)).into(),
+        Input::Field { storage, offsets } => memory[*storage].field(&case.storages[*storage], offsets).into(),
         Input::Table(_) => Arg::Table(table.as_ref().unwrap()),
     });
     call(&args.collect::<Vec<_>>())

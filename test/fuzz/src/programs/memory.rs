@@ -69,7 +69,15 @@ impl Guarded {
         unsafe { slice::from_raw_parts(self.mapping.add(self.start), self.len * self.dtype.size()) }.to_vec()
     }
 
-    pub fn view(&self, axes: &[Axis]) -> FieldView<'_> {
+    /// Returns the field that lies in `storage`, whose positions are the storage's plus `offsets`.
+    pub fn field(&self, storage: &Storage, offsets: &[i64]) -> FieldView<'_> {
+        let Some((blocking, plain)) = storage.with_block_axis() else { return self.view(&storage.axes(offsets)) };
+        let ranges = Vec::from_iter(storage.axes(offsets).iter().map(Axis::range));
+        let apart = self.view(&plain.axes(&[offsets, &[0]].concat()));
+        apart.in_blocks(blocking.axis, ranges.len(), ranges[blocking.axis].end).unwrap().narrowed(&ranges).unwrap()
+    }
+
+    fn view(&self, axes: &[Axis]) -> FieldView<'_> {
         let reach = |axis: &Axis| axis.extent().saturating_sub(1) as usize * axis.stride.unsigned_abs() as usize;
         assert!(axes.iter().any(|axis| axis.extent() == 0) || axes.iter().map(reach).sum::<usize>() < self.len);
         let first: usize = axes.iter().filter(|axis| axis.stride < 0).map(reach).sum();
@@ -80,7 +88,7 @@ impl Guarded {
 
     /// Zeroes the elements whose positions lie outside the ranges `kept`.
     pub fn blank_outside(&self, storage: &Storage, kept: &[Range<i64>]) {
-        let view = self.view(&storage.axes(&vec![0; kept.len()]));
+        let view = self.field(storage, &vec![0; kept.len()]);
         for point in storage.points() {
             if (0..kept.len()).any(|axis| storage.steps[axis] != 0 && !kept[axis].contains(&point[axis])) {
                 view.set(&point, Scalar::from_bits(self.dtype, 0)).unwrap();

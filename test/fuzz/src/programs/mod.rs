@@ -1,6 +1,7 @@
 //! Compares compiled code with the interpreter, bit for bit, on generated programs, arguments and schedules.
 
 mod arithmetic;
+mod blocks;
 mod body;
 mod case;
 mod chains;
@@ -24,6 +25,7 @@ use stencil_mlir::Target;
 use crate::random::RngExt;
 use crate::{Subject, Verdict, process};
 use arithmetic::ELEMENTS;
+use blocks::sometimes_in_blocks;
 use case::Case;
 use compare::compare;
 use setting::Setting;
@@ -43,7 +45,7 @@ fn case_of(subject: Subject, seed: u64) -> (Case, Setting) {
     }
     let generate =
         if matches!(subject, Subject::CpuTiny | Subject::GpuTiny) { generate::tiny } else { generate::program };
-    (generate(seed), Setting::random(target, seed))
+    (sometimes_in_blocks(generate(seed), seed), Setting::random(target, seed))
 }
 
 /// Returns a program with at least two scans, and a setting that joins them wherever it can. Few of the other subjects'
@@ -52,7 +54,8 @@ fn case_with_sweeps(seed: u64) -> (Case, Setting) {
     let (mut random, mut setting) = (Rng::with_seed(seed), Setting::random(Target::Gpu, seed));
     setting.options.pass_options += &format!(" sweeps=chip fusion={}", random.pick(&["auto", "inline", "materialize"]));
     let mut cases = std::iter::repeat_with(|| generate::program(random.u64(..)));
-    (cases.find(|case| case.source().matches("stencil.scan").count() >= 2).expect("the cases never end"), setting)
+    let case = cases.find(|case| case.source().matches("stencil.scan").count() >= 2).expect("the cases never end");
+    (sometimes_in_blocks(case, seed), setting)
 }
 
 pub fn trial(subject: Subject, seed: u64) -> Verdict {

@@ -134,7 +134,17 @@ impl Generator {
         let (ranges, padding) = (shape.iter().map(range).collect(), self.random.pick(&[0, 0, 1, 5]));
         let (is_aligned, edge_case_percent, seed) =
             (self.random.percent(30), self.edge_case_percent, self.random.u64(..));
-        self.case.storages.push(Storage { ty, ranges, order, steps, padding, is_aligned, edge_case_percent, seed });
+        self.case.storages.push(Storage {
+            ty,
+            ranges,
+            order,
+            steps,
+            padding,
+            is_aligned,
+            edge_case_percent,
+            seed,
+            blocking: None,
+        });
         self.view(shape, ty, self.case.storages.len() - 1, vec![0; shape.len()])
     }
 

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use stencil_mlir::runtime::{self, Arg, Decomposition, ParamKind, RunOptions, Scalar, Table};
 use stencil_mlir::{Error, Result, Target};
 
+use super::blocks::sometimes_in_blocks;
 use super::case::{Dim, Input};
 use super::compare::{is_same, program_of, run};
 use super::generate;
@@ -83,6 +84,7 @@ fn local_table(parts: &Parts, kind: &ParamKind, table: &Table) -> Table {
 
 pub fn trial(subject: Subject, seed: u64) -> Verdict {
     let ((case, main_domain), mut random) = (generate::distributed(seed), Rng::with_seed(seed.rotate_left(32)));
+    let case = sometimes_in_blocks(case, seed);
     let mut setting = Setting::random(if subject.needs_gpu() { Target::Gpu } else { Target::Cpu }, seed);
     setting.options.pass_options += random.pick(&["", "", "", " halo=1", " halo=2", " halo=3"]);
     let mut attempt = || {
@@ -99,7 +101,7 @@ pub fn trial(subject: Subject, seed: u64) -> Verdict {
             Vec::from_iter(case.params.iter().zip(params).filter_map(|(own, param)| match (&own.input, &param.kind) {
                 (&Input::Field { storage, ref offsets }, ParamKind::Field { dims, .. }) => {
                     let views = [&given, &found, &expected]
-                        .map(|memory| memory[storage].view(&case.storages[storage].axes(offsets)));
+                        .map(|memory| memory[storage].field(&case.storages[storage], offsets));
                     Some((&param.name, dims, views, case.storages[storage].points()))
                 }
                 _ => None,

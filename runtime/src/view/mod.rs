@@ -1,5 +1,10 @@
 //! Views of fields in borrowed memory, with any strides.
 
+mod blocks;
+
+pub use blocks::Blocks;
+pub(crate) use blocks::reciprocal;
+
 use crate::{DType, Element, Error, Result, Scalar};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -14,7 +19,8 @@ pub struct Axis {
     pub start: i64,
     /// One past the last position.
     pub end: i64,
-    /// The distance between neighbouring positions, in elements. It may be negative or zero.
+    /// The distance between neighbouring positions, in elements. It may be negative or zero. On an axis that is cut
+    /// into [`Blocks`], it holds within a block.
     pub stride: i64,
 }
 
@@ -93,7 +99,7 @@ pub enum Memory {
     Device,
 }
 
-/// A field in the caller's memory, with any strides and origin.
+/// A field in the caller's memory, with any strides and origin. One of its axes may be cut into [`Blocks`].
 ///
 /// Like `&[Cell<T>]`, a view can be cloned and written through a shared reference, so several views may alias
 /// one buffer; for the same reason it stays on its thread.
@@ -101,6 +107,7 @@ pub enum Memory {
 pub struct FieldView<'a> {
     first: *mut u8,
     axes: Axes,
+    blocks: Option<Blocks>,
     dtype: DType,
     memory: Memory,
     writable: bool,
@@ -150,7 +157,7 @@ impl<'a> FieldView<'a> {
     /// in `memory`. No other thread may write these elements, or read them if the view is written.
     #[inline]
     pub unsafe fn from_raw_parts(first: *mut u8, dtype: DType, axes: &[Axis], memory: Memory, writable: bool) -> Self {
-        Self { first, axes: Axes::from_slice(axes), dtype, memory, writable, borrow: PhantomData }
+        Self { first, axes: Axes::from_slice(axes), blocks: None, dtype, memory, writable, borrow: PhantomData }
     }
 
     /// The element type.
@@ -195,10 +202,15 @@ impl<'a> FieldView<'a> {
     }
 
     /// Returns a view of the same elements whose axes begin at the positions in `start`. For example, `[-1, 0]` makes
-    /// the first row a halo.
+    /// the first row a halo. An axis that is cut into blocks must keep its start.
     pub fn starting_at(mut self, start: &[i64]) -> Result<Self> {
         if start.len() != self.axes.len() {
             return Err(Error::Layout(format!("{start:?} is not a position along {} axes", self.axes.len())));
+        }
+        if let Some(Blocks { axis, .. }) =
+            self.blocks.filter(|blocks| self.axes[blocks.axis].start != start[blocks.axis])
+        {
+            return Err(Error::Layout(format!("axis {axis} is cut into blocks, so its positions cannot be moved")));
         }
         for (axis, &start) in self.axes.iter_mut().zip(start) {
             let end = start.checked_add_unsigned(axis.extent());
@@ -263,26 +275,45 @@ impl<'a> FieldView<'a> {
         if self.memory != Memory::Host || position.len() != self.axes.len() {
             return None;
         }
-        let mut offset = 0i64;
-        for (axis, &at) in self.axes.iter().zip(position) {
-            if !axis.range().contains(&at) {
-                return None;
-            }
-            offset = offset.wrapping_add(at.wrapping_sub(axis.start).wrapping_mul(axis.stride));
+        self.axes.iter().zip(position).all(|(axis, at)| axis.range().contains(at)).then(|| self.address(position))
+    }
+
+    /// Returns the address that `position` has, or would have if it lay in the view.
+    #[inline]
+    fn address(&self, position: &[i64]) -> *mut u8 {
+        let along = |(axis, &at): (&Axis, &i64)| at.wrapping_sub(axis.start).wrapping_mul(axis.stride);
+        let mut offset = self.axes.iter().zip(position).map(along).fold(0, i64::wrapping_add);
+        if let Some(blocks @ Blocks { axis, size, .. }) = self.blocks {
+            let passed = position[axis] / size - self.axes[axis].start / size;
+            offset = offset.wrapping_add(passed.wrapping_mul(blocks.jump(&self.axes)));
         }
-        Some(self.first.wrapping_offset(offset.wrapping_mul(self.dtype.size() as i64) as isize))
+        self.first.wrapping_offset(offset.wrapping_mul(self.dtype.size() as i64) as isize)
     }
 
     /// Returns the address that position (0, 0, ..) would have.
     #[inline]
     pub(crate) fn origin(&self) -> u64 {
-        let offset = self.axes.iter().fold(0i64, |sum, axis| sum.wrapping_add(axis.start.wrapping_mul(axis.stride)));
+        let mut offset =
+            self.axes.iter().fold(0i64, |sum, axis| sum.wrapping_add(axis.start.wrapping_mul(axis.stride)));
+        if let Some(blocks @ Blocks { axis, size, .. }) = self.blocks {
+            offset = offset.wrapping_add((self.axes[axis].start / size).wrapping_mul(blocks.jump(&self.axes)));
+        }
         (self.first as u64).wrapping_sub((offset as u64).wrapping_mul(self.dtype.size() as u64))
     }
 
     /// Returns the range of addresses from the view's lowest byte to its highest, or `0..0` if the view is empty.
     #[inline]
     pub(crate) fn span(&self) -> Range<u64> {
+        if self.blocks.is_none() { self.plain_span() } else { self.blocked_span() }
+    }
+
+    fn blocked_span(&self) -> Range<u64> {
+        let hull = |a: Range<u64>, b: Range<u64>| a.start.min(b.start)..a.end.max(b.end);
+        self.plain_parts().iter().map(Self::plain_span).reduce(hull).unwrap_or_default()
+    }
+
+    #[inline]
+    fn plain_span(&self) -> Range<u64> {
         let (mut below, mut above) = (0i64, 1i64);
         for axis in self.axes() {
             if axis.end <= axis.start {
@@ -296,4 +327,16 @@ impl<'a> FieldView<'a> {
         let address = |elements: i64| (self.first as u64).wrapping_add_signed(elements * self.dtype.size() as i64);
         address(below)..address(above)
     }
+}
+
+/// Returns the address of the element of `view` at `position`, which must lie in the view for the result to be of use.
+#[inline]
+pub fn address_of(view: &FieldView<'_>, position: &[i64]) -> *mut u8 {
+    view.address(position)
+}
+
+/// Returns the range of addresses from the lowest byte of `view` to its highest, or `0..0` if it is empty.
+#[inline]
+pub fn span_of(view: &FieldView<'_>) -> Range<u64> {
+    view.span()
 }
