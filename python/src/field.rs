@@ -103,7 +103,10 @@ impl Field {
         let (this, (layout, memory)) = (field.get(), field.get().layout(field.py())?);
         let moved = |(&(start, end), &first): (&(i64, i64), &i64)| (first, first + (end - start));
         // SAFETY: the layout is the field's own.
-        Ok(Self { ranges: this.ranges.iter().zip(starts).map(moved).collect(), ..unsafe { this.moved_into(field, layout, memory) } })
+        Ok(Self {
+            ranges: this.ranges.iter().zip(starts).map(moved).collect(),
+            ..unsafe { this.moved_into(field, layout, memory) }
+        })
     }
 
     /// Returns this field's type and domain, with no memory.

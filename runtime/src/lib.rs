@@ -33,6 +33,7 @@ mod pool;
 pub mod ranks;
 pub mod seeded;
 mod signature;
+pub mod step;
 mod streaming_stores;
 mod table;
 pub mod threads;

@@ -42,14 +42,18 @@ pub fn plan(py: Python, like: &Program, events: Vec<Listed>, values: Vec<Value>)
     };
     let events = Vec::from_iter(events.into_iter().map(event));
     let names = Vec::from_iter(values.iter().map(|value| value.name.clone()));
-    let (is_fixed, is_scratch): (Vec<_>, Vec<_>) = values.iter().map(|value| (value.is_fixed, value.is_scratch)).unzip();
+    let (is_fixed, is_scratch): (Vec<_>, Vec<_>) =
+        values.iter().map(|value| (value.is_fixed, value.is_scratch)).unzip();
     let (args, options) = (SameThread(&args), compile_options(&like.compiled));
     let (events, names, is_fixed, is_scratch) = (&events, &names, &is_fixed, &is_scratch);
-    let plan = py.detach(move || plan_merges(&Step { events, values: args.into_inner(), names, is_fixed, is_scratch, options }));
+    let plan = py
+        .detach(move || plan_merges(&Step { events, values: args.into_inner(), names, is_fixed, is_scratch, options }));
     let plan = plan.map_err(raise)?;
 
-    let replacement = |Merged { events, call }: Merged| (events.start, events.end, Source::of(call.program), call.operands);
-    let moved = |MovedView { value, starts }: MovedView| Ok((value, Field::starting_at(values[value].value.cast()?, &starts)?));
+    let replacement =
+        |Merged { events, call }: Merged| (events.start, events.end, Source::of(call.program), call.operands);
+    let moved =
+        |MovedView { value, starts }: MovedView| Ok((value, Field::starting_at(values[value].value.cast()?, &starts)?));
     let views = plan.views.into_iter().map(moved).collect::<PyResult<_>>()?;
     Ok((plan.merged.into_iter().map(replacement).collect(), views, plan.remarks))
 }

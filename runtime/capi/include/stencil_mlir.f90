@@ -15,7 +15,9 @@ module stencil_mlir
   public :: stencil_check, stencil_difference, stencil_print
   public :: stencil_set_stream, stencil_set_host_fields, stencil_synchronize
   public :: stencil_decomposition, stencil_decompose, stencil_add_points, stencil_add_block, stencil_set_decomposition
+  public :: stencil_step, stencil_host, stencil_host_call, stencil_host_field
   ! These names are for generated modules only.
+  public :: stencil_start_step, stencil_run_step, stencil_take
   public :: stencil_argument, stencil_value, stencil_array, stencil_invoke, stencil_finish_check
 
   integer, parameter :: stencil_ok = 0, stencil_refused = 1, stencil_failed = 2
@@ -59,6 +61,49 @@ module stencil_mlir
     integer(c_int64_t) :: axes(3, max_rank)
   end type
 
+  ! A field that a recorded step passes to the host. It has no gaps, so `c_f_pointer` makes an array of it.
+  type :: stencil_host_field
+    character(:), allocatable :: name, dim  ! `dim` is the name of its first dimension
+    character(:), allocatable :: element    ! f64, f32, i64, i32, i16, i8 or bool
+    type(c_ptr) :: address
+    integer, allocatable :: shape(:)        ! if it lies in blocks, the last axis counts those
+  end type
+
+  ! A call that was declared as the host's in Python, with the fields and the numbers among its arguments.
+  type :: stencil_host_call
+    character(:), allocatable :: name
+    type(stencil_host_field), allocatable :: fields(:)
+    real(c_double), allocatable :: numbers(:)
+  end type
+
+  abstract interface
+    subroutine stencil_host(request)
+      import :: stencil_host_call
+      type(stencil_host_call), intent(in) :: request
+    end subroutine
+  end interface
+
+  type :: host_holder
+    procedure(stencil_host), pointer, nopass :: host => null()
+  end type
+
+  ! One run of a model, which the `_init` of a step's library starts. Assignment copies the handle.
+  type :: stencil_step
+    private
+    type(c_ptr) :: handle = c_null_ptr
+    type(host_holder), pointer :: holder => null()
+  end type
+
+  type, bind(c) :: c_host_field
+    type(c_ptr) :: name, dim
+    type(stencil_argument) :: array
+  end type
+
+  type, bind(c) :: c_host_call
+    type(c_ptr) :: name, fields, numbers
+    integer(c_int32_t) :: field_count, number_count
+  end type
+
   type, bind(c) :: summary
     real(c_double) :: kernel_seconds, model_seconds
     logical(c_bool) :: is_specialized
@@ -78,7 +123,11 @@ module stencil_mlir
   end interface
 
   interface stencil_release
-    module procedure release_table, release_decomposition
+    module procedure release_table, release_decomposition, release_step
+  end interface
+
+  interface stencil_take
+    module procedure take_logical, take_integer, take_single, take_double
   end interface
 
   interface stencil_value
@@ -185,6 +234,25 @@ module stencil_mlir
       type(c_ptr), intent(in) :: pointers(*)
     end function
 
+    integer(c_int) function c_step_create(code, handle, file, pointers, host, context) bind(c, name="stencil_step_create")
+      import :: c_int, c_ptr, c_funptr
+      type(c_ptr), value :: code, file, context
+      type(c_ptr), intent(out) :: handle
+      type(c_ptr), intent(in) :: pointers(*)
+      type(c_funptr), value :: host
+    end function
+
+    integer(c_int) function c_step_run(code, handle, pointers) bind(c, name="stencil_step_run")
+      import :: c_int, c_ptr
+      type(c_ptr), value :: code, handle
+      type(c_ptr), intent(in) :: pointers(*)
+    end function
+
+    subroutine c_step_free(handle) bind(c, name="stencil_step_free")
+      import :: c_ptr
+      type(c_ptr), value :: handle
+    end subroutine
+
     integer(c_int) function c_verify_start(code, pointers, pending) bind(c, name="stencil_verify_start")
       import :: c_int, c_ptr
       type(c_ptr), value :: code
@@ -216,11 +284,17 @@ contains
   ! Returns the error message of this thread's last failed call. Positions in the message count from 0.
   function stencil_message() result(message)
     character(:), allocatable :: message
-    character(kind=c_char), pointer :: letters(:)
-    call c_f_pointer(c_message(), letters, [c_strlen(c_message())])
-    allocate (character(size(letters)) :: message)
-    message = transfer(letters, message)
+    call copy_text(c_message(), message)
   end function
+
+  subroutine copy_text(address, text)
+    type(c_ptr), intent(in) :: address
+    character(:), allocatable, intent(out) :: text
+    character(kind=c_char), pointer :: letters(:)
+    call c_f_pointer(address, letters, [c_strlen(address)])
+    allocate (character(size(letters)) :: text)
+    text = transfer(letters, text)
+  end subroutine
 
   subroutine report(outcome, status)
     integer(c_int), intent(in) :: outcome
@@ -477,6 +551,106 @@ contains
         field%position = int(one%position(:one%rank)) + 1
       end associate
     end do
+  end subroutine
+
+  subroutine stencil_start_step(code, step, arguments, is_given, file, host, status)
+    type(c_ptr), intent(in) :: code
+    type(stencil_step), intent(inout) :: step
+    type(stencil_argument), intent(in), target :: arguments(:)
+    logical, intent(in) :: is_given(:)
+    character(*), intent(in), optional :: file
+    procedure(stencil_host), optional :: host
+    integer, intent(out), optional :: status
+    character(:, c_char), allocatable, target :: path
+    type(c_ptr) :: pointers(size(arguments)), path_address, context
+    type(c_funptr) :: callback
+    call stencil_release(step)
+    call point_to(arguments, pointers)
+    where (.not. is_given) pointers = c_null_ptr
+    path_address = c_null_ptr
+    if (present(file)) then
+      path = trim(file) // c_null_char
+      path_address = c_loc(path)
+    end if
+    callback = c_null_funptr
+    context = c_null_ptr
+    if (present(host)) then
+      allocate (step%holder)
+      step%holder%host => host
+      callback = c_funloc(call_host)
+      context = c_loc(step%holder)
+    end if
+    call report(c_step_create(code, step%handle, path_address, pointers, callback, context), status)
+  end subroutine
+
+  subroutine stencil_run_step(code, step, arguments, status)
+    type(c_ptr), intent(in) :: code
+    type(stencil_step), intent(inout) :: step
+    type(stencil_argument), intent(inout), target, volatile :: arguments(:)
+    integer, intent(out), optional :: status
+    type(c_ptr) :: pointers(size(arguments))
+    call point_to(arguments, pointers)
+    !$ call c_set_threads(omp_get_max_threads(), c_funloc(openmp_team))
+    call report(c_step_run(code, step%handle, pointers), status)
+  end subroutine
+
+  subroutine release_step(step)
+    type(stencil_step), intent(inout) :: step
+    call c_step_free(step%handle)
+    step%handle = c_null_ptr
+    if (associated(step%holder)) deallocate (step%holder)
+  end subroutine
+
+  integer(c_int) function call_host(given, context) bind(c, name="stencil_fortran_host")
+    type(c_host_call), intent(in) :: given
+    type(c_ptr), value :: context
+    character(4), parameter :: elements(7) = [character(4) :: "bool", "i8", "i16", "i32", "i64", "f32", "f64"]
+    type(host_holder), pointer :: holder
+    type(c_host_field), pointer :: fields(:)
+    real(c_double), pointer :: numbers(:)
+    type(stencil_host_call) :: request
+    integer :: number
+    call c_f_pointer(context, holder)
+    call c_f_pointer(given%fields, fields, [given%field_count])
+    call c_f_pointer(given%numbers, numbers, [given%number_count])
+    call copy_text(given%name, request%name)
+    request%numbers = numbers
+    allocate (request%fields(size(fields)))
+    do number = 1, size(fields)
+      associate (field => request%fields(number), array => fields(number)%array)
+        call copy_text(fields(number)%name, field%name)
+        call copy_text(fields(number)%dim, field%dim)
+        field%element = trim(elements(array%element))
+        field%address = transfer(array%word, field%address)
+        field%shape = int(array%axes(2, :array%rank) - array%axes(1, :array%rank))
+      end associate
+    end do
+    call holder%host(request)
+    call_host = 0
+  end function
+
+  subroutine take_logical(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    logical, intent(out) :: number
+    number = argument%word /= 0
+  end subroutine
+
+  subroutine take_integer(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    integer, intent(out) :: number
+    number = int(argument%word)
+  end subroutine
+
+  subroutine take_single(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    real(c_float), intent(out) :: number
+    number = transfer(argument%word, 0.0_c_float)
+  end subroutine
+
+  subroutine take_double(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    real(c_double), intent(out) :: number
+    number = transfer(argument%word, 0.0_c_double)
   end subroutine
 
   subroutine point_to(arguments, pointers)

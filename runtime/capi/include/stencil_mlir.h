@@ -13,7 +13,7 @@ extern "C" {
 typedef enum {
   STENCIL_OK = 0,
   STENCIL_REFUSED = 1, /* The arguments or this CPU do not suit the program. Nothing was written. */
-  STENCIL_FAILED = 2   /* Memory ran out, or the GPU is missing or failed. */
+  STENCIL_FAILED = 2   /* Memory ran out, the GPU is missing or failed, or a step has stopped midway. */
 } stencil_status;
 
 /* Returns the error message of this thread's last failed call. The text is valid until the thread's next failure. */
@@ -120,6 +120,40 @@ void stencil_set_decomposition(const stencil_decomposition *decomposition);
 
 /* Frees a decomposition. A null decomposition is ignored. */
 void stencil_decomposition_free(stencil_decomposition *decomposition);
+
+/* Recorded steps. See docs/recording.md. */
+
+/* One run of a model, which the NAME_init of a step's library starts. One thread at a time may use it. */
+typedef struct stencil_step stencil_step;
+
+/* Something that NAME_init is given in place of what its file holds. `value` points to a stencil_field, a stencil_table
+ * or a number of the listed type. A field's array and a table are not copied, and must last as long as the step. */
+typedef struct {
+  const char *name;
+  const void *value;
+} stencil_named;
+
+/* A field that a step passes to the host. It has no gaps. If it lies in blocks, a last axis counts those. */
+typedef struct {
+  const char *name;
+  const char *dim; /* the name of its first dimension */
+  stencil_field array;
+} stencil_host_field;
+
+/* A call that was declared as the host's in Python, with the fields and the numbers among its arguments. */
+typedef struct {
+  const char *name;
+  const stencil_host_field *fields;
+  const double *numbers;
+  int32_t field_count, number_count;
+} stencil_host_call;
+
+/* The caller's function for such calls. Any result but 0 ends the step with STENCIL_FAILED. On a GPU the fields are on
+ * the device, and the step has waited for its kernels. */
+typedef int stencil_host(const stencil_host_call *call, void *context);
+
+/* Frees a step, with the fields and tables that it has read. A null step is ignored. */
+void stencil_step_free(stencil_step *step);
 
 /* Settings, which hold for the calling thread */
 

@@ -14,6 +14,7 @@ const UNKNOWN_SHAPE: i32 = -1;
 const WRONG_BOUNDS: i32 = -2;
 
 /// The `stencil_field` of `stencil_mlir.h`.
+#[derive(Clone)]
 #[repr(C)]
 pub struct Field {
     data: *mut u8,
@@ -24,6 +25,15 @@ pub struct Field {
 }
 
 impl Field {
+    /// Describes the memory of `view` with these axes. Returns `None` if they are too many.
+    pub fn describing(view: &FieldView, axes: &[Axis]) -> Option<Self> {
+        let dtype = TYPES.iter().position(|&dtype| dtype == view.dtype())? as i32 + 1;
+        let mut field = Self { data: view.as_ptr(), dtype, rank: axes.len() as i32, axes: [[0; 3]; MAX_RANK] };
+        let own = field.axes.get_mut(..axes.len())?;
+        own.iter_mut().zip(axes).for_each(|(own, axis)| *own = [axis.start, axis.end, axis.stride]);
+        Some(field)
+    }
+
     /// Returns a view of the argument `name`, with one axis for each of `dims`. If the array has more axes and this
     /// thread has said that one of `dims` lies in blocks, the view joins that dimension's two axes. Otherwise extra
     /// axes with a single position are dropped. An error's text completes the message "argument `name` ...".

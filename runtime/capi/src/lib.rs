@@ -9,5 +9,6 @@ mod program;
 mod ranks;
 mod settings;
 mod status;
+mod step;
 mod table;
 mod verify;

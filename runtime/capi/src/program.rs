@@ -9,24 +9,33 @@ use stencil_runtime::aot::{Code, Library, allows};
 use stencil_runtime::executable::{from_entry, short_axes};
 use stencil_runtime::ranks::{Sharing, refuse};
 use stencil_runtime::{
-    Arg, ArgError, Entry, Error, Executable, Memory, Param, ParamKind, RunOptions, RunReport, Scalar, Signature, Table,
-    Variant,
+    Arg, ArgError, DType, Entry, Error, Executable, FieldView, Memory, Param, ParamKind, RunOptions, RunReport, Scalar,
+    Signature, Table, Variant,
 };
 
 use crate::field::Field;
 use crate::status::{Failure, Result, guard};
 use crate::{ranks, settings};
 
-/// The record of a program that a library's generated C code holds in a static variable.
+/// The record of a program or a step that a library's generated C code holds in a static variable.
 #[repr(C)]
-pub struct Program {
+pub struct Record<T> {
     format: u32,
-    /// The program's description: a [`Library`], serialised with postcard.
+    /// The description, such as a [`Library`], serialised with postcard.
     description: *const u8,
     description_len: usize,
     /// The host function of each variant.
     entries: *const Entry,
-    loaded: AtomicPtr<Loaded>,
+    loaded: AtomicPtr<T>,
+}
+
+pub type Program = Record<Loaded>;
+
+/// What a [`Record`] is decoded into.
+pub trait Decode: Sized {
+    /// # Safety
+    /// `entries` must have the host function of each variant that the description lists.
+    unsafe fn decode(description: &[u8], entries: *const Entry) -> Result<Self>;
 }
 
 /// A program whose description has been decoded, with an executable for each variant.
@@ -45,10 +54,10 @@ pub type Pointers = *const *const c_void;
 
 pub type Args<'a> = SmallVec<[Arg<'a>; 32]>;
 
-impl Program {
-    /// Returns the decoded program. The first call decodes it.
+impl<T: Decode> Record<T> {
+    /// Returns the decoded description. The first call decodes it.
     #[inline]
-    pub fn loaded(&self) -> Result<&'static Loaded> {
+    pub fn loaded(&self) -> Result<&'static T> {
         if self.format != Library::FORMAT {
             return Err(Failure::refusal("this program links libraries from different versions of stencil-compile"));
         }
@@ -62,11 +71,28 @@ impl Program {
     }
 
     #[cold]
-    fn load(&self) -> Result<Loaded> {
-        // SAFETY: the generated code gives the description's own length.
-        let description = unsafe { slice::from_raw_parts(self.description, self.description_len) };
-        let Library { signature, source, vectors, variants, guarded, sharing } =
-            postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))?;
+    fn load(&self) -> Result<T> {
+        // SAFETY: the generated code gives the description's own length, and its entries.
+        unsafe { T::decode(slice::from_raw_parts(self.description, self.description_len), self.entries) }
+    }
+}
+
+pub fn from_bytes<T: serde::de::DeserializeOwned>(description: &[u8]) -> Result<T> {
+    postcard::from_bytes(description).map_err(|_| Failure::refusal("the library is damaged"))
+}
+
+impl Decode for Loaded {
+    unsafe fn decode(description: &[u8], entries: *const Entry) -> Result<Self> {
+        // SAFETY: the caller vouches for the entries.
+        unsafe { Self::new(from_bytes(description)?, entries) }
+    }
+}
+
+impl Loaded {
+    /// # Safety
+    /// `entries` must have the host function of each of the library's variants.
+    pub unsafe fn new(library: Library, entries: *const Entry) -> Result<Self> {
+        let Library { signature, source, vectors, variants, guarded, sharing } = library;
         vectors.check(&signature.name).inspect_err(|error| {
             // The other ranks' CPUs may have the instructions, and those ranks must not wait for this one.
             sharing
@@ -77,15 +103,11 @@ impl Program {
         let is_gpu = variants.iter().any(|(_, code)| code.ptx.is_some());
         let variants = variants.into_iter().enumerate().map(|(number, (assumed, Code { kernels, ptx, .. }))| {
             // SAFETY: the compiler made an entry for each variant, and `choose` checks what it assumes.
-            (assumed, unsafe {
-                from_entry(signature.clone(), None, *self.entries.add(number), kernels, ptx, Box::new(()))
-            })
+            (assumed, unsafe { from_entry(signature.clone(), None, *entries.add(number), kernels, ptx, Box::new(())) })
         });
         Ok(Loaded { variants: variants.collect(), signature, source, is_gpu, guarded, sharing })
     }
-}
 
-impl Loaded {
     /// Returns the kind of memory in which the caller's fields must lie.
     pub fn memory(&self, options: &RunOptions) -> Memory {
         if self.is_gpu && !options.staged { Memory::Device } else { Memory::Host }
@@ -97,17 +119,24 @@ impl Loaded {
         let found = Variant::of(&self.signature, args)?;
         let plain = &self.variants[..self.variants.len() - self.guarded];
         let chosen = plain.iter().find(|(assumed, _)| allows(assumed, &found, args));
-        chosen.ok_or_else(|| self.lack_of_code(&found))
+        chosen.ok_or_else(|| self.lack_of_code(&found, args))
     }
 
     /// Returns the reason why no variant accepts arguments of the variant `found`.
     #[cold]
-    fn lack_of_code(&self, found: &Variant) -> Failure {
+    fn lack_of_code(&self, found: &Variant, args: &[Arg]) -> Failure {
         let general = self.variants.last().map_or(&[][..], |(assumed, _)| &assumed.params);
         for ((found, assumed), param) in found.params.iter().zip(general).zip(&self.signature.params) {
             if found.blocked_axis.is_some_and(|axis| assumed.blocked_axis != Some(axis)) {
                 let problem = "lies in blocks, which only the points of a mesh or a list of columns may";
                 return Failure::of_argument(&param.name, problem);
+            }
+        }
+        for ((arg, assumed), param) in args.iter().zip(general).zip(&self.signature.params) {
+            if let (Arg::Field(view), Some(axis), ParamKind::Field { dims, .. }) = (arg, assumed.unit_axis, &param.kind)
+                && view.axes()[axis].stride != 1
+            {
+                return Failure::of_argument(&param.name, format!("must have a stride of 1 along {}", dims[axis]));
             }
         }
         match found.params.iter().enumerate().find(|(number, facts)| facts.storage != *number) {
@@ -167,26 +196,53 @@ pub unsafe fn read_args<'a, 'p>(
             let pointer = *pointers.add(number);
             match kind {
                 ParamKind::Field { dims, written, .. } => {
-                    let view = (*pointer.cast::<Field>()).view(name, dims, memory, *written);
-                    Arg::Field(view.map_err(|problem| Failure::of_argument(name, problem))?)
+                    Arg::Field(read_field(name, pointer, dims, memory, *written)?)
                 }
-                ParamKind::Table { .. } => {
-                    let table = *pointer.cast::<Option<&Table>>();
-                    Arg::Table(table.ok_or_else(|| Failure::of_argument(name, "is a table that is not bound"))?)
-                }
-                ParamKind::Scalar { dtype } => Arg::Scalar(Scalar::from_bits(
-                    *dtype,
-                    match dtype.size() {
-                        1 => (*pointer.cast::<u8>()).into(),
-                        2 => (*pointer.cast::<u16>()).into(),
-                        4 => (*pointer.cast::<u32>()).into(),
-                        _ => *pointer.cast::<u64>(),
-                    },
-                )),
+                ParamKind::Table { .. } => Arg::Table(read_table(name, pointer)?),
+                ParamKind::Scalar { dtype } => Arg::Scalar(read_scalar(*dtype, pointer)),
             }
         });
     }
     Ok(())
+}
+
+/// # Safety
+/// `pointer` must lead to a `stencil_field` that meets the conditions of [`Field::view`].
+#[inline]
+pub unsafe fn read_field<'a>(
+    name: &str,
+    pointer: *const c_void,
+    dims: &[String],
+    memory: Memory,
+    is_written: bool,
+) -> Result<FieldView<'a>> {
+    // SAFETY: the caller vouches for the field.
+    unsafe { (*pointer.cast::<Field>()).view(name, dims, memory, is_written) }
+        .map_err(|problem| Failure::of_argument(name, problem))
+}
+
+/// # Safety
+/// `pointer` must lead to a table's handle, which is null or lasts for `'a`.
+#[inline]
+pub unsafe fn read_table<'a>(name: &str, pointer: *const c_void) -> Result<&'a Table> {
+    // SAFETY: the caller vouches for the handle.
+    unsafe { *pointer.cast::<Option<&Table>>() }
+        .ok_or_else(|| Failure::of_argument(name, "is a table that is not bound"))
+}
+
+/// # Safety
+/// `pointer` must lead to a number of this type.
+#[inline]
+pub unsafe fn read_scalar(dtype: DType, pointer: *const c_void) -> Scalar {
+    // SAFETY: the caller vouches for that many bytes.
+    Scalar::from_bits(dtype, unsafe {
+        match dtype.size() {
+            1 => (*pointer.cast::<u8>()).into(),
+            2 => (*pointer.cast::<u16>()).into(),
+            4 => (*pointer.cast::<u32>()).into(),
+            _ => *pointer.cast::<u64>(),
+        }
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -29,6 +29,15 @@ impl Failure {
     pub fn of_argument(name: &str, problem: impl std::fmt::Display) -> Self {
         Self::refusal(format!("argument `{name}` {problem}"))
     }
+
+    pub fn reworded(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
+    /// Turns a refusal into a failure, since outputs may already have been written.
+    pub fn after_writing(self) -> Self {
+        Self { status: FAILED, ..self }
+    }
 }
 
 impl std::fmt::Display for Failure {

@@ -7,7 +7,7 @@ use super::names::{describe, sanitize};
 
 pub const SHARED_HEADER: &str = include_str!("../../../../runtime/capi/include/stencil_mlir.h");
 
-fn c_type(kind: &ParamKind) -> &'static str {
+pub fn c_type(kind: &ParamKind) -> &'static str {
     match kind {
         ParamKind::Field { .. } => "stencil_field",
         ParamKind::Table { .. } => "const stencil_table *",
@@ -53,11 +53,28 @@ stencil_status {name}_run({lines}
 /// Returns C code that defines `NAME_run`, and `NAME_program` for the Fortran module. The code calls into
 /// `runtime/capi/src/program.rs`.
 pub fn glue(name: &str, library: &Library, description: &[u8]) -> String {
-    let (format, params) = (Library::FORMAT, library.public_signature().params.iter().enumerate());
-    let entries = Vec::from_iter(library.variants.iter().map(|(_, code)| code.entry.as_str())).join(", ");
+    let params = library.public_signature().params.iter().enumerate();
+    let entries = Vec::from_iter(library.variants.iter().map(|(_, code)| code.entry.clone()));
     let declared = Vec::from_iter(params.clone().map(|(number, param)| format!("{} p{number}", c_type(&param.kind))));
     let declared = if declared.is_empty() { "void".to_owned() } else { declared.join(", ") };
     let pointers: String = params.map(|(number, _)| format!("&p{number}, ")).collect();
+    let record = record(name, &entries, description);
+    format!(
+        r#"{record}
+stencil_status stencil_call(void *program, const void *const *arguments);
+
+stencil_status {name}_run({declared}) {{
+  const void *arguments[] = {{{pointers}NULL}};
+  return stencil_call(&program, arguments);
+}}
+"#
+    )
+}
+
+/// Returns C code that defines the variable `program`, which holds a description and the host functions `entries`, and
+/// `NAME_program`, which gives its address.
+pub fn record(name: &str, entries: &[String], description: &[u8]) -> String {
+    let (format, entries) = (Library::FORMAT, entries.join(", "));
     let escaped = |line: &[u8]| String::from_iter(line.iter().map(|byte| format!("\\{byte:03o}")));
     let description: String = description.chunks(64).map(|line| format!("\n\"{}\"", escaped(line))).collect();
     format!(
@@ -76,14 +93,7 @@ static struct {{
   void *loaded;
 }} program = {{{format}, description, sizeof description - 1, entries, NULL}};
 
-stencil_status stencil_call(void *program, const void *const *arguments);
-
 void *{name}_program(void) {{ return &program; }}
-
-stencil_status {name}_run({declared}) {{
-  const void *arguments[] = {{{pointers}NULL}};
-  return stencil_call(&program, arguments);
-}}
 "#
     )
 }

@@ -27,29 +27,30 @@ fn fortran_type(dtype: DType) -> &'static str {
     TYPES.iter().find(|(known, _)| *known == dtype).map_or("", |(_, name)| name)
 }
 
-struct Dummy<'a> {
-    name: String,
-    param: &'a Param,
+pub struct Dummy<'a> {
+    pub name: String,
+    pub param: &'a Param,
     /// Whether the parameter is a position or a size. Those are default integers, as a model's loop bounds are.
-    is_index: bool,
+    pub is_index: bool,
+    /// Whether a field has an optional argument for its lower bounds.
+    pub takes_bounds: bool,
 }
 
 impl Dummy<'_> {
-    fn bounds(&self) -> Option<String> {
-        matches!(self.param.kind, ParamKind::Field { .. }).then(|| format!("{}{BOUNDS_ENDING}", self.name))
+    pub fn bounds(&self) -> Option<String> {
+        (self.takes_bounds && matches!(self.param.kind, ParamKind::Field { .. }))
+            .then(|| format!("{}{BOUNDS_ENDING}", self.name))
     }
 
-    fn declaration(&self, may_write: bool) -> String {
+    /// `attributes` are those besides the type and `target`, such as `intent(in)`.
+    pub fn declaration(&self, attributes: &str) -> String {
         let name = &self.name;
         let declaration = match self.param.kind {
-            ParamKind::Field { dtype, written, .. } => {
-                let intent = if written && may_write { "inout" } else { "in" };
-                format!("{}, intent({intent}), target :: {name}(..)", fortran_type(dtype))
-            }
-            ParamKind::Table { .. } => format!("type(stencil_table), intent(in) :: {name}"),
-            ParamKind::Scalar { .. } if self.is_index => format!("integer, intent(in) :: {name}"),
-            ParamKind::Scalar { dtype: DType::Bool } => format!("logical, intent(in) :: {name}"),
-            ParamKind::Scalar { dtype } => format!("{}, intent(in) :: {name}", fortran_type(dtype)),
+            ParamKind::Field { dtype, .. } => format!("{}, {attributes}, target :: {name}(..)", fortran_type(dtype)),
+            ParamKind::Table { .. } => format!("type(stencil_table), {attributes} :: {name}"),
+            ParamKind::Scalar { .. } if self.is_index => format!("integer, {attributes} :: {name}"),
+            ParamKind::Scalar { dtype: DType::Bool } => format!("logical, {attributes} :: {name}"),
+            ParamKind::Scalar { dtype } => format!("{}, {attributes} :: {name}", fortran_type(dtype)),
         };
         let (line, comment) = (format!("    {declaration}"), describe(self.param));
         match self.param.kind {
@@ -60,7 +61,7 @@ impl Dummy<'_> {
     }
 
     /// Returns the statement that fills in argument `number`.
-    fn assignment(&self, number: usize, with_bounds: bool) -> String {
+    pub fn assignment(&self, number: usize, with_bounds: bool) -> String {
         let name = self.name.clone();
         let (function, inputs) = match self.param.kind {
             ParamKind::Field { dtype, .. } => {
@@ -77,10 +78,19 @@ impl Dummy<'_> {
 
 /// Returns the source of the module. `is_index` tells for each parameter whether its type is MLIR's `index`.
 pub fn module(name: &str, signature: &Signature, is_index: &[bool]) -> String {
-    let dummies = identifiers(name, &signature.params).into_iter().zip(&signature.params).zip(is_index);
-    let dummies = Vec::from_iter(dummies.map(|((name, param), &is_index)| Dummy { name, param, is_index }));
+    let dummies = identifiers(name, &signature.params, &[]).into_iter().zip(&signature.params).zip(is_index);
+    let dummies =
+        Vec::from_iter(dummies.map(|((name, param), &is_index)| Dummy { name, param, is_index, takes_bounds: true }));
+    let (about, procedures) =
+        (format!("stencil program {}", sanitize(&signature.name)), [run(name, &dummies), compare(name, &dummies)]);
+    module_with(name, &about, ["run", "compare"], &procedures.join("\n"), &signature.params)
+}
+
+/// Returns the source of a module with two public `procedures`, whose names have these endings, and with those that
+/// describe the fields among `params`.
+pub fn module_with(name: &str, about: &str, [first, second]: [&str; 2], procedures: &str, params: &[Param]) -> String {
     let fields = || {
-        signature.params.iter().filter_map(|param| match &param.kind {
+        params.iter().filter_map(|param| match &param.kind {
             ParamKind::Field { dims, dtype, .. } => Some((dims.len(), *dtype)),
             _ => None,
         })
@@ -88,16 +98,15 @@ pub fn module(name: &str, signature: &Signature, is_index: &[bool]) -> String {
     let most_axes = (fields().map(|(rank, _)| rank).max().unwrap_or(0) + SPARE_AXES).min(MAX_RANK);
     let used = (1..).zip(TYPES).filter(|(_, (dtype, _))| fields().any(|field| field.1 == *dtype));
     let describers: String = used.map(|(number, (dtype, _))| describer(number, dtype, most_axes)).collect();
-    let (program, run, compare) = (sanitize(&signature.name), run(name, &dummies), compare(name, &dummies));
     format!(
-        r#"! The stencil program {program}. Written by stencil-compile.
+        r#"! The {about}. Written by stencil-compile.
 module mo_{name}
   use, intrinsic :: iso_c_binding
   use stencil_mlir
   implicit none
   private
-  public :: {name}_run
-  public :: {name}_compare
+  public :: {name}_{first}
+  public :: {name}_{second}
 
   interface
     type(c_ptr) function stencil_program() bind(c, name="{name}_program")
@@ -107,8 +116,7 @@ module mo_{name}
 
 contains
 
-{run}
-{compare}{describers}
+{procedures}{describers}
 end module
 "#
     )
@@ -118,7 +126,10 @@ fn run(name: &str, dummies: &[Dummy]) -> String {
     let bounds = Vec::from_iter(dummies.iter().filter_map(Dummy::bounds));
     let names = dummies.iter().map(|dummy| dummy.name.clone()).chain(["status", "verify"].map(String::from));
     let head = list(&format!("  subroutine {name}_run("), names.chain(bounds.clone()).collect(), ")");
-    let declarations: String = dummies.iter().map(|dummy| dummy.declaration(true)).collect();
+    let declarations: String = dummies
+        .iter()
+        .map(|dummy| dummy.declaration(if dummy.param.is_written() { "intent(inout)" } else { "intent(in)" }))
+        .collect();
     let bounds: String =
         bounds.iter().map(|name| format!("    integer, intent(in), optional :: {name}(:)\n")).collect();
     let assignments: String =
@@ -140,7 +151,7 @@ fn compare(name: &str, dummies: &[Dummy]) -> String {
     let names = outputs.iter().map(|dummy| dummy.name.clone());
     let all = ["check".to_owned()].into_iter().chain(names.clone()).chain(["status".to_owned()]);
     let head = list(&format!("  subroutine {name}_compare("), all.collect(), ")");
-    let declarations: String = outputs.iter().map(|dummy| dummy.declaration(false)).collect();
+    let declarations: String = outputs.iter().map(|dummy| dummy.declaration("intent(in)")).collect();
     let assignments: String =
         outputs.iter().enumerate().map(|(number, dummy)| dummy.assignment(number, false)).collect();
     let (count, quoted) = (outputs.len(), names.map(|name| format!("\"{name}\"")).collect());
@@ -222,7 +233,7 @@ fn locator(dtype: DType, axes: usize) -> String {
 }
 
 /// Returns a statement that lists `items`, continued over as many lines as it takes.
-fn list(start: &str, items: Vec<String>, end: &str) -> String {
+pub fn list(start: &str, items: Vec<String>, end: &str) -> String {
     let indent = " ".repeat(start.len() - start.trim_start().len() + 4);
     let (mut text, mut line) = (String::new(), start.to_owned());
     for (number, item) in items.iter().enumerate() {

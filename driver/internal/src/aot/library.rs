@@ -63,15 +63,33 @@ impl Recipe<'_> {
         };
 
         let glue = c::glue(name, &library, &postcard::to_stdvec(&library)?);
-        let parts = self.linker.gather(name, &objects, &glue, self.runtime)?;
-        let soname = path.file_name().unwrap_or_default();
-        let code = if self.is_shared { self.linker.shared(&parts, name, soname) } else { self.linker.archive(&parts) }?;
         let is_index = program.with_ir(|_, _, op| {
             Ok(Vec::from_iter(op.params().iter().map(|param| matches!(param.ty().kind(), TypeKind::Index))))
         })?;
+        self.link(
+            path,
+            &objects,
+            &glue,
+            c::header(name, &library),
+            fortran::module(name, library.public_signature(), &is_index),
+        )
+    }
+
+    /// Returns the contents of the library at `path`, and of the header and the Fortran module beside it.
+    pub(super) fn link(
+        &self,
+        path: &Path,
+        objects: &[Vec<u8>],
+        glue: &str,
+        header: String,
+        module: String,
+    ) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let (name, soname) = (self.name, path.file_name().unwrap_or_default());
+        let parts = self.linker.gather(name, objects, glue, self.runtime)?;
+        let code = if self.is_shared { self.linker.shared(&parts, name, soname) } else { self.linker.archive(&parts) }?;
         let sources = [
-            (format!("{name}.h"), c::header(name, &library)),
-            (format!("{name}.f90"), fortran::module(name, library.public_signature(), &is_index)),
+            (format!("{name}.h"), header),
+            (format!("{name}.f90"), module),
             ("stencil_mlir.h".to_owned(), c::SHARED_HEADER.to_owned()),
             ("stencil_mlir.f90".to_owned(), fortran::SHARED_MODULE.to_owned()),
         ];

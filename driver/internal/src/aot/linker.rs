@@ -81,7 +81,7 @@ impl Linker {
     /// Returns a shared library. It exports the runtime's symbols, so that several such libraries share one runtime.
     pub fn shared(&self, parts: &Parts, name: &str, soname: &OsStr) -> Result<Vec<u8>> {
         let [library, exports] = ["library.shared", "library.exports"].map(|file| parts.folder.path().join(file));
-        fs::write(&exports, format!("{{ global: stencil_*; {name}_run; {name}_program; local: *; }};"))?;
+        fs::write(&exports, format!("{{ global: stencil_*; {name}_init; {name}_run; {name}_program; local: *; }};"))?;
         let mut link = self.cc();
         // The runtime's threads outlive a `dlclose`, so their code must stay loaded.
         link.args(["-shared", "-Wl,--gc-sections,--strip-debug,-z,defs,-z,nodelete", "-o"]).arg(&library);

@@ -6,6 +6,7 @@ mod fortran;
 pub mod library;
 mod linker;
 mod names;
+pub mod step;
 mod variants;
 
 pub use linker::Linker;

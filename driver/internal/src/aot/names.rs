@@ -30,10 +30,12 @@ pub fn sanitize(name: &str) -> String {
 }
 
 /// Returns an identifier for each parameter. They are distinct even if case is ignored or [`BOUNDS_ENDING`] is added.
-pub fn identifiers(library: &str, params: &[Param]) -> Vec<String> {
+/// None of them is among `reserved`.
+pub fn identifiers(library: &str, params: &[Param], reserved: &[String]) -> Vec<String> {
     let own = [format!("mo_{library}"), format!("{library}_run"), format!("{library}_compare")];
-    let mut taken =
-        BTreeSet::from_iter(RESERVED.split(' ').chain(own.iter().map(String::as_str)).map(str::to_lowercase));
+    let mut taken = BTreeSet::from_iter(
+        RESERVED.split(' ').chain(own.iter().chain(reserved).map(String::as_str)).map(str::to_lowercase),
+    );
     let identifier = |param: &Param| {
         let lower = sanitize(&param.name).to_ascii_lowercase();
         let may_start = lower.starts_with(|first: char| first.is_ascii_alphabetic()) && !lower.starts_with(OUR_PREFIX);

@@ -55,6 +55,19 @@ pub fn ladder(program: &Program, order: Order) -> crate::Result<Vec<Variant>> {
     Ok(variants)
 }
 
+/// Returns the variants of a program in a recorded step, before any sharing of memory is added. A step has dozens of
+/// programs, so each gets only the code for the likeliest tables and that for any tables, both of which take blocks.
+pub fn for_a_step(program: &Program, order: Order) -> Vec<Variant> {
+    let signature = program.signature();
+    let is_table = |number: usize| matches!(signature.params[number].kind, ParamKind::Table { .. });
+    let with_skips = |has_skips| edit(&usual(signature, order), is_table, |param| param.has_skips = has_skips);
+    let by_tables = [on_sphere(signature, order).unwrap_or_else(|| with_skips(false)), with_skips(true)];
+    by_tables
+        .iter()
+        .map(|variant| if order == Order::Fortran { in_blocks(program, variant) } else { variant.clone() })
+        .collect()
+}
+
 /// Returns `variant` for fields in ICON's layout, with what it says of tables and of shared memory.
 ///
 /// The result is fast for blocks of any size, and also accepts fields without blocks. Those need stride 1 along the

@@ -76,14 +76,17 @@ impl Constants {
         rank: usize,
         allocate: impl FnOnce(&[Range<i64>]) -> Result<Field>,
     ) -> Result<Field> {
-        let refuse = |problem: &dyn ToString| Failure::refusal(format!("{}: `{name}`: {}", self.path.display(), problem.to_string()));
+        let refuse = |problem: &dyn ToString| {
+            Failure::refusal(format!("{}: `{name}`: {}", self.path.display(), problem.to_string()))
+        };
         let entry = self.entries.get(name).filter(|entry| (entry.starts.len(), entry.shape.len()) == (rank, rank));
         let Entry { starts, shape, is_stored } = entry.ok_or_else(|| refuse(&"it is missing, or has another rank"))?;
         let range = |(&start, &length): (&i32, &u32)| i64::from(start)..i64::from(start) + i64::from(length);
         let mut field = allocate(&Vec::from_iter(starts.iter().zip(shape).map(range)))?;
         if *is_stored {
             let array = self.archive.by_name(&format!("{name}.npy")).map_err(|error| refuse(&error))?;
-            read_npy(BufReader::with_capacity(1 << 16, array), dtype, &field.view_mut()).map_err(|error| refuse(&error))?;
+            read_npy(BufReader::with_capacity(1 << 16, array), dtype, &field.view_mut())
+                .map_err(|error| refuse(&error))?;
         }
         Ok(field)
     }
@@ -97,7 +100,13 @@ fn read_npy(mut file: impl Read, dtype: DType, view: &FieldView) -> Problem<()> 
     file.read_exact(&mut start)?;
     let mut header = vec![0; u16::from_le_bytes([start[NPY_MAGIC.len()], start[NPY_MAGIC.len() + 1]]).into()];
     file.read_exact(&mut header)?;
-    let letter = if dtype.is_float() { 'f' } else if dtype == DType::Bool { 'b' } else { 'i' };
+    let letter = if dtype.is_float() {
+        'f'
+    } else if dtype == DType::Bool {
+        'b'
+    } else {
+        'i'
+    };
     let (size, axes) = (dtype.size(), view.axes());
     let shape = Vec::from_iter(axes.iter().map(|axis| axis.extent().to_string())).join(", ");
     let (order, comma) = (if size == 1 { '|' } else { '<' }, if axes.len() == 1 { "," } else { "" });

@@ -58,7 +58,8 @@ pub fn describe(variable: &Variable, slice: &Slice, view: &FieldView) -> Result<
     }
     let dims = if let Holds::Field { dims, .. } = &variable.kind { dims.as_slice() } else { &[] };
     let first = (0..dims.len()).find(|&axis| !matches!(slice.cuts.get(axis), Some(Cut::Fix(_))));
-    let array = Field::describing(view, &axes).ok_or_else(|| Failure::of_argument(&variable.name, "has too many axes"))?;
+    let array =
+        Field::describing(view, &axes).ok_or_else(|| Failure::of_argument(&variable.name, "has too many axes"))?;
     Ok(Described(c_string(&variable.name), c_string(first.map_or("", |axis| &dims[axis])), array))
 }
 
@@ -74,14 +75,21 @@ impl Host {
     /// # Safety
     /// The function must be safe to call with its context, and the fields must be alive.
     pub unsafe fn call(&self, call: &HostCall, fields: &[Described], numbers: &[f64]) -> Result<()> {
-        let field = |Described(name, dim, array): &Described| HostField { name: name.as_ptr(), dim: dim.as_ptr(), array: array.clone() };
+        let field = |Described(name, dim, array): &Described| HostField {
+            name: name.as_ptr(),
+            dim: dim.as_ptr(),
+            array: array.clone(),
+        };
         let (name, fields) = (c_string(&call.name), Vec::from_iter(fields.iter().map(field)));
         let (field_count, number_count) = (fields.len() as i32, numbers.len() as i32);
-        let described = Call { name: name.as_ptr(), fields: fields.as_ptr(), numbers: numbers.as_ptr(), field_count, number_count };
+        let described =
+            Call { name: name.as_ptr(), fields: fields.as_ptr(), numbers: numbers.as_ptr(), field_count, number_count };
         // SAFETY: the caller vouches for the function, and all that it is given outlives the call.
         match self.function.map_or(0, |function| unsafe { function(&described, self.context) }) {
             0 => Ok(()),
-            status => Err(Failure::refusal(format!("{}: the host's `{}` has returned {status}", call.place, call.name))),
+            status => {
+                Err(Failure::refusal(format!("{}: the host's `{}` has returned {status}", call.place, call.name)))
+            }
         }
     }
 }

@@ -83,7 +83,7 @@ unsafe extern "C" fn stencil_step_create_named(
     function: Option<HostFunction>,
     context: *mut c_void,
 ) -> c_int {
-    let mut pointers = Vec::new();
+    let mut pointers = Vec::<*const c_void>::new();
     let status = guard(|| {
         handle.iter_mut().for_each(|handle| **handle = ptr::null_mut());
         let constants = Vec::from_iter(record.loaded()?.step.variables.iter().filter(|variable| !variable.is_argument));
@@ -105,13 +105,21 @@ unsafe extern "C" fn stencil_step_create_named(
         Ok(())
     });
     // SAFETY: the pointers are those that the caller vouches for, in the order of the variables.
-    if status == 0 { unsafe { stencil_step_create(record, handle, file, pointers.as_ptr(), function, context) } } else { status }
+    if status == 0 {
+        unsafe { stencil_step_create(record, handle, file, pointers.as_ptr(), function, context) }
+    } else {
+        status
+    }
 }
 
 /// Runs a step. `pointers` has an entry for each variable that is an argument, and then one for each result. Numbers
 /// that the step changes, and its results, are written there.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn stencil_step_run(record: &Record<LoadedStep>, handle: Option<&Handle>, pointers: Pointers) -> c_int {
+unsafe extern "C" fn stencil_step_run(
+    record: &Record<LoadedStep>,
+    handle: Option<&Handle>,
+    pointers: Pointers,
+) -> c_int {
     guard(|| {
         let Handle(instance) = handle.ok_or_else(|| Failure::of_argument("step", "has not been through `init`"))?;
         let mut instance = instance.try_lock().map_err(|_| Failure::of_argument("step", "is already running"))?;

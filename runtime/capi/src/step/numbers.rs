@@ -48,9 +48,14 @@ impl<'a> Numbers<'a> {
             let result = |result: Option<Scalar>| result.map_or(Value::Undefined(index), Value::Known);
             let input = |number: usize| inputs.get(number).or(inputs.first()).map(|&input| self.values[input]);
             self.values[index] = match (self.values[index], operation, input(0), input(1)) {
-                (Value::Waiting, &Operation::Reduced(number), ..) => reduced(number).map_or(Value::Waiting, Value::Known),
-                (Value::Waiting, _, Some(Value::Known(a)), Some(Value::Known(b))) => result(apply(*operation, *dtype, a, b)),
-                (Value::Waiting, _, Some(bad @ Value::Undefined(_)), _) | (Value::Waiting, _, _, Some(bad @ Value::Undefined(_))) => bad,
+                (Value::Waiting, &Operation::Reduced(number), ..) => {
+                    reduced(number).map_or(Value::Waiting, Value::Known)
+                }
+                (Value::Waiting, _, Some(Value::Known(a)), Some(Value::Known(b))) => {
+                    result(apply(*operation, *dtype, a, b))
+                }
+                (Value::Waiting, _, Some(bad @ Value::Undefined(_)), _)
+                | (Value::Waiting, _, _, Some(bad @ Value::Undefined(_))) => bad,
                 (value, ..) => value,
             };
         }

@@ -43,7 +43,8 @@ pub unsafe fn run(instance: &mut Instance, pointers: Pointers) -> Result<()> {
     }
     let (phase, mut numbers) = choose(step, instance.form, &values)?;
     let parts = check(instance, phase, &values, &numbers, memory)?;
-    let updated = execute(instance, phase, parts, &mut numbers, &options).and_then(|()| update(step, phase, &values, &numbers));
+    let updated =
+        execute(instance, phase, parts, &mut numbers, &options).and_then(|()| update(step, phase, &values, &numbers));
     let (updated, results) = updated.map_err(Failure::after_writing)?;
 
     for (number, (variable, value)) in step.variables.iter().zip(updated).enumerate() {
@@ -77,7 +78,9 @@ fn choose<'a>(step: &'a Step, form: usize, values: &[Arg]) -> Result<(&'a Phase,
         let holds = |number: usize| matches!(numbers.get(number), Ok(Some(Scalar::Bool(true))));
         match phase.guards.iter().position(|guard| !holds(guard.number)) {
             None => return numbers.check().map(|()| (phase, numbers)),
-            Some(passed) if nearest.is_none_or(|(most, _)| passed > most) => nearest = Some((passed, &phase.guards[passed].about)),
+            Some(passed) if nearest.is_none_or(|(most, _)| passed > most) => {
+                nearest = Some((passed, &phase.guards[passed].about))
+            }
             Some(_) => {}
         }
     }
@@ -100,7 +103,9 @@ fn check<'a>(
             args.push(match (operand, &param.kind) {
                 (Operand::Field(slice), _) => Arg::Field(variables::take(values, slice)?),
                 (&Operand::Table(variable), _) => values[variable].clone(),
-                (&Operand::Reduction(number), &ParamKind::Field { dtype, .. }) => Arg::Field(instance.reduction(number, dtype, memory)?),
+                (&Operand::Reduction(number), &ParamKind::Field { dtype, .. }) => {
+                    Arg::Field(instance.reduction(number, dtype, memory)?)
+                }
                 (&Operand::Number(number), &ParamKind::Scalar { dtype }) => {
                     let value = numbers.get(number)?;
                     is_complete &= value.is_some() || dtype.is_float();
@@ -115,7 +120,8 @@ fn check<'a>(
         }
         Ok(Checked { call, code, args })
     };
-    let describe = |slice: &Slice| host::describe(&loaded.step.variables[slice.variable], slice, &variables::take(values, slice)?);
+    let describe =
+        |slice: &Slice| host::describe(&loaded.step.variables[slice.variable], slice, &variables::take(values, slice)?);
     let mut parts = Vec::new();
     for part in &phase.parts {
         let calls = part.calls.iter().map(|call| check_call(call).map_err(|failure| locate(loaded, call, failure)));
@@ -126,13 +132,15 @@ fn check<'a>(
 }
 
 fn fit(value: Scalar, dtype: DType, name: &str) -> Result<Scalar> {
-    cast(value, dtype).ok_or_else(|| Failure::of_argument(name, format!("is {}, which does not fit {dtype}", value.to_f64())))
+    cast(value, dtype)
+        .ok_or_else(|| Failure::of_argument(name, format!("is {}, which does not fit {dtype}", value.to_f64())))
 }
 
 /// Adds the place of a call to its error, and the variable that was passed for the parameter that the error is about.
 fn locate(loaded: &LoadedStep, call: &Call, failure: Failure) -> Failure {
     let (signature, message) = (&loaded.programs[call.program].signature, failure.to_string());
-    let mut blamed = signature.params.iter().zip(&call.operands).filter(|(param, _)| message.contains(&format!("`{}`", param.name)));
+    let mut blamed =
+        signature.params.iter().zip(&call.operands).filter(|(param, _)| message.contains(&format!("`{}`", param.name)));
     let passed = blamed.find_map(|(param, operand)| match operand {
         Operand::Field(Slice { variable, .. }) | Operand::Table(variable) => {
             Some(format!("; there `{}` is the step's `{}`", param.name, loaded.step.variables[*variable].name))
@@ -142,13 +150,21 @@ fn locate(loaded: &LoadedStep, call: &Call, failure: Failure) -> Failure {
     failure.reworded(format!("{}: in `{}`: {message}{}", call.place, signature.name, passed.unwrap_or_default()))
 }
 
-fn execute(instance: &Instance, phase: &Phase, parts: Vec<CheckedPart>, numbers: &mut Numbers, options: &RunOptions) -> Result<()> {
+fn execute(
+    instance: &Instance,
+    phase: &Phase,
+    parts: Vec<CheckedPart>,
+    numbers: &mut Numbers,
+    options: &RunOptions,
+) -> Result<()> {
     let loaded = instance.loaded;
     let is_on_device = loaded.memory(options) == Memory::Device;
     let mut reduced = Reduced::default();
     for (part, CheckedPart { mut calls, hosts }) in phase.parts.iter().zip(parts) {
         for Checked { call, args, .. } in &mut calls {
-            for ((operand, arg), param) in call.operands.iter().zip(args).zip(&loaded.programs[call.program].signature.params) {
+            for ((operand, arg), param) in
+                call.operands.iter().zip(args).zip(&loaded.programs[call.program].signature.params)
+            {
                 if let (&Operand::Number(number), Arg::Scalar(value)) = (operand, arg) {
                     *value = fit(reduced.number(numbers, number)?, value.dtype(), &param.name)?;
                 }
@@ -193,7 +209,9 @@ struct Reduced<'a> {
 impl Reduced<'_> {
     fn number(&mut self, numbers: &mut Numbers, index: usize) -> Result<Scalar> {
         if numbers.get(index)?.is_none() {
-            let fetch = |(number, view): (usize, FieldView)| Ok((number, Copies::of(&[&view], view.memory())?.view(0).get(&[])));
+            let fetch = |(number, view): (usize, FieldView)| {
+                Ok((number, Copies::of(&[&view], view.memory())?.view(0).get(&[])))
+            };
             let results = self.pending.drain(..).map(fetch).collect::<Result<Vec<_>>>()?;
             numbers.advance(|number| results.iter().find(|(known, _)| *known == number)?.1);
         }
@@ -202,7 +220,12 @@ impl Reduced<'_> {
 }
 
 /// Returns what the variables hold after a phase, and its results.
-fn update<'a>(step: &Step, phase: &Phase, before: &[Arg<'a>], numbers: &Numbers) -> Result<(Vec<Arg<'a>>, Vec<Scalar>)> {
+fn update<'a>(
+    step: &Step,
+    phase: &Phase,
+    before: &[Arg<'a>],
+    numbers: &Numbers,
+) -> Result<(Vec<Arg<'a>>, Vec<Scalar>)> {
     let known = |number: usize| numbers.get(number)?.ok_or_else(|| Failure::refusal("the library is damaged"));
     let mut after = before.to_vec();
     phase.moved.iter().for_each(|&(variable, source)| after[variable] = before[source].clone());
@@ -214,6 +237,10 @@ fn update<'a>(step: &Step, phase: &Phase, before: &[Arg<'a>], numbers: &Numbers)
             *value = fit(*value, dtype, &variable.name)?;
         }
     }
-    let results = phase.results.iter().zip(&step.results).map(|(&number, result)| fit(known(number)?, result.dtype, &result.name));
+    let results = phase
+        .results
+        .iter()
+        .zip(&step.results)
+        .map(|(&number, result)| fit(known(number)?, result.dtype, &result.name));
     Ok((after, results.collect::<Result<_>>()?))
 }

@@ -63,11 +63,19 @@ impl Instance {
     /// # Safety
     /// `pointers` must have an entry for each variable that is no argument, which is null or meets the conditions of
     /// [`read`] for as long as the result lives.
-    pub unsafe fn new(loaded: &'static LoadedStep, file: Option<&Path>, mut pointers: Pointers, host: Host) -> Result<Self> {
+    pub unsafe fn new(
+        loaded: &'static LoadedStep,
+        file: Option<&Path>,
+        mut pointers: Pointers,
+        host: Host,
+    ) -> Result<Self> {
         let step = &loaded.step;
         let first_host_call = step.phases.iter().flat_map(|phase| &phase.parts).flat_map(|part| &part.hosts).next();
         if let (Some(call), false) = (first_host_call, host.is_given()) {
-            return Err(Failure::of_argument("host", format!("is missing, and the step calls `{}` at {}", call.name, call.place)));
+            return Err(Failure::of_argument(
+                "host",
+                format!("is missing, and the step calls `{}` at {}", call.name, call.place),
+            ));
         }
         let mut file = file.map(|path| Constants::open(path, &step.fingerprint)).transpose()?;
         let (values, graphs, reductions, owned) = Default::default();
@@ -82,7 +90,8 @@ impl Instance {
             let given = unsafe { (!(*pointers).is_null()).then(|| read(variable, *pointers, memory)) };
             pointers = pointers.wrapping_add(1);
             let value = given.unwrap_or_else(|| {
-                let missing = || Failure::of_argument(&variable.name, "is not given, and there is no file of constants");
+                let missing =
+                    || Failure::of_argument(&variable.name, "is not given, and there is no file of constants");
                 instance.load(file.as_mut().ok_or_else(missing)?, variable, unit_axis, memory)
             })?;
             instance.values.push(value);
@@ -90,13 +99,20 @@ impl Instance {
         Ok(instance)
     }
 
-    fn load(&mut self, file: &mut Constants, variable: &Variable, unit_axis: usize, memory: Memory) -> Result<Arg<'static>> {
+    fn load(
+        &mut self,
+        file: &mut Constants,
+        variable: &Variable,
+        unit_axis: usize,
+        memory: Memory,
+    ) -> Result<Arg<'static>> {
         let (dtype, dims) = match &variable.kind {
             Holds::Field { dims, dtype, .. } => (*dtype, dims.clone()),
             Holds::Table => (DType::I32, vec![String::new(); 2]),
             Holds::Scalar(dtype) => (*dtype, Vec::new()),
         };
-        let field = file.read(&variable.name, dtype, dims.len(), |ranges| allocate(variable, dtype, &dims, ranges, unit_axis))?;
+        let field =
+            file.read(&variable.name, dtype, dims.len(), |ranges| allocate(variable, dtype, &dims, ranges, unit_axis))?;
         Ok(match variable.kind {
             Holds::Field { .. } => Arg::Field(self.keep(field, memory)?),
             Holds::Scalar(_) => Arg::Scalar(field.view().get(&[]).unwrap_or(Scalar::from_bits(dtype, 0))),
@@ -128,7 +144,9 @@ impl Instance {
 
     /// Returns the field that takes the result of a reduction.
     pub fn reduction(&mut self, number: usize, dtype: DType, memory: Memory) -> Result<FieldView<'static>> {
-        if let Some((_, view)) = self.reductions.iter().find(|(key, view)| *key == (number, dtype) && view.memory() == memory) {
+        if let Some((_, view)) =
+            self.reductions.iter().find(|(key, view)| *key == (number, dtype) && view.memory() == memory)
+        {
             return Ok(view.clone());
         }
         let view = self.keep(Field::zeros(dtype, &[], &[])?, memory)?;
@@ -138,7 +156,13 @@ impl Instance {
 }
 
 /// Returns a field of zeros in the layout of the model's own arrays, with blocks if this thread has asked for them.
-fn allocate(variable: &Variable, dtype: DType, dims: &[String], ranges: &[Range<i64>], unit_axis: usize) -> Result<Field> {
+fn allocate(
+    variable: &Variable,
+    dtype: DType,
+    dims: &[String],
+    ranges: &[Range<i64>],
+    unit_axis: usize,
+) -> Result<Field> {
     let mut order = Vec::from_iter((0..dims.len()).filter(|&axis| axis != unit_axis));
     if unit_axis + 1 != dims.len() {
         order.reverse();
@@ -147,7 +171,8 @@ fn allocate(variable: &Variable, dtype: DType, dims: &[String], ranges: &[Range<
     let Some((axis, blocking)) = blocking_among(dims) else { return Ok(Field::zeros(dtype, ranges, &order)?) };
     if ranges[axis] != (0..blocking.count) {
         let (dim, range, count) = (&dims[axis], &ranges[axis], blocking.count);
-        let problem = format!("has the positions {range:?} along {dim} in the file, but stencil_set_blocks says {count}");
+        let problem =
+            format!("has the positions {range:?} along {dim} in the file, but stencil_set_blocks says {count}");
         return Err(Failure::of_argument(&variable.name, problem));
     }
     Ok(Field::zeros_in_blocks(dtype, ranges, &order, axis, blocking.nproma)?)

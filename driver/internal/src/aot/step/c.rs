@@ -4,8 +4,7 @@ use super::{Interface, StepParam};
 use crate::aot::c::{c_type, record};
 use crate::aot::names::{describe, sanitize};
 
-const INIT_PARAMS: &str =
-    "stencil_step **step, const char *file, const stencil_named *given, int count,\n    stencil_host *host, void *context";
+const INIT_PARAMS: &str = "stencil_step **step, const char *file, const stencil_named *given, int count,\n    stencil_host *host, void *context";
 
 fn declared_type(one: &StepParam) -> String {
     format!("{}{}", c_type(&one.param.kind), if one.is_returned() { " *" } else { "" })
@@ -16,12 +15,20 @@ pub fn header(name: &str, interface: &Interface) -> String {
     let about = |one: &StepParam| format!("{}: {}", sanitize(&one.param.name), describe(&one.param));
     let constants = String::from_iter(interface.constants.iter().map(|one| format!("\n *   {}", about(one))));
     let argument = |one: &StepParam| {
-        let role = if one.variable.is_none() { ", a result, or null" } else if one.is_returned() { ", changed" } else { "" };
+        let role = if one.variable.is_none() {
+            ", a result, or null"
+        } else if one.is_returned() {
+            ", changed"
+        } else {
+            ""
+        };
         format!(",\n    /* {}{role} */\n    {}", about(one), declared_type(one))
     };
     let arguments = String::from_iter(interface.arguments.iter().map(argument));
     let named = |number: usize| sanitize(&interface.arguments[number].param.name);
-    let swap = |(to, from): (usize, usize)| format!("\n * The next call takes as {} what this one took as {}.", named(to), named(from));
+    let swap = |(to, from): (usize, usize)| {
+        format!("\n * The next call takes as {} what this one took as {}.", named(to), named(from))
+    };
     let (swaps, step) = (String::from_iter(interface.swaps().into_iter().map(swap)), sanitize(&interface.step.name));
     format!(
         r#"/* The recorded step {step}. Written by stencil-compile. */
@@ -58,8 +65,11 @@ stencil_status {name}_run(
 /// Returns C code that defines `NAME_init` and `NAME_run`. The code calls into `runtime/capi/src/step/`.
 pub fn glue(name: &str, interface: &Interface, entries: &[String], description: &[u8]) -> String {
     let arguments = interface.arguments.iter().enumerate();
-    let declared = String::from_iter(arguments.clone().map(|(number, one)| format!(", {} p{number}", declared_type(one))));
-    let pointers = String::from_iter(arguments.map(|(number, one)| format!("{}p{number}, ", if one.is_returned() { "" } else { "&" })));
+    let declared =
+        String::from_iter(arguments.clone().map(|(number, one)| format!(", {} p{number}", declared_type(one))));
+    let pointers = String::from_iter(
+        arguments.map(|(number, one)| format!("{}p{number}, ", if one.is_returned() { "" } else { "&" })),
+    );
     let record = record(name, entries, description);
     format!(
         r#"{record}

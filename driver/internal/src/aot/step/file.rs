@@ -42,7 +42,9 @@ impl StepFile {
         let not_ours = |error| format!("{file} is no exported step: {error}");
         let Versioned { version } = serde_json::from_slice(bytes).map_err(not_ours)?;
         if version != VERSION {
-            return Err(format!("{file} has version {version}, and this stencil-compile reads version {VERSION}").into());
+            return Err(
+                format!("{file} has version {version}, and this stencil-compile reads version {VERSION}").into()
+            );
         }
         let Contents { step, programs } = serde_json::from_slice(bytes).map_err(not_ours)?;
         let programs = map_in_parallel(&programs, |Source { mlir, guarded }| {
@@ -54,10 +56,16 @@ impl StepFile {
         let parsed = Self { step, programs: programs.into_iter().collect::<crate::Result<_>>()? };
         let has_too_many_dims = |kind: &Holds| matches!(kind, Holds::Field { dims, .. } if dims.len() > MAX_RANK);
         if let Some(variable) = parsed.step.variables.iter().find(|variable| has_too_many_dims(&variable.kind)) {
-            return Err(format!("`{}` has more than {MAX_RANK} dimensions, which a library cannot take", variable.path).into());
+            return Err(format!(
+                "`{}` has more than {MAX_RANK} dimensions, which a library cannot take",
+                variable.path
+            )
+            .into());
         }
         match parsed.step.phases.iter().position(|phase| !parsed.is_consistent(phase)) {
-            Some(number) => Err(format!("{file} is damaged: phase {number} does not fit the step's variables and programs").into()),
+            Some(number) => {
+                Err(format!("{file} is damaged: phase {number} does not fit the step's variables and programs").into())
+            }
             None if parsed.programs.is_empty() => Err(format!("the step in {file} calls no program").into()),
             None => Ok(parsed),
         }
@@ -66,7 +74,9 @@ impl StepFile {
     /// Tells whether everything that a phase names by a number exists, and is of the right kind.
     fn is_consistent(&self, phase: &Phase) -> bool {
         let holds = |variable: usize| self.step.variables.get(variable).map(|variable| &variable.kind);
-        let rank = |variable: usize| if let Some(Holds::Field { dims, .. }) = holds(variable) { Some(dims.len()) } else { None };
+        let rank = |variable: usize| {
+            if let Some(Holds::Field { dims, .. }) = holds(variable) { Some(dims.len()) } else { None }
+        };
         let is_scalar = |variable: usize| matches!(holds(variable), Some(Holds::Scalar(_)));
         let is_number = |&number: &usize| number < phase.numbers.len();
         let slice_rank = |Slice { variable, cuts }: &Slice| {
@@ -79,15 +89,21 @@ impl StepFile {
                 Operation::Extent(variable, axis) => rank(variable).is_some_and(|rank| axis < rank),
                 _ => true,
             };
-            is_known && number.inputs.len() == number.operation.arity() && number.inputs.iter().all(|&input| input < index)
+            is_known
+                && number.inputs.len() == number.operation.arity()
+                && number.inputs.iter().all(|&input| input < index)
         });
         let calls_fit = phase.parts.iter().flat_map(|part| &part.calls).all(|call| {
-            let Some(params) = self.programs.get(call.program).map(|program| &program.signature().params) else { return false };
+            let Some(params) = self.programs.get(call.program).map(|program| &program.signature().params) else {
+                return false;
+            };
             params.len() == call.operands.len()
                 && call.operands.iter().zip(params).all(|(operand, param)| match (operand, &param.kind) {
                     (Operand::Field(slice), ParamKind::Field { dims, .. }) => slice_rank(slice) == Some(dims.len()),
                     (Operand::Reduction(_), ParamKind::Field { dims, .. }) => dims.is_empty(),
-                    (Operand::Table(variable), ParamKind::Table { .. }) => matches!(holds(*variable), Some(Holds::Table)),
+                    (Operand::Table(variable), ParamKind::Table { .. }) => {
+                        matches!(holds(*variable), Some(Holds::Table))
+                    }
                     (Operand::Number(number), ParamKind::Scalar { .. }) => is_number(number),
                     _ => false,
                 })
@@ -97,14 +113,17 @@ impl StepFile {
             (Some(Holds::Scalar(_)), Some(Holds::Scalar(_))) => true,
             // An argument's array must not outlast its call in a variable that is no argument.
             (Some(a), Some(b)) => {
-                let [variable, source] = [variable, source].map(|number| (rank(number), self.step.variables[number].is_argument));
+                let [variable, source] =
+                    [variable, source].map(|number| (rank(number), self.step.variables[number].is_argument));
                 std::mem::discriminant(a) == std::mem::discriminant(b) && variable == source
             }
             _ => false,
         };
         numbers_fit
             && calls_fit
-            && hosts.all(|call| call.numbers.iter().all(is_number) && call.fields.iter().all(|slice| slice_rank(slice).is_some()))
+            && hosts.all(|call| {
+                call.numbers.iter().all(is_number) && call.fields.iter().all(|slice| slice_rank(slice).is_some())
+            })
             && phase.guards.iter().all(|guard| is_number(&guard.number))
             && phase.results.len() == self.step.results.len()
             && phase.results.iter().all(is_number)

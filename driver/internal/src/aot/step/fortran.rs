@@ -16,13 +16,20 @@ pub fn module(name: &str, interface: &Interface) -> String {
     let reserved = Vec::from_iter(RESERVED.map(String::from).into_iter().chain([format!("{name}_init")]));
     let dummy = |((name, param), one): ((String, _), &&StepParam)| {
         let param: &Param = param;
-        let has_origin = one.variable.is_some_and(|variable| matches!(variable.kind, Holds::Field { has_origin: true, .. }));
+        let has_origin =
+            one.variable.is_some_and(|variable| matches!(variable.kind, Holds::Field { has_origin: true, .. }));
         Dummy { name, param, is_index: param.kind == ParamKind::Scalar { dtype: DType::I64 }, takes_bounds: has_origin }
     };
     let dummies = Vec::from_iter(identifiers(name, &params, &reserved).into_iter().zip(&params).zip(&all).map(dummy));
     let (arguments, constants) = dummies.split_at(interface.arguments.len());
     let procedures = format!("{}\n{}", init(name, constants), run(name, interface, arguments));
-    module_with(name, &format!("recorded step {}", sanitize(&interface.step.name)), ["init", "run"], &procedures, &params)
+    module_with(
+        name,
+        &format!("recorded step {}", sanitize(&interface.step.name)),
+        ["init", "run"],
+        &procedures,
+        &params,
+    )
 }
 
 fn bounds(dummies: &[Dummy]) -> (Vec<String>, String) {
@@ -33,9 +40,14 @@ fn bounds(dummies: &[Dummy]) -> (Vec<String>, String) {
 
 fn init(name: &str, dummies: &[Dummy]) -> String {
     let (bounds, bound_declarations) = bounds(dummies);
-    let names = ["step", "file", "host", "status"].map(String::from).into_iter().chain(dummies.iter().map(|dummy| dummy.name.clone()));
+    let names = ["step", "file", "host", "status"]
+        .map(String::from)
+        .into_iter()
+        .chain(dummies.iter().map(|dummy| dummy.name.clone()));
     let head = list(&format!("  subroutine {name}_init("), names.chain(bounds).collect(), ")");
-    let declare = |dummy: &Dummy| dummy.declaration(if dummy.param.is_written() { "intent(inout), optional" } else { "intent(in), optional" });
+    let declare = |dummy: &Dummy| {
+        dummy.declaration(if dummy.param.is_written() { "intent(inout), optional" } else { "intent(in), optional" })
+    };
     let declarations = String::from_iter(dummies.iter().map(declare));
     let assign = |(number, dummy): (usize, &Dummy)| {
         let (given, name) = (format!("stencil_given({})", number + 1), &dummy.name);
@@ -60,7 +72,10 @@ fn init(name: &str, dummies: &[Dummy]) -> String {
 
 fn run(name: &str, interface: &Interface, dummies: &[Dummy]) -> String {
     let (bounds, bound_declarations) = bounds(dummies);
-    let names = ["step".to_owned()].into_iter().chain(dummies.iter().map(|dummy| dummy.name.clone())).chain(["status".to_owned()]);
+    let names = ["step".to_owned()]
+        .into_iter()
+        .chain(dummies.iter().map(|dummy| dummy.name.clone()))
+        .chain(["status".to_owned()]);
     let head = list(&format!("  subroutine {name}_run("), names.chain(bounds).collect(), ")");
     let (mut declarations, mut assignments, mut returns) = (String::new(), String::new(), String::new());
     for (number, (dummy, one)) in dummies.iter().zip(&interface.arguments).enumerate() {
@@ -81,7 +96,10 @@ fn run(name: &str, interface: &Interface, dummies: &[Dummy]) -> String {
     let swap = |(to, from): (usize, usize)| format!("  !   {} <- {}\n", dummies[to].name, dummies[from].name);
     let mut swaps = String::from_iter(interface.swaps().into_iter().map(swap));
     if !swaps.is_empty() {
-        swaps.insert_str(0, "  ! The step swaps arrays, so the next call takes on the left what this one took on the right:\n");
+        swaps.insert_str(
+            0,
+            "  ! The step swaps arrays, so the next call takes on the left what this one took on the right:\n",
+        );
     }
     let count = dummies.len();
     format!(

@@ -40,9 +40,14 @@ struct Interface<'a> {
 
 /// Returns the contents of the library at `path`, and of the source files beside it.
 pub fn make(recipe: &Recipe, StepFile { step, programs }: StepFile, path: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-    let assumed = |(number, program): (usize, &Program)| variants_of(program, calls(&step).filter(|call| call.program == number), recipe.order);
+    let assumed = |(number, program): (usize, &Program)| {
+        variants_of(program, calls(&step).filter(|call| call.program == number), recipe.order)
+    };
     let assumed = Vec::from_iter(programs.iter().enumerate().map(assumed));
-    let jobs = programs.iter().zip(&assumed).flat_map(|(program, all)| all.iter().map(move |one| (program, recipe.options.clone(), one)));
+    let jobs = programs
+        .iter()
+        .zip(&assumed)
+        .flat_map(|(program, all)| all.iter().map(move |one| (program, recipe.options.clone(), one)));
     let (codes, objects) = build_all(recipe.host, &format!("{}_variant", recipe.name), &Vec::from_iter(jobs))?;
     let entries = Vec::from_iter(codes.iter().map(|code| code.entry.clone()));
     let mut codes = codes.into_iter();
@@ -76,7 +81,8 @@ fn variants_of<'a>(program: &Program, calls: impl Iterator<Item = &'a Call>, ord
         for mut variant in by_tables.iter().cloned() {
             for (number, facts) in variant.params.iter_mut().enumerate() {
                 let Some((slice, _)) = field(number) else { continue };
-                let sharing = (0..params.len()).filter(|&other| field(other).is_some_and(|(own, _)| own.variable == slice.variable));
+                let sharing = (0..params.len())
+                    .filter(|&other| field(other).is_some_and(|(own, _)| own.variable == slice.variable));
                 let sharing = Vec::from_iter(sharing);
                 if sharing.iter().any(|&other| params[other].is_written()) {
                     facts.storage = sharing[0];
@@ -89,14 +95,17 @@ fn variants_of<'a>(program: &Program, calls: impl Iterator<Item = &'a Call>, ord
         }
     }
     // A call takes the first variant that fits, and one that assumes more sharing fits calls with less.
-    found.sort_by_key(|variant| variant.params.iter().enumerate().filter(|(number, facts)| facts.storage != *number).count());
+    found.sort_by_key(|variant| {
+        variant.params.iter().enumerate().filter(|(number, facts)| facts.storage != *number).count()
+    });
     found
 }
 
 /// Returns the axis of a variable's field along which the code of [`variants::for_a_step`] wants a stride of 1.
 fn unit_axis(variable: &Variable, programs: &[Program], order: Order) -> usize {
     let Holds::Field { dims, .. } = &variable.kind else { return 0 };
-    let is_horizontal = |dim: &String| programs.iter().any(|program| program.dims().get(dim) == Some(&DimKind::Horizontal));
+    let is_horizontal =
+        |dim: &String| programs.iter().any(|program| program.dims().get(dim) == Some(&DimKind::Horizontal));
     match (order, &Vec::from_iter((0..dims.len()).filter(|&axis| is_horizontal(&dims[axis])))[..]) {
         (Order::C, _) => dims.len().saturating_sub(1),
         (Order::Fortran, &[only]) => only,
@@ -122,15 +131,24 @@ impl<'a> Interface<'a> {
             let kind = match &variable.kind {
                 Holds::Field { dims, dtype, .. } => {
                     let is_written = uses[number].iter().any(|param| param.is_written()) || for_host.contains(&number);
-                    ParamKind::Field { dims: dims.clone(), dtype: *dtype, read: true, written: is_written || variable.is_updated }
+                    ParamKind::Field {
+                        dims: dims.clone(),
+                        dtype: *dtype,
+                        read: true,
+                        written: is_written || variable.is_updated,
+                    }
                 }
                 Holds::Table => uses[number].first().map_or_else(any_table, |param| param.kind.clone()),
                 &Holds::Scalar(dtype) => ParamKind::Scalar { dtype },
             };
             StepParam { param: Param { name: variable.name.clone(), kind }, variable: Some(variable) }
         };
-        let (mut arguments, constants): (Vec<_>, _) =
-            step.variables.iter().enumerate().map(param).partition(|one| one.variable.is_some_and(|variable| variable.is_argument));
+        let (mut arguments, constants): (Vec<_>, _) = step
+            .variables
+            .iter()
+            .enumerate()
+            .map(param)
+            .partition(|one| one.variable.is_some_and(|variable| variable.is_argument));
         arguments.extend(step.results.iter().map(|result| StepParam {
             param: Param { name: result.name.clone(), kind: ParamKind::Scalar { dtype: result.dtype } },
             variable: None,
@@ -142,7 +160,9 @@ impl<'a> Interface<'a> {
     /// agree on these.
     fn swaps(&self) -> Vec<(usize, usize)> {
         let index = |number: usize| {
-            let is_it = |one: &StepParam| one.variable.is_some_and(|variable| std::ptr::eq(variable, &self.step.variables[number]));
+            let is_it = |one: &StepParam| {
+                one.variable.is_some_and(|variable| std::ptr::eq(variable, &self.step.variables[number]))
+            };
             self.arguments.iter().position(|one| is_it(one) && !one.is_returned())
         };
         let moved = self.step.phases.iter().take(1).flat_map(|phase| &phase.moved);

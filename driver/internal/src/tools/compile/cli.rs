@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser)]
 #[command(name = "stencil-compile", version, after_help = EXAMPLES, next_display_order = 0)]
 pub struct Cli {
-    /// MLIR text or bytecode, `-` for standard input, or a GT4Py program as MODULE:NAME. A bundle takes several
+    /// MLIR text or bytecode, `-` for standard input, a GT4Py program as MODULE:NAME, or an exported .step. A bundle takes several
     #[arg(required = true, value_name = "SOURCE")]
     pub sources: Vec<PathBuf>,
     /// The file to write. Its extension chooses what: .a or .so for C and Fortran, .ptx, or .bundle for stencil-replay
@@ -112,6 +112,11 @@ pub enum Product {
 }
 
 impl Cli {
+    /// Tells whether a source is a whole step that Python has exported.
+    pub fn has_step(&self) -> bool {
+        self.sources.iter().any(|source| source.extension().is_some_and(|ending| ending == "step"))
+    }
+
     /// Returns the kind of file to write, and refuses options that would have no effect on it.
     pub fn product(&self) -> Result<Product> {
         let product = match self.output.extension().and_then(|ending| ending.to_str()) {
@@ -126,6 +131,12 @@ impl Cli {
                 );
             }
         };
+        let is_for_one_program = self.library.ranks || !self.set.is_empty() || self.program.is_some();
+        if self.has_step() && (is_for_one_program || !matches!(product, Product::Library { .. })) {
+            return Err(
+                "a step needs an output that ends in .a or .so, and takes no --ranks, --set or --program".into()
+            );
+        }
         if product != Product::Bundle && self.sources.len() > 1 {
             return Err("only a bundle holds several programs".into());
         }

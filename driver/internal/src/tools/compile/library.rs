@@ -7,9 +7,10 @@ use std::{env, fs};
 use super::cli::Cli;
 use crate::Options;
 use crate::aot::library::{RUNTIME, Recipe};
+use crate::aot::step::{self, StepFile};
 use crate::aot::{Linker, Order, check_library_name};
 use crate::jit::{self, Host};
-use crate::tools::Result;
+use crate::tools::{Result, inputs};
 
 /// A word in the first line of each source file that we write, by which we recognise our own files.
 const SIGNATURE: &str = "stencil-compile";
@@ -30,7 +31,12 @@ pub fn make(cli: &Cli, is_shared: bool) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         runtime: &runtime(cli.library.runtime.as_deref(), host)?,
         linker: &Linker::new(cli.cc.as_deref(), host),
     };
-    let files = recipe.apply(&super::specialized(cli)?, &cli.output)?;
+    let files = if cli.has_step() {
+        let (file, contents) = inputs::source(&cli.sources[0])?;
+        step::make(&recipe, StepFile::parse(&contents, &file)?, &cli.output)?
+    } else {
+        recipe.apply(&super::specialized(cli)?, &cli.output)?
+    };
     files.iter().filter(|(path, _)| *path != cli.output).try_for_each(|(path, _)| check_replaceable(path))?;
     Ok(files)
 }
