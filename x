@@ -40,6 +40,7 @@ usage: ./x COMMAND [ARGUMENTS]
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   compile-time  Time the compiler on programs that grow tenfold. See `./x compile-time --help`.
+  merging   Time merged calls against separate ones in ICON4Py. See `./x merging --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   gpu-kit   Write archives that test and race the backend `gpu` with CuPy, with no network. See `./x gpu-kit --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
@@ -415,6 +416,11 @@ command_bench() {
 command_compile-time() {
     need_development_package
     in_bench_environment python -m stencil_bench.compile_time "$@"
+}
+
+command_merging() {
+    need_development_package
+    in_bench_environment python -m stencil_bench.merging "$@"
 }
 
 command_pack() {

@@ -4,8 +4,10 @@ use std::cell::Cell;
 
 use stencil_driver::internal::{Call, Event, Plan, Step, plan_merges};
 use stencil_mlir::runtime::{Arg, Axis, FieldView, RunOptions};
-use stencil_mlir::{Check, Options, Program, Result};
+use stencil_mlir::{Check, Options, Program, Result, Target};
+use stencil_test_needs::test_needing;
 
+use crate::emulator;
 use crate::random_steps::{Memory, RandomStep, Value};
 use crate::support::program;
 
@@ -15,10 +17,10 @@ fn plan(events: &[Event], values: &[Arg], is_scratch: &[bool], options: &Options
     plan_merges(&Step { events, values, names: &names, is_fixed: &is_fixed, is_scratch, options })
 }
 
-fn plan_of(step: &RandomStep) -> Plan {
+fn plan_of(step: &RandomStep, options: &Options) -> Plan {
     let is_scratch = |value: &Value| matches!(*value, Value::Field { array, .. } if step.scratch[array]);
     let (memory, is_scratch) = (Memory::new(0), Vec::from_iter(step.values.iter().map(is_scratch)));
-    plan(&step.events, &memory.args(&step.values, 0.0), &is_scratch, &Options::default()).unwrap()
+    plan(&step.events, &memory.args(&step.values, 0.0), &is_scratch, options).unwrap()
 }
 
 /// Runs a step twice on other memory than it was planned for, and returns all that the user could see.
@@ -55,7 +57,7 @@ fn random_steps_keep_their_bits() {
     let (mut remarks, mut views) = (String::new(), 0);
     for seed in seeds(150) {
         let step = RandomStep::new(seed);
-        let plan = plan_of(&step);
+        let plan = plan_of(&step, &Options::default());
         let merged = observe(&step, &plan, |number, args| plan.merged[number].call.program.interpret(args));
         assert!(merged == observe(&step, &Plan::default(), |_, _| Ok(())), "seed {seed}: {:#?}", plan.remarks);
         assert!(!plan.remarks.concat().contains("refuses"), "seed {seed}: {:#?}", plan.remarks);
@@ -68,16 +70,26 @@ fn random_steps_keep_their_bits() {
     assert!(views > 20);
 }
 
-#[test]
-fn random_steps_keep_their_bits_when_compiled() {
-    for seed in seeds(30) {
+fn compare_compiled(target: Target, count: u64) {
+    let (options, mut run_options) = (Options::for_target(target), RunOptions::default());
+    run_options.staged = target == Target::Gpu;
+    for seed in seeds(count) {
         let step = RandomStep::new(seed);
-        let plan = plan_of(&step);
-        let compiled = Vec::from_iter(plan.merged.iter().map(|one| one.call.program.compile(&Options::default())));
-        let merged =
-            observe(&step, &plan, |number, args| compiled[number].call(args, &RunOptions::default()).map(drop));
+        let plan = plan_of(&step, &options);
+        let compiled = Vec::from_iter(plan.merged.iter().map(|one| one.call.program.compile(&options)));
+        let merged = observe(&step, &plan, |number, args| compiled[number].call(args, &run_options).map(drop));
         assert!(merged == observe(&step, &Plan::default(), |_, _| Ok(())), "seed {seed}: {:#?}", plan.remarks);
     }
+}
+
+#[test]
+fn random_steps_keep_their_bits_when_compiled() {
+    compare_compiled(Target::Cpu, 40);
+}
+
+#[test_needing(gpu)]
+fn random_steps_keep_their_bits_on_a_gpu() {
+    emulator::run_unless_gpu(|| compare_compiled(Target::Gpu, 12));
 }
 
 const LEVELS: usize = 6;

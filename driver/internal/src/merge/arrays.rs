@@ -4,7 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use stencil_passes::Cuboid;
-use stencil_runtime::{Arg, DType, FieldView, Memory, ParamKind, share_memory};
+use stencil_runtime::{Arg, Blocks, DType, FieldView, Memory, ParamKind, share_memory};
 
 use super::{Event, Step};
 
@@ -27,8 +27,9 @@ impl Array<'_> {
     }
 }
 
-/// The address of an array's first element, its memory and element type, and each axis's name, extent and stride.
-type Identity<'a> = (usize, Memory, DType, Vec<(&'a str, u64, i64)>);
+/// The address of an array's first element, its memory, element type and blocks, and each axis's name, extent and
+/// stride.
+type Identity<'a> = (usize, Memory, DType, Option<Blocks>, Vec<(&'a str, u64, i64)>);
 
 #[derive(Default)]
 pub struct Arrays<'a> {
@@ -47,7 +48,7 @@ impl<'a> Arrays<'a> {
                     continue;
                 };
                 let axes = dims.iter().zip(view.axes()).map(|(dim, axis)| (dim.as_str(), axis.extent(), axis.stride));
-                let identity = (view.as_ptr().addr(), view.memory(), view.dtype(), axes.collect());
+                let identity = (view.as_ptr().addr(), view.memory(), view.dtype(), view.blocks(), axes.collect());
                 let array = *known.entry(identity).or_insert_with(|| arrays.add(value, view, dims));
                 arrays.all[array].is_scratch |= step.is_scratch[value];
                 arrays.of_value.insert((value, dims), array);
