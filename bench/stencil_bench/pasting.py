@@ -45,7 +45,9 @@ def paste(calls: list[Call], folder: Path) -> Call:
     """Returns one call that does what `calls` do. The same scalars are static, and equal fields are one parameter."""
     names: dict[object, str] = {}
     namespace: dict[str, Any] = {}
-    arguments, static, statements = {}, {}, []
+    arguments: dict[str, Any] = {}
+    static: dict[str, list[Any]] = {}
+    statements: list[str] = []
     for number, call in enumerate(calls):
         definition = call.program.definition_stage.definition
         types, renamed = typing.get_type_hints(definition), {}
