@@ -6,7 +6,7 @@ from typing import Any
 
 from . import arrays, attributes, calls, models
 from .graph import MISSING, Graph, Node, Raised, Role
-from .kinds import Kind
+from .kinds import Kind, is_number
 
 #: The name of the method behind each binary operator, without its underscores.
 ARITHMETIC = {
@@ -31,6 +31,8 @@ def binary(g: Graph, symbol: str, left: Node, right: Node) -> Node:
     is_formatting = symbol.startswith("%") and isinstance(left.value, str)
     if is_formatting:
         return calls.describe(g, operator.mod, left, right)
+    if name in ("eq", "ne") and any(a.value is None and is_number(b.value) for a, b in [(left, right), (right, left)]):
+        return g.constant(name == "ne")
     has_data = {left.kind, right.kind} & {Kind.ARRAY, Kind.UNKNOWN}
     if left.kind not in _TRACED and (right.kind not in _TRACED or has_data):
         return calls.compute(g, getattr(operator, f"__{name}__"), left, right)

@@ -56,6 +56,7 @@ class Variables:
         #: For each phase, the variables that it changes. Each gets another variable's value, or an operation's.
         self.updates: dict[Phase, dict[Variable, Variable | int]] = {phase: {} for phase in phases}
         for phase in phases:
+            self._check_settings(phase, phases)
             self._add_results_in_arguments(phase)
         # Following a change may bring in further variables, whose own changes must be followed too.
         followed: set[Variable] = set()
@@ -65,7 +66,7 @@ class Variables:
             followed.update(pending)
             for phase in phases:
                 self._follow(phase, list(dict.fromkeys(pending)))
-        for phase in phases:
+        for phase in phases:  # The new values may have brought in further settings.
             self._check_settings(phase, phases)
         order = {name: index for index, name in enumerate(phases[0].trace.arguments)}
         self.all = sorted(self._by_identity.values(), key=lambda one: (order.get(re.split(r"[.\[]", one.path)[0], 0) if one.is_argument else len(order), one.path))
