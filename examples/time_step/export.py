@@ -70,7 +70,9 @@ def main() -> None:
     icon = model.set_up(stencil_mlir.gt4py.cpu, options.grid, options.levels, has_tracer=False, with_mpi=options.mpi)
     icon.add_updraught()
     start, rank, step = time.perf_counter(), icon.driver.exchange.my_rank(), time_step(icon)
-    exported = stencil_mlir.record(step, host=[icon.driver.exchange]).export(icon.states.prognostics, model.seconds_of(0))
+    exported = stencil_mlir.record(step, host=[icon.driver.exchange]).export(
+        icon.states.prognostics, model.seconds_of(0)
+    )
     if options.step and rank == 0:
         exported.save(options.step)
         print(f"exported in {time.perf_counter() - start:.1f} s; `run` takes {', '.join(exported.arguments)}")

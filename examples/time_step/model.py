@@ -53,15 +53,15 @@ class Model:
     def arguments(self) -> dict[str, Any]:
         """Returns the arguments of the driver's `_integrate_one_time_step`."""
         states = self.states
-        return dict(
-            prognostic_states=states.prognostics,
-            tracers=states.tracers,
-            diffusion_diagnostic_state=states.diffusion_diagnostic,
-            solve_nonhydro_diagnostic_state=states.solve_nonhydro_diagnostic,
-            tracer_advection_diagnostic_state=states.tracer_advection_diagnostic,
-            prep_adv=states.prep_advection_prognostic,
-            tracer_prep_adv=states.prep_tracer_advection_prognostic,
-        )
+        return {
+            "prognostic_states": states.prognostics,
+            "tracers": states.tracers,
+            "diffusion_diagnostic_state": states.diffusion_diagnostic,
+            "solve_nonhydro_diagnostic_state": states.solve_nonhydro_diagnostic,
+            "tracer_advection_diagnostic_state": states.tracer_advection_diagnostic,
+            "prep_adv": states.prep_advection_prognostic,
+            "tracer_prep_adv": states.prep_tracer_advection_prognostic,
+        }
 
     def add_updraught(self) -> None:
         """Stirs some columns hard enough to raise the vertical CFL number, which is zero in the undisturbed wave."""
@@ -71,7 +71,10 @@ class Model:
     def fields(self) -> dict[str, np.ndarray]:
         """Returns copies of the prognostic fields and the tracers."""
         current = {name: getattr(self.states.prognostics.current, name) for name in PROGNOSTICS}
-        return {name: field.asnumpy().copy() for name, field in [*current.items(), *self.states.tracers.current.active_fields()]}
+        return {
+            name: field.asnumpy().copy()
+            for name, field in [*current.items(), *self.states.tracers.current.active_fields()]
+        }
 
 
 def seconds_of(step: int) -> float:
@@ -79,7 +82,9 @@ def seconds_of(step: int) -> float:
     return 300.0 if step < 5 else 240.0
 
 
-def set_up(backend: Any, grid: pathlib.Path = GRID, levels: int = 35, has_tracer: bool = True, with_mpi: bool = False) -> Model:
+def set_up(
+    backend: Any, grid: pathlib.Path = GRID, levels: int = 35, has_tracer: bool = True, with_mpi: bool = False
+) -> Model:
     if with_mpi:
         import mpi_exchange  # noqa: F401
     process = decomposition.get_process_properties(decomposition.get_runtype(with_mpi=with_mpi))

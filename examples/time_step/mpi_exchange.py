@@ -14,7 +14,9 @@ class Exchange(definitions.ExchangeRuntime):  # type: ignore[misc]
     def __init__(self, process: Any, parts: Any) -> None:
         self.communicator = process.comm
         #: For each dimension and each rank, the points that are sent to it and those that are received from it.
-        self.routes = {dim: self._routes(parts.global_index(dim), parts.owner_mask(dim)) for dim in dims.horizontal_dims()}
+        self.routes = {
+            dim: self._routes(parts.global_index(dim), parts.owner_mask(dim)) for dim in dims.horizontal_dims()
+        }
 
     def _routes(self, numbers: np.ndarray, is_owned: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         def shared(are_ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

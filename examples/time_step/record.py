@@ -1,12 +1,11 @@
 """Records ICON4Py's whole time step, with a tracer, and checks that replays give the bits of plain calls.
 
-    .venv/bin/python examples/time_step/record.py
-    OMP_NUM_THREADS=1 mpirun -n 2 .venv/bin/python -m mpi4py examples/time_step/record.py --mpi
+.venv/bin/python examples/time_step/record.py
+OMP_NUM_THREADS=1 mpirun -n 2 .venv/bin/python -m mpi4py examples/time_step/record.py --mpi
 """
 
 import argparse
 import pathlib
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -26,7 +25,7 @@ def record(icon: model.Model, with_mpi: bool) -> stencil_mlir.Recorded:
 
 
 def run(icon: model.Model, step: Callable[..., Any], steps: int) -> tuple[list[float], float]:
-    """Runs the driver's time loop around `step`. Returns each step's vertical CFL number, and their median time."""
+    """Runs the driver's time loop around `step`. Returns each step's vertical CFL number, and the least time."""
     clock, diagnostics = icon.driver.model_time_variables, icon.states.solve_nonhydro_diagnostic
     numbers, seconds = [], []
     for number in range(steps):
@@ -40,7 +39,7 @@ def run(icon: model.Model, step: Callable[..., Any], steps: int) -> tuple[list[f
         clock.is_first_step_in_simulation = False
         numbers.append(float(diagnostics.max_vertical_cfl))
         icon.driver._adjust_ndyn_substeps_var(diagnostics)
-    return numbers, statistics.median(seconds)
+    return numbers, min(seconds)
 
 
 def main() -> None:
@@ -61,7 +60,9 @@ def main() -> None:
     if options.explain:
         print(step.explain(**recorded.arguments()))
     print("CFL numbers:", " ".join(f"{number:.3f}" for number in found))
-    print(f"median step: {1e3 * plain_seconds:.0f} ms plain, {1e3 * seconds:.0f} ms with {step.times_recorded} recordings")
+    print(
+        f"fastest step: {1e3 * plain_seconds:.0f} ms plain, {1e3 * seconds:.0f} ms with {step.times_recorded} recordings"
+    )
     differing = [name for name, field in recorded.fields().items() if field.tobytes() != plain.fields()[name].tobytes()]
     if differing or found != expected:
         sys.exit(f"the replays differ from the plain run in {', '.join(differing) or 'the CFL number'}")

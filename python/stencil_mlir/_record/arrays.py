@@ -26,9 +26,12 @@ _VIEWS = {
 }
 _MEASURES = {"shape", "ndim", "size", "result_type", "__array_namespace__"}
 _LIKE = {"zeros_like", "ones_like", "empty_like", "full_like"}
+#: Methods that make a program from another.
+_BINDINGS = ("with_", "freeze")
+_DATA = (Kind.VALUE, Kind.PINNED, Kind.ARRAY)
 #: Functions that may act on more than their result, and so must not be tried while tracing.
 _EFFECTS = (
-    *("copyto", "put", "place", "fill", "at", "sort", "partition", "resize", "set", "save", "load", "tofile"),
+    *("copyto", "put", "place", "fill", "sort", "partition", "resize", "set", "save", "load", "tofile"),
     *("fromfile", "dump", "genfromtxt", "memmap", "apply_", "vectorize", "wait", "synchronize"),
 )
 
@@ -60,7 +63,9 @@ def subscript(g: Graph, owner: Node, key: Node) -> Node:
     """Returns a view if the key has only slices and integers, and leaves some axis."""
     key = calls.snapshot(g, key)
     parts = list(calls.leaves(key))
-    is_basic = all(part.kind in (Kind.VALUE, Kind.PINNED) and not isinstance(part.value, bool | np.bool_) for part in parts)
+    is_basic = all(
+        part.kind in (Kind.VALUE, Kind.PINNED) and not isinstance(part.value, bool | np.bool_) for part in parts
+    )
     if is_basic and not _has_list(key) and owner.stage is not Stage.LATE and key.stage is not Stage.LATE:
         result = example_of(operator.getitem, [owner.value, key.value])
         is_view = isinstance(result, type(owner.value)) and (is_gt4py_field(result) or getattr(result, "ndim", 0) > 0)
@@ -73,7 +78,11 @@ def subscript(g: Graph, owner: Node, key: Node) -> Node:
 
 def _has_list(key: Node) -> bool:
     items = key.value if type(key.value) is tuple else ()
-    return isinstance(key.value, list) or any(isinstance(item, list | tuple | range) for item in items) or isinstance(key.value, range)
+    return (
+        isinstance(key.value, list)
+        or any(isinstance(item, list | tuple | range) for item in items)
+        or isinstance(key.value, range)
+    )
 
 
 def touched(nodes: Iterable[Node]) -> list[Node] | None:
@@ -85,6 +94,12 @@ def touched(nodes: Iterable[Node]) -> list[Node] | None:
         elif node.kind not in (Kind.VALUE, Kind.PINNED):
             return None
     return arrays
+
+
+def _can_protect(array: Any) -> bool:
+    """Fields and labelled arrays change only through operators and functions that are never tried."""
+    is_labelled = is_gt4py_field(array) or is_instance(array, "xarray", "DataArray")
+    return is_labelled or isinstance(array, np.ndarray) or is_instance(array, "cupy", "ndarray")
 
 
 def _protected(value: Any) -> Any:
@@ -101,7 +116,7 @@ def _protected(value: Any) -> Any:
 def evaluate(g: Graph, role: Role, function: Any, inputs: Sequence[Node]) -> Node:
     """Adds a late function of snapshots that hold arrays, after trying it to learn the type of its result."""
     found = [leaf for node in inputs for leaf in calls.leaves(node)]
-    is_known = all(leaf.kind in (Kind.VALUE, Kind.PINNED, Kind.ARRAY) for leaf in found)
+    is_known = all(leaf.kind in _DATA and (leaf.kind is not Kind.ARRAY or _can_protect(leaf.value)) for leaf in found)
     example = example_of(function, [_protected(node.value) for node in inputs]) if is_known else UNKNOWN
     return g.late(role if is_known else Role.ACTION, function, *inputs, example=example, touches=touched(found))
 
@@ -109,7 +124,10 @@ def evaluate(g: Graph, role: Role, function: Any, inputs: Sequence[Node]) -> Nod
 def change(g: Graph, function: Any, *args: Node) -> Node:
     """Adds a late function that may write into its arrays, and so is not tried."""
     inputs = [calls.snapshot(g, node) for node in args]
-    return g.late(Role.ACTION, function, *inputs, touches=touched(leaf for node in inputs for leaf in calls.leaves(node)))
+    arrays = touched(leaf for node in inputs for leaf in calls.leaves(node))
+    result = g.late(Role.ACTION, function, *inputs, touches=arrays)
+    g.epoch += any(node.kind is Kind.UNKNOWN for node in inputs[:1])  # It may be one of the model's own containers.
+    return result
 
 
 def update(g: Graph, method: str, left: Node, right: Node) -> Node:
@@ -122,26 +140,31 @@ def update(g: Graph, method: str, left: Node, right: Node) -> Node:
 
 def call_library(g: Graph, function: Any, name: str, module: str, args: list[Node], kwargs: dict[str, Node]) -> Node:
     """Calls a function of NumPy, CuPy or GT4Py, or a method of one of their objects."""
-    is_nested = any(leaf.kind not in (Kind.VALUE, Kind.PINNED, Kind.ARRAY, Kind.UNKNOWN) for node in (*args, *kwargs.values()) for leaf in calls.leaves(calls.snapshot(g, node)))
-    if is_nested and any(callable(node.value) and node.kind is not Kind.PINNED for node in (*args, *kwargs.values())):
-        calls.refuse_call(g, function)
-    if name in ("max", "amax", "min", "amin") and len(args) == 1 and not kwargs:
-        if (reduced := reductions.extreme(g, name.endswith("max"), args[0])) is not None:
-            return reduced
-    has_output = "out" in kwargs or isinstance(function, np.ufunc) and len(args) > function.nin
     applied, *given = with_keywords(function, args, kwargs)
-    if has_output or name.startswith(_EFFECTS) and name not in ("atleast_1d", "atleast_2d") or ".random" in module or ".cuda" in module:
+    is_own_method = isinstance(function, Method) and args[0].kind is Kind.PINNED
+    if is_own_method and name.startswith(_BINDINGS):
+        return g.constant(applied(*(calls.key_of(g, node) for node in given)))
+    # The library must not call the user's functions, or change the user's lists, where the trace cannot see it.
+    if any(node.kind is not Kind.PINNED and callable(node.value) and node.kind is not Kind.ARRAY for node in given):
+        calls.refuse_call(g, function)
+    if name == "shuffle" and any(node.kind is Kind.OBJECT for node in given):
+        calls.refuse_call(g, function)
+    is_extreme = name in ("max", "amax", "min", "amin") and len(given) == len(args) == 1
+    if is_extreme and (reduced := reductions.extreme(g, name.endswith("max"), args[0])) is not None:
+        return reduced
+    output = kwargs.get("out") or (args[-1] if isinstance(function, np.ufunc) and len(args) > function.nin else None)
+    if output or name == "at" or name.startswith(_EFFECTS) or ".random" in module or ".cuda" in module:
         result = change(g, applied, *given)
-        output = kwargs.get("out", args[-1] if args else result)
-        return output if has_output and output.kind is Kind.ARRAY else result
+        return output if output and output.kind is Kind.ARRAY else result
     inputs = [calls.snapshot(g, node) for node in given]
     found = [leaf for node in inputs for leaf in calls.leaves(node)]
-    arrays = [leaf for leaf in found if leaf.kind is Kind.ARRAY]
-    if not is_nested and all(leaf.stage is not Stage.LATE for leaf in found):
+    if all(leaf.stage is not Stage.LATE and leaf.kind in _DATA for leaf in found):
+        arrays = [leaf for leaf in found if leaf.kind is Kind.ARRAY]
         if not arrays or name in _LIKE and len(arrays) == 1 or name in _MEASURES:
-            result = g.early(applied, *inputs, is_new=True)
+            result = g.early(applied, *inputs, is_read=is_own_method, is_new=True)
             return result if result.value is not None else calls.refuse_call(g, function)
-        if name in _VIEWS and len(arrays) == 1 and _is_view(example_of(applied, [node.value for node in inputs]), arrays[0].value):
+        may_be_view = name in _VIEWS and len(arrays) == 1
+        if may_be_view and _is_view(example_of(applied, [node.value for node in inputs]), arrays[0].value):
             view = g.early(applied, *inputs)
             g.guard(_is_view, view, arrays[0])
             return view

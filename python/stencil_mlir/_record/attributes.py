@@ -6,15 +6,15 @@ import functools
 import types
 from typing import Any
 
-from . import arrays, calls
 from .._errors import RecordError
+from . import arrays, calls
 from .graph import MISSING, Graph, Method, Node, Raised, Role
 from .heap import CLASS, SLOT, items_of
 from .kinds import LIBRARIES, Kind, package_of
 
 _IMMUTABLE_TYPE = 1 << 8
 _C_FIELDS = (types.MemberDescriptorType, types.GetSetDescriptorType)
-_TUPLE_FIELD = type(collections.namedtuple("Pair", "first").first)  # noqa: PYI024
+_TUPLE_FIELD = type(vars(collections.namedtuple("Pair", "first"))["first"])
 #: The built-in types whose attributes follow the usual rules, although they list their own `__getattribute__`.
 _ORDINARY = (
     *(object, list, dict, set, tuple, collections.deque, collections.defaultdict, types.SimpleNamespace),
@@ -95,7 +95,12 @@ def _get_natively(g: Graph, owner: Node, name: str) -> Node:
     is_users = isinstance(code, types.FunctionType) and package_of(code) not in (*LIBRARIES, "stencil_mlir", "enum")
     if is_users and isinstance(owner.value, enum.Enum | int | float | str):
         return _through(g, look_up(g, cls, name) or g.constant(member), owner, cls, name)
-    if callable(member) and hasattr(type(member), "__get__") and not isinstance(member, staticmethod) and not isinstance(owner.value, type | types.ModuleType):
+    if (
+        callable(member)
+        and hasattr(type(member), "__get__")
+        and not isinstance(member, staticmethod)
+        and not isinstance(owner.value, type | types.ModuleType)
+    ):
         return bind(g, g.constant(Method(name)), owner)
     if isinstance(owner.value, type) and isinstance(getattr(owner.value, name, None), types.BuiltinMethodType):
         return g.constant(getattr(owner.value, name))
@@ -197,7 +202,8 @@ def _get_property(g: Graph, member: Node, owner: Node, name: str) -> Node:
     # Users know a private attribute by the property that returns it.
     attributes = g.heap.attributes(owner) if owner.kind is Kind.OBJECT else None
     found.origins[:] = [
-        (holder, f".{name}" if holder is attributes and step.startswith("._") else step) for holder, step in found.origins
+        (holder, f".{name}" if holder is attributes and step.startswith("._") else step)
+        for holder, step in found.origins
     ]
     return found
 
@@ -240,7 +246,11 @@ def put_ordinarily(g: Graph, owner: Node, name: str, value: Node) -> None:
         if setter.value is None:
             g.fail(AttributeError(f"property {name!r} cannot be changed"))
         calls.call(g, setter, values, {})
-    elif found is not None and isinstance(found.value, types.MemberDescriptorType) and "__slots__" in vars(found.value.__objclass__):
+    elif (
+        found is not None
+        and isinstance(found.value, types.MemberDescriptorType)
+        and "__slots__" in vars(found.value.__objclass__)
+    ):
         g.heap.write(owner, SLOT, found.value, value)
     elif found is not None and _is_data_descriptor(found):
         setter_of_type = special(g, found, "__delete__" if is_deletion else "__set__")

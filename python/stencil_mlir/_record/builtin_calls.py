@@ -9,18 +9,22 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import arrays, attributes, calls, containers, models, operators
+from . import arrays, attributes, bytecode, calls, containers, models, operators
 from .graph import MISSING, Graph, Node, Raised, Role, with_keywords
 from .kinds import Kind, kind_of_instances
 
 type _Handler = Callable[..., Node | None]
 
 _MODELS: dict[Any, Callable[..., Any]] = {
-    **{any: models.any_, all: models.all_, map: models.map_, filter: models.filter_},
-    **{sorted: models.sorted_, functools.reduce: models.reduce},
+    any: models.any_,
+    all: models.all_,
+    map: models.map_,
+    filter: models.filter_,
+    sorted: models.sorted_,
+    functools.reduce: models.reduce,
 }
 _PURE = (divmod, pow, chr, ord, hash, slice, models.order, logging.getLogger)
-_METHODS = {abs: "__abs__", round: "__round__", operator.index: "__index__", operator.neg: "__neg__"}
+_METHODS: dict[Any, str] = {abs: "__abs__", round: "__round__", operator.index: "__index__", operator.neg: "__neg__"}
 _CONVERSIONS = {float: "__float__", int: "__int__"}
 _OPERATORS = {
     getattr(operator, f"__{name}__"): symbol
@@ -81,9 +85,11 @@ def convert(g: Graph, cls: type, args: list[Node], kwargs: dict[str, Node]) -> N
     """Calls a class of immutable values, such as `float`."""
     if cls is bool and args:
         return operators.to_bool(g, *args)
-    if cls is str or issubclass(cls, BaseException) and any(node.kind is not Kind.VALUE for node in args):
-        text = calls.describe(g, *with_keywords(str, args[:1], {}))
-        return text if cls is str else g.constant(cls())
+    if cls is str and len(args) == 1:
+        return calls.describe(g, str, *args)
+    if issubclass(cls, BaseException) and any(node.kind is not Kind.VALUE for node in args):
+        build, *inputs = with_keywords(cls, [calls.snapshot(g, node) for node in args], kwargs)
+        return g.assemble(build, inputs, None)
     if cls in _CONVERSIONS and len(args) == 1 and args[0].kind is Kind.OBJECT:
         return operators.unary(g, _CONVERSIONS[cls], cls, args[0])
     result = calls.compute(g, *with_keywords(cls, [settle(g, node) for node in args], kwargs))
@@ -169,7 +175,7 @@ def _iter(g: Graph, _: Any, node: Node, *sentinel: Node) -> Node | None:
 def _next(g: Graph, _: Any, node: Node, default: Node | None = None) -> Node:
     if node.is_opaque:
         g.fix(node)
-    return next(operators.iterate(g, node), default) or g.fail(StopIteration())
+    return next(operators.iterate(g, node), default) or bytecode.stop(g, node.value)
 
 
 @_handles(enumerate)
@@ -198,7 +204,9 @@ def _fold(g: Graph, function: Any, *args: Node, key: Node | None = None, **kwarg
 @_handles(tuple, list, set)
 def _collect(g: Graph, cls: Any, source: Node | None = None) -> Node:
     items = drain(g, source) if source else []
-    return g.new_tuple(items) if cls is tuple else g.heap.new_list(items) if cls is list else containers.new_set(g, items)
+    return (
+        g.new_tuple(items) if cls is tuple else g.heap.new_list(items) if cls is list else containers.new_set(g, items)
+    )
 
 
 @_handles(dict, collections.OrderedDict)
@@ -212,6 +220,11 @@ def _namespace(g: Graph, cls: Any, /, **kwargs: Node) -> Node:
     for name, value in kwargs.items():
         attributes.put_ordinarily(g, namespace, name, value)
     return namespace
+
+
+@_handles(types.MethodType)
+def _method(g: Graph, _: Any, function: Node, owner: Node) -> Node:
+    return attributes.bind(g, function, owner)
 
 
 @_handles(functools.partial)

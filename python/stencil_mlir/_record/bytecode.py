@@ -5,9 +5,9 @@ import functools
 import inspect
 import types
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
-from . import instructions, models
+from . import calls, instructions, models
 from .graph import MISSING, Graph, Node, Place, Raised
 from .heap import CELL_CONTENTS, SLOT
 
@@ -185,11 +185,11 @@ def resume(g: Graph, generator: Node, method: str, args: list[Node]) -> Node:
     """Calls a generator's method."""
     frame = generator.value
     if method == "__next__":
-        return next(frame, None) or g.fail(StopIteration())
+        return next(frame, None) or stop(g, frame)
     if not isinstance(frame, Frame) or method not in ("send", "throw", "close"):
         g.refuse(f"a recording cannot follow `{method}` of this iterator")
     if method == "send":
-        return frame.send(*args) or g.fail(StopIteration())
+        return frame.send(*args) or stop(g, frame)
     thrown = Raised(args[0] if method == "throw" else g.constant(GeneratorExit()))
     try:
         result = None if frame.has_ended else frame.run(thrown)
@@ -199,4 +199,12 @@ def resume(g: Graph, generator: Node, method: str, args: list[Node]) -> Node:
         result = None
     if method == "close":
         return g.constant(None)
-    return result if result is not None and not frame.has_ended else g.fail(StopIteration())
+    return result if result is not None and not frame.has_ended else stop(g, frame)
+
+
+def stop(g: Graph, iterator: object) -> NoReturn:
+    """Raises the `StopIteration` of an iterator that has ended, with a generator's result the first time."""
+    results = []
+    if isinstance(iterator, Frame) and iterator.result is not None:
+        results, iterator.result = [iterator.result][: iterator.result.value is not None], None
+    raise Raised(calls.call(g, g.constant(StopIteration), results, {}))

@@ -18,12 +18,15 @@ import numpy as np
 
 from . import arrays, attributes, builtin_calls, bytecode, containers, programs
 from .declarations import Declarations, is_declared
-from .graph import MISSING, Graph, Method, Node, Role, Stage, example_of, with_keywords
+from .graph import MISSING, Graph, Method, Node, Role, Stage, example_of, is_private, with_keywords
 from .kinds import LIBRARIES, Kind, kind_of, kind_of_instances, package_of
 
 _LOG_LEVELS = {
-    **{"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING},
-    **{"error": logging.ERROR, "critical": logging.CRITICAL},
+    "debug": logging.DEBUG,
+    "info": logging.INFO,
+    "warning": logging.WARNING,
+    "error": logging.ERROR,
+    "critical": logging.CRITICAL,
 }
 _REPORTS = (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error, logging.log)
 _CLOCKS = (
@@ -100,7 +103,12 @@ def call_host(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node])
 def _report(g: Graph, function: Any, args: list[Node], kwargs: dict[str, Node], is_clock: bool = False) -> Node:
     """Adds output or the reading of a clock. A clock keeps its place among the calls, so that timers stay true."""
     file = {"file": kwargs["file"]} if "file" in kwargs else {}
-    shown = [leaf for node in (*args[isinstance(function, Method) :], *kwargs.values()) if node not in file.values() for leaf in leaves(snapshot(g, node))]
+    shown = [
+        leaf
+        for node in (*args[isinstance(function, Method) :], *kwargs.values())
+        if node not in file.values()
+        for leaf in leaves(snapshot(g, node))
+    ]
     touches = None if is_clock else arrays.touched(shown)
     example = 1.0 if function in _CLOCKS[:4] else None
     return g.late(Role.REPORT, *with_keywords(function, args, kwargs), example=example, touches=touches)
@@ -181,20 +189,16 @@ def _call_c_method(g: Graph, function: Any, args: list[Node], kwargs: dict[str, 
 def _call_cached(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
     """Calls a function with `functools.cache`. Its result on a miss must not depend on what the step has done so far."""
     values = [g.constant(key_of(g, node)) for node in (*args, *kwargs.values())]
-    is_unsafe = g.has_effects() or any(node.kind is Kind.OBJECT for node in values)
-    if is_unsafe:
-        events, early = len(g.timeline), len(g.early_nodes)
+    if g.has_effects():
+        events, forwarded = len(g.timeline), g.heap.forwarded
         call(g, attributes.get(g, callee, "__wrapped__"), args, kwargs)
-        written = {id(value) for *_, value in g.heap.writes}
-        reads_written = any(id(one) in written and not one.is_fixed for node in g.early_nodes[early:] for one in node.inputs)
-        if reads_written or any(not isinstance(event, Node) or event.touches != () for event in g.timeline[events:]):
+        if g.heap.forwarded > forwarded or not all(map(is_private, g.timeline[events:])):
             refuse_call(g, callee.value)
-        del g.timeline[events:]
     function, *inputs = with_keywords(g.fix(callee), values[: len(args)], dict(zip(kwargs, values[len(args) :])))
     return g.early(function, *inputs, is_read=True)
 
 
-def _makes_values(cls: type) -> bool:
+def _makes_values(cls: Any) -> bool:
     return issubclass(cls, enum.Enum) or kind_of_instances(cls) is Kind.VALUE
 
 
@@ -269,7 +273,9 @@ def compute(g: Graph, function: Any, *args: Node) -> Node:
     if (other := next((leaf for leaf in found if leaf.kind not in (Kind.VALUE, Kind.PINNED)), None)) is not None:
         g.refuse(f"a recording cannot compute this from a {type(other.value).__name__}")
     if all(node.stage is not Stage.LATE for node in inputs):
-        return g.early(function, *inputs)
+        result = g.early(function, *inputs)
+        g.fallible += [] if function is format or function == "".join else [result]
+        return result
     return g.late(Role.VALUE, function, *inputs, example=example_of(function, [node.value for node in inputs]))
 
 

@@ -12,8 +12,12 @@ from .heap import items_of
 from .kinds import Kind
 
 _MODELS: dict[str, Callable[..., Any]] = {
-    **{"__contains__": models.contains, "index": models.index, "count": models.count},
-    **{"remove": models.remove, "sort": models.sort, "__ne__": models.differs},
+    "__contains__": models.contains,
+    "index": models.index,
+    "count": models.count,
+    "remove": models.remove,
+    "sort": models.sort,
+    "__ne__": models.differs,
 }
 
 
@@ -86,7 +90,10 @@ def _read_sequence(g: Graph, base: type, name: str, owner: Node, *args: Node) ->
 
 def _change_sequence(g: Graph, name: str, owner: Node, *args: Node) -> Node | None:
     def change(method: str, *given: Any) -> Any:
-        nodes = [g.new_tuple(one) if isinstance(one, list) else one if isinstance(one, Node) else g.constant(one) for one in given]
+        nodes = [
+            g.new_tuple(one) if isinstance(one, list) else one if isinstance(one, Node) else g.constant(one)
+            for one in given
+        ]
         return g.heap.change(owner, method, *nodes, on_items=given)
 
     match name, args:
@@ -108,7 +115,10 @@ def _change_sequence(g: Graph, name: str, owner: Node, *args: Node) -> Node | No
 
 def entries(g: Graph, source: Node) -> dict[Any, Node]:
     """Returns what `dict(source)` would hold."""
-    if isinstance(source.value, dict) and type(source.value).__iter__ in (dict.__iter__, collections.OrderedDict.__iter__):
+    if isinstance(source.value, dict) and type(source.value).__iter__ in (
+        dict.__iter__,
+        collections.OrderedDict.__iter__,
+    ):
         return g.heap.entries(source)
     if hasattr(type(source.value), "keys"):
         keys = operators.iterate(g, calls.call(g, attributes.get(g, source, "keys"), [], {}))
@@ -120,7 +130,9 @@ def entries(g: Graph, source: Node) -> dict[Any, Node]:
 def _call_mapping(g: Graph, name: str, owner: Node, args: list[Node], kwargs: dict[str, Node]) -> Node | None:
     heap, store, none = g.heap, items_of(owner), g.constant(None)
     match name, args:
-        case "update" | "__init__" | "__ior__", [] | [_] if not (name == "__init__" and hasattr(owner.value, "default_factory")):
+        case "update" | "__init__" | "__ior__", [] | [_] if not (
+            name == "__init__" and hasattr(owner.value, "default_factory")
+        ):
             for key, value in ((entries(g, args[0]) if args else {}) | kwargs).items():
                 heap.write(owner, store, key, value)
             return owner if name == "__ior__" else none

@@ -27,12 +27,16 @@ def is_declared(g: Graph, declared: Sequence[Any], callee: Node, args: list[Node
     owner = args[0] if args and args[0].kind in (Kind.OBJECT, Kind.PINNED) else None
     is_method = owner is not None and _is_method(callee.value, type(owner.value))
     for one in declared:
-        if isinstance(one, types.MethodType | types.BuiltinMethodType) and not isinstance(one.__self__, types.ModuleType):
+        if isinstance(one, types.MethodType | types.BuiltinMethodType) and not isinstance(
+            one.__self__, types.ModuleType
+        ):
             matches = is_method and owner is not None and owner.value is one.__self__
             found = [callee, *args[:1]] if matches and _name(callee.value) == one.__name__ else []
             found = [callee] if callee.value is one else found
         elif isinstance(one, type) and callee.value is not one:
-            is_instance = isinstance(callee.value, one) or is_method and owner is not None and isinstance(owner.value, one)
+            is_instance = (
+                isinstance(callee.value, one) or is_method and owner is not None and isinstance(owner.value, one)
+            )
             if is_instance:
                 return True
             found = []

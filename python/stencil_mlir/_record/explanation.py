@@ -14,15 +14,30 @@ def explain(trace: Trace, plan: Plan, choices: list[str], misfit: Misfit | None)
     calls = [call for part in plan.parts for call in part.calls]
     traced = [one for call in calls for one in call.merged or [call]]
     runs = sum(bool(part.calls) for part in plan.parts)
-    lines = [f"{len(traced)} calls of programs run as {len(calls)}, in {runs} {'part' if runs == 1 else 'parts'} with no Python inside."]
+    lines = [
+        f"{len(traced)} calls of programs run as {len(calls)}, in {runs} {'part' if runs == 1 else 'parts'} with no Python inside."
+    ]
     if misfit is not None:
-        lines.append(f"The latest recording was made because `{misfit.name}` had changed, which {misfit.place} depends on.")
+        lines.append(
+            f"The latest recording was made because `{misfit.name}` had changed, which {misfit.place} depends on."
+        )
     lines += ["", "In order:"]
     for part in plan.parts:
         lines += [f"  {call.place}: {_describe(call)}" for call in part.calls]
-        lines += dict.fromkeys(f"{effect.place}: {text}" for effect in part.effects for text in _describe_effect(trace, effect))
-    written = dict.fromkeys(trace.name(one.node) for call in traced for one in call.operands if one.kind == "output" and one.field and one.field.domain()[1])
-    lines += ["", "Fields that the calls write, by the names that `scratch` takes:", *(f"  {name}" for name in sorted(written))]
+        lines += dict.fromkeys(
+            f"{effect.place}: {text}" for effect in part.effects for text in _describe_effect(trace, effect)
+        )
+    written = dict.fromkeys(
+        trace.name(one.node)
+        for call in traced
+        for one in call.operands
+        if one.kind == "output" and one.field and one.field.domain()[1]
+    )
+    lines += [
+        "",
+        "Fields that the calls write, by the names that `scratch` takes:",
+        *(f"  {name}" for name in sorted(written)),
+    ]
     if plan.remarks:
         lines += ["", "Merging:", *(f"  {remark}" for remark in plan.remarks)]
     for program, text in dict(zip((call.program for call in calls), choices)).items():

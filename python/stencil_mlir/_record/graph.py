@@ -92,6 +92,10 @@ class Node:
         return self.stage is Stage.LATE and self.parts is None
 
 
+class FunctionRaises(Exception):
+    """The traced function meets an exception that only a plain call can deal with properly."""
+
+
 class Raised(Exception):
     """An exception of the traced function's own."""
 
@@ -123,15 +127,29 @@ class Method(Opaque):
 
 def with_keywords(function: Any, args: Sequence[Node], kwargs: dict[str, Node]) -> tuple[Any, *tuple[Node, ...]]:
     """Returns the function and the inputs of a node that makes this call."""
-    return WithKeywords(function, tuple(kwargs)) if kwargs else function, *args, *kwargs.values()
+    applied: Any = WithKeywords(function, tuple(kwargs)) if kwargs else function
+    inputs: tuple[Node, ...] = (*args, *kwargs.values())
+    return applied, *inputs
 
 
-def _raised_by(function: Callable[..., Any], *args: Any) -> type | None:
+def _raised_by(function: Callable[..., Any], *args: Any) -> Exception | None:
     try:
         function(*args)
     except Exception as error:
-        return type(error)
+        return error.with_traceback(None)
     return None
+
+
+def _type_raised_by(function: Callable[..., Any], *args: Any) -> type:
+    return type(_raised_by(function, *args))
+
+
+def is_private(event: "Node | Call") -> bool:
+    """Returns whether an event only fills an object that the function has made, or computes without a field."""
+    if not isinstance(event, Node):
+        return False
+    is_filling = event.role in (Role.WRITE, Role.CHECK) and event.inputs[0].allocation is not None
+    return is_filling or event.role in (Role.VALUE, Role.CHECK) and event.touches == ()
 
 
 def pack(*items: Any) -> tuple[Any, ...]:
@@ -145,6 +163,8 @@ class Graph:
         self.declarations = declarations
         self.frames: list[Frame] = []
         self.early_nodes: list[Node] = []
+        #: The early nodes that run even if nothing needs their values, because they could raise an exception.
+        self.fallible: list[Node] = []
         self.timeline: list[Node | Call] = []
         #: The only node of each object and array, by its `id`.
         self.objects: dict[int, Node] = {}
@@ -169,10 +189,7 @@ class Graph:
 
     def has_effects(self) -> bool:
         """Returns whether the function has done anything so far, other than to fill its own new objects."""
-        return not all(
-            isinstance(event, Node) and (event.role is Role.VALUE or event.role is Role.WRITE and event.inputs[0].allocation)
-            for event in self.timeline
-        )
+        return not all(map(is_private, self.timeline))
 
     def release(self) -> None:
         """Lets go of the traced call's arrays. The graph has cycles, so it may be a while before it is freed."""
@@ -210,16 +227,18 @@ class Graph:
 
         With `is_read`, the function reads state that may change between calls. With `is_new`, it makes an array.
         """
-        key = (function, *map(id, inputs))
+        key = (function, *inputs)
         if (known := self._shared.get(key)) is not None:
             return known
         is_fixed = not is_read and all(node.is_fixed and node.kind is not Kind.ARRAY for node in inputs)
         try:
             value = function(*[node.value for node in inputs])
         except Exception as error:
-            if not is_fixed:
-                self.guard(_raised_by, self.constant(function), *inputs)
-            self.fail(error)
+            if is_fixed:
+                self.fail(error)
+            self.last_raised = self.place
+            self.guard(_type_raised_by, self.constant(function), *inputs)
+            raise Raised(self.early(_raised_by, self.constant(function), *inputs)) from None
         node = Node(function, inputs, value, kind_of(value), Stage.EARLY, self.place)
         if is_fixed and node.kind in (Kind.VALUE, Kind.PINNED):
             node = self.constant(value)
@@ -245,7 +264,7 @@ class Graph:
 
     def guard(self, function: Any, *inputs: Node) -> Any:
         """Returns a function's result, which every replay must give too. It must be known by its identity."""
-        key = (Node, function, *map(id, inputs))
+        key = (Node, function, *inputs)
         if (node := self._shared.get(key)) is None:
             value = function(*[node.value for node in inputs])
             node = self._shared[key] = Node(function, inputs, value, Kind.PINNED, Stage.EARLY, self.place, value)

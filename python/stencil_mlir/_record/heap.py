@@ -48,12 +48,26 @@ def _read_index(sequence: Any, index: int, default: Any) -> Any:
     return base.__getitem__(sequence, index) if -base.__len__(sequence) <= index < base.__len__(sequence) else default
 
 
+def _keys(mapping: Any) -> tuple[Any, ...]:
+    return tuple((collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict).keys(mapping))
+
+
+def _length(sequence: Any) -> int:
+    return int(sequence_type(sequence).__len__(sequence))
+
+
+def _elements(sequence: Any) -> tuple[Any, ...]:
+    return tuple(sequence_type(sequence).__iter__(sequence))
+
+
 _ITEM = Store(dict.get, dict.__setitem__, dict.__delitem__)
 _ORDERED_ITEM = Store(dict.get, collections.OrderedDict.__setitem__, collections.OrderedDict.__delitem__)
 SLOT = Store(_read_slot, _write_slot, _delete_slot)
 CLASS = Store(_read_class, type.__setattr__, type.__delattr__)
 #: The functions of the nodes that read a location. Their first two inputs name it.
 READERS = (dict.get, _read_slot, _read_class, _read_index)
+#: The functions of the nodes that read a list or a deque, which is their first input.
+SEQUENCE_READERS = (_read_index, _length)
 CELL_CONTENTS = types.CellType.__dict__["cell_contents"]
 
 
@@ -68,18 +82,6 @@ def items_of(mapping: Node) -> Store:
 
 def sequence_type(sequence: Any) -> Any:
     return list if isinstance(sequence, list) else collections.deque
-
-
-def _keys(mapping: Any) -> tuple[Any, ...]:
-    return tuple((collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict).keys(mapping))
-
-
-def _length(sequence: Any) -> int:
-    return int(sequence_type(sequence).__len__(sequence))
-
-
-def _elements(sequence: Any) -> tuple[Any, ...]:
-    return tuple(sequence_type(sequence).__iter__(sequence))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +117,11 @@ class Heap:
         self._graph = graph
         self._locations: dict[tuple[int, Store, Any], Node] = {}
         self._read_first: set[tuple[int, Store, Any]] = set()
+        self._written: set[tuple[int, Store, Any]] = set()
+        #: How many reads have got what the function itself has put into an object of the model's.
+        self.forwarded = 0
+        #: The lists and deques of the model's that the function has changed, each with the methods that it has used.
+        self.changed_sequences: dict[Node, set[str]] = collections.defaultdict(set)
         self._mappings: dict[int, _Mapping] = {}
         self._sequences: dict[int, _Sequence] = {}
         #: The number of host calls that had been made when a location was last written or checked.
@@ -132,6 +139,7 @@ class Heap:
             node = g.constant(MISSING) if is_new else self.first_read(store.read, owner, key, step)
             self._locations[location] = node
             self._read_first.add(location)
+        self.forwarded += owner.allocation is None and location in self._written
         if self._is_due(location):
             self._check(store.read, step, owner, g.constant(key), g.constant(MISSING), node)
         return node
@@ -152,6 +160,7 @@ class Heap:
         g, location, is_present = self._graph, (id(owner.value), store, key), value.value is not MISSING
         self._locations[location], self._epochs[location] = value, g.epoch
         self.held[owner].append(value)
+        self._written.add(location)
         self.writes.append((owner, store, key, value))
         g.late(Role.WRITE, store.write if is_present else store.delete, owner, g.constant(key), *[value][:is_present])
         if store.read is dict.get:
@@ -213,9 +222,13 @@ class Heap:
             self._sequences[id(owner.value)] = _Sequence(None if owner.allocation is None else _like(owner.value, []))
         return self._sequences[id(owner.value)]
 
+    def _sequence_to_read(self, owner: Node) -> _Sequence:
+        self.forwarded += owner in self.changed_sequences
+        return self._sequence(owner)
+
     def items(self, owner: Node) -> Any:
         """Returns a list or a deque of the nodes in such a sequence. The caller must not change it."""
-        g, sequence = self._graph, self._sequence(owner)
+        g, sequence = self._graph, self._sequence_to_read(owner)
         if sequence.items is None:
             length = g.fix(g.early(_length, owner, is_read=True))
             if isinstance(owner.value, collections.deque):
@@ -227,7 +240,7 @@ class Heap:
         return sequence.items
 
     def length(self, owner: Node) -> Node:
-        g, sequence = self._graph, self._sequence(owner)
+        g, sequence = self._graph, self._sequence_to_read(owner)
         if sequence.items is not None or not isinstance(owner.value, list):
             return g.constant(len(self.items(owner)))
         length = g.early(operator.add, g.early(_length, owner, is_read=True), g.constant(len(sequence.appended)))
@@ -237,13 +250,15 @@ class Heap:
 
     def element(self, owner: Node, index: int) -> Node:
         """Returns an item of a list or a deque, or `MISSING`."""
-        g, sequence = self._graph, self._sequence(owner)
+        g, sequence = self._graph, self._sequence_to_read(owner)
         appended = sequence.appended
         if sequence.items is not None or not isinstance(owner.value, list) or (appended and index >= 0):
             found: Node = _read_index(self.items(owner), index, g.constant(MISSING))
             return found
         is_appended = -len(appended) <= index < 0
-        found = appended[index] if is_appended else self.first_read(_read_index, owner, index + len(appended), f"[{index}]")
+        found = (
+            appended[index] if is_appended else self.first_read(_read_index, owner, index + len(appended), f"[{index}]")
+        )
         if g.epoch:
             self._check(_read_index, "", owner, g.constant(index), g.constant(MISSING), found)
         return found
@@ -253,11 +268,14 @@ class Heap:
         sequence, function = self._sequence(owner), getattr(sequence_type(owner.value), method)
         try:
             if method == "append" and sequence.items is None:
-                result = sequence.appended.append(*on_items)
+                sequence.appended += on_items
+                result = None
             else:
                 result = function(self.items(owner), *on_items)
         except (IndexError, TypeError, ValueError) as error:
             self._graph.fail(error)
+        if owner.allocation is None:
+            self.changed_sequences[owner].add(method)
         self.held[owner] += args
         self._graph.late(Role.WRITE, function, owner, *args)
         return result

@@ -79,7 +79,9 @@ def _variables(frame: "Frame", g: Graph, name: str, number: int, instruction: di
         case "LOAD_DEREF":
             stack.append(frame.read_cell(number))
         case "STORE_DEREF" | "DELETE_DEREF":
-            g.heap.write(variables[number], SLOT, CELL_CONTENTS, stack.pop() if name == "STORE_DEREF" else g.constant(MISSING))
+            g.heap.write(
+                variables[number], SLOT, CELL_CONTENTS, stack.pop() if name == "STORE_DEREF" else g.constant(MISSING)
+            )
         case "POP_TOP" | "POP_ITER" | "END_FOR":
             frame.pop(-dis.stack_effect(instruction.opcode))
         case "PUSH_NULL":
@@ -94,7 +96,9 @@ def _variables(frame: "Frame", g: Graph, name: str, number: int, instruction: di
             level, names = map(g.fix, frame.pop(2))
             scope = g.heap.part(frame.function, "__globals__")
             try:
-                stack.append(g.constant(importlib.__import__(instruction.argval, scope.value, None, names or (), level)))
+                stack.append(
+                    g.constant(importlib.__import__(instruction.argval, scope.value, None, names or (), level))
+                )
             except ImportError as error:
                 g.fail(error)
         case "IMPORT_FROM":
@@ -123,7 +127,9 @@ def _expressions(frame: "Frame", g: Graph, name: str, number: int, instruction: 
             _, cls, owner = pop(3)
             stack.extend([attributes.get_from_base(g, g.fix(cls), owner, instruction.argval), *[None] * (number & 1)])
         case "STORE_ATTR" | "DELETE_ATTR":
-            attributes.put(g, stack.pop(), instruction.argval, stack.pop() if name == "STORE_ATTR" else g.constant(MISSING))
+            attributes.put(
+                g, stack.pop(), instruction.argval, stack.pop() if name == "STORE_ATTR" else g.constant(MISSING)
+            )
         case "BINARY_SUBSCR" | "BINARY_OP" if name == "BINARY_SUBSCR" or instruction.argrepr == "[]":
             stack.append(operators.get_item(g, *pop(2)))
         case "BINARY_OP":
@@ -204,11 +210,16 @@ def _collections(frame: "Frame", g: Graph, name: str, number: int, instruction: 
             stack.append(calls.call(g, g.constant(len), [stack[-1]], {}))
         case "MATCH_SEQUENCE":
             cls = g.type_of(stack[-1])
-            stack.append(g.constant(issubclass(cls, collections.abc.Sequence) and not issubclass(cls, str | bytes | bytearray)))
+            stack.append(
+                g.constant(issubclass(cls, collections.abc.Sequence) and not issubclass(cls, str | bytes | bytearray))
+            )
         case "MATCH_CLASS" if number == 0:
             subject, cls, names = pop(3)
             is_instance = calls.call(g, g.constant(isinstance), [subject, cls], {}).value
-            found = [calls.call(g, g.constant(getattr), [subject, g.constant(one), g.constant(MISSING)], {}) for one in names.value * is_instance]
+            found = [
+                calls.call(g, g.constant(getattr), [subject, g.constant(one), g.constant(MISSING)], {})
+                for one in names.value * is_instance
+            ]
             matches = is_instance and all(node.value is not MISSING for node in found)
             stack.append(g.new_tuple(found) if matches else g.constant(None))
         case _:
@@ -217,7 +228,9 @@ def _collections(frame: "Frame", g: Graph, name: str, number: int, instruction: 
 
 
 def _new_function(code: Any, scope: Any, defaults: Any, keyword_defaults: Any, closure: Any) -> Any:
-    function = types.FunctionType(code, scope, None, defaults, closure or tuple(types.CellType() for _ in code.co_freevars))
+    function = types.FunctionType(
+        code, scope, None, defaults, closure or tuple(types.CellType() for _ in code.co_freevars)
+    )
     function.__kwdefaults__ = keyword_defaults
     return function
 
@@ -252,7 +265,10 @@ def _calls(frame: "Frame", g: Graph, name: str, number: int, instruction: dis.In
             value, function = pop(2)
             stack.append(_function(g, function.parts | {_FUNCTION_PARTS[number]: value}))
         case "RETURN_VALUE" | "RETURN_CONST":
-            frame.result, frame.has_ended = stack.pop() if name == "RETURN_VALUE" else g.constant(instruction.argval), True
+            frame.result, frame.has_ended = (
+                stack.pop() if name == "RETURN_VALUE" else g.constant(instruction.argval),
+                True,
+            )
         case "RETURN_GENERATOR":
             frame.result = g.iterator(frame)
             g.generators.append(frame)
@@ -298,7 +314,9 @@ def _control(frame: "Frame", g: Graph, name: str, number: int, instruction: dis.
             leave, exception = next(filter(None, stack[-4::-1])), stack[-1]
             stack.append(calls.call(g, leave, [g.constant(type(exception.value)), exception, g.constant(None)], {}))
         case "RAISE_VARARGS":
-            exception = frame.pop(number)[0] if number else frame.handled or g.constant(RuntimeError("nothing to raise"))
+            exception = (
+                frame.pop(number)[0] if number else frame.handled or g.constant(RuntimeError("nothing to raise"))
+            )
             exception = calls.call(g, exception, [], {}) if isinstance(exception.value, type) else exception
             if not isinstance(exception.value, BaseException):
                 g.fix(exception)

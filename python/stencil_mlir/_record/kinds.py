@@ -72,7 +72,8 @@ def package_of(value: Any) -> str:
 def kind_of(value: object) -> Kind:
     if type(value) is types.FunctionType:
         return Kind.PINNED if package_of(value) in LIBRARIES else Kind.OBJECT
-    return kind_of_instances(type(value))
+    cls: Any = type(value)
+    return kind_of_instances(cls)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -22,7 +22,9 @@ def describe(array: Any, stream: int = 0, dims: Sequence[str] = ()) -> _native.F
         return _native.Field(array, _NAMES[array.dtype], dims, _from_zero(array.shape))
     if is_gt4py_field(array):
         return _native.describe_field(array, stream)
-    return _arrays.describe(array.data if is_instance(array, "xarray", "DataArray") else array, dims, _from_zero, stream)
+    return _arrays.describe(
+        array.data if is_instance(array, "xarray", "DataArray") else array, dims, _from_zero, stream
+    )
 
 
 def table_of(table: Any) -> _native.Table:

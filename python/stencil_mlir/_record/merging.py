@@ -53,7 +53,9 @@ def plan(trace: Trace, declared: Declarations) -> Plan:
         step.add_host(array for effect in part.effects for array in _touched(trace, effect))
     # What the step returns, or moves to another place, is no longer what the user has called scratch.
     writes = (one for part in parts for one in part.effects if one.role is Role.WRITE)
-    step.add_host(trace.graph.heap.arrays_within((trace.result, *(value for one in writes for value in one.inputs[1:]))))
+    step.add_host(
+        trace.graph.heap.arrays_within((trace.result, *(value for one in writes for value in one.inputs[1:])))
+    )
     like = next(call.program for call in calls if call.program.settings == settings)
     merged, views, remarks = _native.plan(like, step.events, step.values)
 
@@ -61,7 +63,12 @@ def plan(trace: Trace, declared: Declarations) -> Plan:
     replacements: dict[Call, list[Call]] = {}
     for start, stop, source, numbers in merged:
         calls = [step.calls[event] for event in range(start, stop)]
-        call = Call(_shared(Program(source, settings)), [operands[number] for number in numbers], calls[0].place, merged=tuple(calls))
+        call = Call(
+            _shared(Program(source, settings)),
+            [operands[number] for number in numbers],
+            calls[0].place,
+            merged=tuple(calls),
+        )
         replacements |= {one: [] for one in calls} | {calls[0]: [call]}
     for part in parts:
         part.calls = [new for call in part.calls for new in replacements.get(call, [call])]
@@ -73,7 +80,10 @@ def _can_merge(call: Call) -> bool:
     if call.program.is_observed or call.program.settings.target == "interpreter":
         return False
     return not any(
-        one.field and one.node.stage is Stage.LATE or one.kind == "table" and memory.table_of(one.node.value).is_ambiguous
+        one.field
+        and one.node.stage is Stage.LATE
+        or one.kind == "table"
+        and memory.table_of(one.node.value).is_ambiguous
         for one in call.operands
     )
 
@@ -124,22 +134,32 @@ class _Step:
             return
         self.calls[len(self.events)] = call
         names = call.program.parameters()
-        self.events.append((call.program, [self._number(one, (call.place, name)) for one, name in zip(call.operands, names)]))
+        self.events.append(
+            (call.program, [self._number(one, (call.place, name)) for one, name in zip(call.operands, names)])
+        )
 
     def add_host(self, arrays: Iterable[Node]) -> None:
         known = (node for node in dict.fromkeys(arrays) if node.stage is not Stage.LATE and memory.span(node.value))
-        self.events.append((None, [self._number(Operand(node, "input", memory.describe(node.value))) for node in known]))
+        self.events.append(
+            (None, [self._number(Operand(node, "input", memory.describe(node.value))) for node in known])
+        )
 
     def _number(self, operand: Operand, argument: tuple[Place, str] | None = None) -> int:
         node, kind = operand.node, operand.kind
         if (key := operand.key) not in self._numbers:
             is_whole_number = operand.field is None and kind != "table" and not kind.startswith("float")
-            is_fixed = is_whole_number and (node.is_fixed or node.stage is not Stage.LATE and argument not in self._declared.varying)
+            is_fixed = is_whole_number and (
+                node.is_fixed or node.stage is not Stage.LATE and argument not in self._declared.varying
+            )
             if is_fixed and argument and not node.is_fixed:
                 self._fixed[node] = argument
-            value = operand.field or (memory.table_of(node.value) if kind == "table" else 1.0 if node.value is UNKNOWN else node.value)
+            value = operand.field or (
+                memory.table_of(node.value) if kind == "table" else 1.0 if node.value is UNKNOWN else node.value
+            )
             self._numbers[key] = len(self.values)
-            self.values.append(_Value(value, kind, self._trace.name(node), is_fixed, bool(operand.field) and self._is_scratch(node)))
+            self.values.append(
+                _Value(value, kind, self._trace.name(node), is_fixed, bool(operand.field) and self._is_scratch(node))
+            )
             self.operands.append(operand)
         return self._numbers[key]
 
@@ -150,7 +170,9 @@ class _Step:
             return True
         # A name may also be that of an object, such as a dataclass, and then stands for all fields in it.
         path = self._trace.paths.get(array)
-        matching = {one for one in self._patterns if path and fnmatch.fnmatchcase(f".{path.text}.", f"*.{_literal(one)}[.[]*")}
+        matching = {
+            one for one in self._patterns if path and fnmatch.fnmatchcase(f".{path.text}.", f"*.{_literal(one)}[.[]*")
+        }
         self._matched |= matching
         return bool(matching) or any(self._is_scratch(base) for base in array.inputs[:1] if base.kind is Kind.ARRAY)
 
@@ -165,7 +187,11 @@ class _Step:
         return guards
 
     def unused_scratch(self) -> list[str]:
-        return [f"no field of these calls matches the scratch name `{one}`" for one in self._patterns if one not in self._matched]
+        return [
+            f"no field of these calls matches the scratch name `{one}`"
+            for one in self._patterns
+            if one not in self._matched
+        ]
 
 
 def _literal(pattern: str) -> str:

@@ -5,18 +5,33 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import arrays, attributes, calls, models
-from .graph import MISSING, Graph, Node, Raised, Role
+from .graph import MISSING, Graph, Node, Raised, Role, Stage
 from .kinds import Kind, is_number
 
 #: The name of the method behind each binary operator, without its underscores.
 ARITHMETIC = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow", "@": "matmul"},
-    **{"&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift"},
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "truediv",
+    "//": "floordiv",
+    "%": "mod",
+    "**": "pow",
+    "@": "matmul",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+    "<<": "lshift",
+    ">>": "rshift",
 }
 #: The method behind each comparison, and that of the same comparison with its operands exchanged.
 COMPARISONS = {
-    **{"<": ("lt", "gt"), "<=": ("le", "ge"), ">": ("gt", "lt"), ">=": ("ge", "le")},
-    **{"==": ("eq", "eq"), "!=": ("ne", "ne")},
+    "<": ("lt", "gt"),
+    "<=": ("le", "ge"),
+    ">": ("gt", "lt"),
+    ">=": ("ge", "le"),
+    "==": ("eq", "eq"),
+    "!=": ("ne", "ne"),
 }
 _TRACED = (Kind.OBJECT, Kind.TUPLE, Kind.METHOD, Kind.ITERATOR)
 
@@ -38,7 +53,9 @@ def binary(g: Graph, symbol: str, left: Node, right: Node) -> Node:
         return calls.compute(g, getattr(operator, f"__{name}__"), left, right)
     attempts = [(left, name, right), (right, reflected, left)]
     if left.kind is right.kind is Kind.OBJECT and g.type_of(left) in g.type_of(right).__mro__[1:]:
-        is_overridden = getattr(type(right.value), f"__{reflected}__", None) is not getattr(type(left.value), f"__{reflected}__", None)
+        is_overridden = getattr(type(right.value), f"__{reflected}__", None) is not getattr(
+            type(left.value), f"__{reflected}__", None
+        )
         attempts = attempts[::-1] if is_overridden or symbol in COMPARISONS else attempts
     for owner, method_name, other in [(left, f"i{name}", right)] * is_in_place + attempts:
         if owner.kind in (Kind.ARRAY, Kind.UNKNOWN):
@@ -92,8 +109,11 @@ def is_identical(g: Graph, left: Node, right: Node) -> Node:
     kinds = {left.kind, right.kind}
     if left is not right and (Kind.UNKNOWN in kinds or kinds == {Kind.ARRAY} and (left.is_opaque or right.is_opaque)):
         return g.late(Role.VALUE, operator.is_, left, right, example=False)
-    if left is not right and kinds == {Kind.VALUE} and g.type_of(left) is g.type_of(right):
+    types = [g.type_of(node) for node in (left, right) if node.kind is Kind.VALUE]
+    if left is not right and len(types) == 2 and types[0] is types[1]:
         return calls.compute(g, operator.is_, left, right)
+    if left is not right and kinds in ({Kind.TUPLE}, {Kind.METHOD}):
+        return g.constant(Stage.LATE not in (left.stage, right.stage) and g.guard(operator.is_, left, right))
     return g.constant(left.value is right.value)
 
 

@@ -10,7 +10,7 @@ from .. import _native
 from .._compile import Compiled, Table
 from .._program import Program
 from . import attributes, calls, memory
-from .graph import UNKNOWN, Graph, Method, Node, Place, Raised, Stage
+from .graph import UNKNOWN, FunctionRaises, Graph, Method, Node, Place, Raised, Stage
 from .kinds import Kind, is_instance, is_number, same
 
 _NEXT, _CARTESIAN = "gt4py.next.ffront.decorator", "gt4py.cartesian.stencil_object"
@@ -93,7 +93,7 @@ class _Arguments:
         self.g = g
         self.arrays: list[Node] = []
         self.tables: dict[int, Node] = {}
-        self.scalars: dict[str | None, Node] = {}
+        self.scalars: dict[str, Node] = {}
 
     def convert(self, name: str | None, node: Node) -> Any:
         if name is not None and (node.kind is Kind.UNKNOWN or is_number(node.value)):
@@ -132,7 +132,12 @@ class _Arguments:
         for is_exact in True, False:
             for node in self.arrays:
                 own = memory.describe(node.value).placement() if memory.span(node.value) else None
-                if own == placement or own and not is_exact and own[2][0] <= placement[2][0] <= placement[2][1] <= own[2][1]:
+                if (
+                    own == placement
+                    or own
+                    and not is_exact
+                    and own[2][0] <= placement[2][0] <= placement[2][1] <= own[2][1]
+                ):
                     return node
         self.g.refuse(f"a recording cannot find the array that is passed as `{name}`; pass the array itself")
 
@@ -162,7 +167,7 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
                 f"a recording does not know the type of the value from {late.place}. Convert a number with `float`, "
                 f"`bool` or a type of NumPy's, and copy an array into a field that exists: {error}"
             )
-        g.fail(error)
+        raise FunctionRaises(f"{error!r} at {g.place}") from None
     operands = []
     for name, value, kind in listed:
         if isinstance(value, _native.Field):
@@ -172,14 +177,14 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
         else:
             operands.append(Operand(_scalar(g, name, found.scalars, value), kind))
     unneeded = _unneeded_scalars(entry, method)
-    for name, node in found.scalars.items():
-        g.fix(node) if name not in unneeded else None
+    for name in [name for name in found.scalars if name not in unneeded]:
+        g.fix(found.scalars[name])
     has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")
     g.timeline.append(Call(program, operands, g.place, has_fixed_sizes, tuple(short)))
     return g.constant(None)
 
 
-def _scalar(g: Graph, name: str, scalars: dict[str | None, Node], value: Any) -> Node:
+def _scalar(g: Graph, name: str, scalars: dict[str, Node], value: Any) -> Node:
     """Takes the node of a run-time scalar out of `scalars`. Any that are left there have shaped the program."""
     node = scalars.get(name)
     if node is None or node.value is not UNKNOWN and not same(node.value, value):

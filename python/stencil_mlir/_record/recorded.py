@@ -11,10 +11,10 @@ from .._errors import RecordError
 from . import attributes, calls, explanation, memory, merging
 from .declarations import Declarations
 from .export import ExportedStep
-from .graph import Place
+from .graph import FunctionRaises, Place
 from .kinds import Kind, kind_of
 from .replay import Misfit, Recording
-from .trace import FunctionRaises, trace
+from .trace import trace
 
 #: The most recordings that a function keeps.
 _MOST_RECORDINGS = 16
@@ -29,6 +29,7 @@ class Recorded(calls.Traceable):
         self._recordings: list[Recording] = []
         #: The guard whose failure has led to the latest recording.
         self._misfit: Misfit | None = None
+        self._was_plain = False
         #: How many times the function has been recorded.
         self.times_recorded = 0
         #: The number of CUDA graphs that the latest call has queued.
@@ -49,9 +50,10 @@ class Recorded(calls.Traceable):
                 recording, obstacle = self._record(args, kwargs, misfits), None
             except (FunctionRaises, attributes.NeedsPlainCall) as error:
                 obstacle = error.with_traceback(None)
+            was_plain, self._was_plain = self._was_plain, obstacle is not None
             if obstacle is not None:
                 result = self.function(*args, **kwargs)
-                if isinstance(obstacle, FunctionRaises):
+                if isinstance(obstacle, FunctionRaises) or was_plain:
                     warnings.warn(f"this call ran as plain Python, as its recording met {obstacle}", RuntimeWarning, 2)
                 return result
             if isinstance(admitted := recording.admit(args, kwargs), Misfit):
@@ -68,7 +70,9 @@ class Recorded(calls.Traceable):
         plan = merging.plan(traced, self.declarations)
         recording = Recording(traced, plan.parts, plan.guards)
         admitted = recording.admit(args, kwargs)
-        return explanation.explain(traced, plan, [] if isinstance(admitted, Misfit) else recording.explain(admitted), self._misfit)
+        return explanation.explain(
+            traced, plan, [] if isinstance(admitted, Misfit) else recording.explain(admitted), self._misfit
+        )
 
     def export(self, /, *args: Any, **kwargs: Any) -> ExportedStep:
         """Returns the step as a library will run it, starting from these arguments. Nothing runs, and nothing changes."""
@@ -85,7 +89,9 @@ class Recorded(calls.Traceable):
         self.times_recorded += 1
         if self.times_recorded == _MOST_RECORDINGS and misfits:
             place, name, _ = misfits[0]
-            problem = f"{self.times_recorded} recordings have been made, which is slow. The last was for a change of `{name}`"
+            problem = (
+                f"{self.times_recorded} recordings have been made, which is slow. The last was for a change of `{name}`"
+            )
             warnings.warn_explicit(problem, RuntimeWarning, place.file, place.line)
         return recording
 
@@ -120,7 +126,7 @@ def record(
         skip: Functions, objects or classes whose calls a replay may leave out, such as timers.
         scratch: Fields whose values nobody needs after the step, or patterns of their names.
     """
-    for name, given in dict(host=host, skip=skip, scratch=scratch).items():
+    for name, given in {"host": host, "skip": skip, "scratch": scratch}.items():
         if not isinstance(given, list | tuple | set | frozenset | types.GeneratorType | type({}.values())):
             raise TypeError(f"`{name}` must be a list, not a {type(given).__name__}")
     if function is None:
@@ -128,7 +134,9 @@ def record(
     if not callable(function):
         raise TypeError(f"`record` takes a function, not a {type(function).__name__}")
     # An object such as NDSL's quantity stands for the array that it wraps.
-    named = tuple(one if isinstance(one, str) or kind_of(one) is Kind.ARRAY else getattr(one, "data", one) for one in scratch)
+    named = tuple(
+        one if isinstance(one, str) or kind_of(one) is Kind.ARRAY else getattr(one, "data", one) for one in scratch
+    )
     for number, one in enumerate(named):
         if not isinstance(one, str) and (kind_of(one) is not Kind.ARRAY or memory.span(one) is None):
             raise TypeError(f"`scratch[{number}]` must be a field or a name, not a {type(one).__name__}")

@@ -82,7 +82,9 @@ def extreme(g: Graph, is_greatest: bool, array: Node) -> Node | None:
         array, dims = holder, tuple((dim.value, dim.kind.value) for dim in holder.value.domain.dims)
         field = memory.describe(array.value)
     else:
-        dims = tuple((f"Axis{axis}", "vertical" if 0 < axis == len(shape) - 1 else "horizontal") for axis in range(len(shape)))
+        dims = tuple(
+            (f"Axis{axis}", "vertical" if 0 < axis == len(shape) - 1 else "horizontal") for axis in range(len(shape))
+        )
         field = memory.describe(array.value, dims=[name for name, _ in dims])
     plain = settings._replace(fusion="auto", pass_options="")
     buffer = g.early(getattr, g.constant(ResultBuffer(library, dtype)), g.constant("array"), is_read=True)

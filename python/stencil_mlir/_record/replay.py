@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .. import _native
 from . import memory
 from .graph import ANY, Node, Place, Stage
-from .kinds import is_number
+from .kinds import is_gt4py_field, is_number
 from .programs import Call, Operand
 from .trace import Trace
 
@@ -36,6 +36,10 @@ class Part:
     calls: list[Call] = dataclasses.field(default_factory=list)
     effects: list[Node] = dataclasses.field(default_factory=list)
 
+    @property
+    def events(self) -> list[Node | Call]:
+        return [*self.calls, *self.effects]
+
 
 def divide(timeline: list[Node | Call]) -> list[Part]:
     """Puts Python off for as long as possible: until a call needs its result, or shares memory with its arrays."""
@@ -51,7 +55,8 @@ def divide(timeline: list[Node | Call]) -> list[Part]:
         fields = [one.node for one in event.operands if one.field is not None]
         is_closed |= any(operand.node in pending for operand in event.operands)
         if spans and not is_closed:
-            own = [None if node.stage is Stage.LATE else memory.span(node.value) for node in fields]
+            tables = [one.node for one in event.operands if one.kind == "table" and is_gt4py_field(one.node.value)]
+            own = [None if node.stage is Stage.LATE else memory.span(node.value) for node in fields + tables]
             is_closed = any(memory.overlap(a, b) for a in own for b in spans)
         if is_closed or parts[-1].calls and _machine(parts[-1].calls[0]) != _machine(event):
             parts, spans, is_closed, pending = [*parts, Part()], [], False, set()
@@ -70,15 +75,19 @@ class _Calls:
         numbers = [[operands.setdefault(one.key, (len(operands), one))[0] for one in call.operands] for call in calls]
         listed = [operand for _, operand in operands.values()]
         windows = [one.field and _native.Window(memory.describe(one.node.value), one.field) for one in listed]
-        self._native = _native.Calls([(call.program, own, str(call.place)) for call, own in zip(calls, numbers)], windows)
+        self._native = _native.Calls(
+            [(call.program, own, str(call.place)) for call, own in zip(calls, numbers)], windows
+        )
         self._program, self._count = calls[0].program, len(calls)
         self._arrays = list(dict.fromkeys(index(one.node) for one in listed if one.field))
         self._operands = [index(one.node) for one in listed]
-        self._tables = [number for number, one in enumerate(listed) if one.kind == "table" and hasattr(one.node.value, "_native")]
+        self._tables = [
+            number for number, one in enumerate(listed) if one.kind == "table" and hasattr(one.node.value, "_native")
+        ]
 
     def _values(self, values: list[Any], stream: int) -> list[Any]:
         fields = {index: memory.describe(values[index], stream) for index in self._arrays}
-        found = [fields[index] if index in fields else values[index] for index in self._operands]
+        found: list[Any] = [fields[index] if index in fields else values[index] for index in self._operands]
         for number in self._tables:
             found[number] = found[number]._native
         return found
@@ -102,7 +111,7 @@ def _picker(indices: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
 class Recording:
     def __init__(self, trace: Trace, parts: list[Part], arguments: dict[Node, tuple[Place, str]]) -> None:
         """`arguments` has the guards that fix integer arguments, each with the call and the name of its argument."""
-        needed = trace.needed([event for part in parts for event in (*part.calls, *part.effects)])
+        needed = trace.needed([event for part in parts for event in part.events])
         constants = [node for node in needed if node.stage is Stage.CONSTANT]
         early = [node for node in trace.graph.early_nodes if node in needed]
         late = [node for part in parts for node in part.effects]
@@ -115,7 +124,10 @@ class Recording:
         self._early = [(*step(node), node.expected) for node in early]
         self._misfits = [Misfit(node.place, trace.name(node), arguments.get(node)) for node in early]
         self._parts = [
-            (_Calls(part.calls, indices.__getitem__) if part.calls else None, [(*step(node), node.place) for node in part.effects])
+            (
+                _Calls(part.calls, indices.__getitem__) if part.calls else None,
+                [(*step(node), node.place) for node in part.effects],
+            )
             for part in parts
         ]
         self._result = indices[trace.result]
@@ -132,7 +144,7 @@ class Recording:
                 values.append(value)
             else:
                 return values
-        except Exception:  # A new trace will find out what the function does about it.
+        except Exception:  # noqa: S110, as a new trace will find out what the function does about it.
             pass
         return self._misfits[len(values) - len(self._constants) - 2]
 

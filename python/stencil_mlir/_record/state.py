@@ -34,12 +34,17 @@ def traced_value(node: Node) -> Any:
 
 
 @contextlib.contextmanager
-def written(timeline: Sequence[object], locate: Callable[[Node], Any], value_of: Callable[[Node], Any]) -> Iterator[None]:
+def written(
+    timeline: Sequence[object], locate: Callable[[Node], Any], value_of: Callable[[Node], Any]
+) -> Iterator[None]:
     """Makes a trace's changes to Python's objects for the time of a `with` block.
 
     `locate` gives the objects and keys, and `value_of` what is stored under them.
     """
-    changes = [(node.function, [*map(locate, node.inputs[:2]), *map(value_of, node.inputs[2:])]) for node in writes_in(timeline)]
+    changes = [
+        (node.function, [*map(locate, node.inputs[:2]), *map(value_of, node.inputs[2:])])
+        for node in writes_in(timeline)
+    ]
     with contextlib.ExitStack() as undo:
         for function, (owner, *rest) in changes:
             if owner is not MISSING:

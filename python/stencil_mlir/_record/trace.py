@@ -9,14 +9,10 @@ from typing import Any
 from .._errors import RecordError
 from . import attributes, calls, memory, names, state
 from .declarations import Declarations
-from .graph import ANY, Graph, Node, Raised, Role, Stage
+from .graph import ANY, FunctionRaises, Graph, Node, Raised, Role, Stage
 from .heap import Heap
 from .kinds import Kind
 from .programs import Call
-
-
-class FunctionRaises(Exception):
-    """The traced function ends with an exception, which only a plain call can raise properly."""
 
 
 @dataclasses.dataclass
@@ -37,7 +33,7 @@ class Trace:
         guards = (node for node in self.graph.early_nodes if node.expected is not ANY)
         found: set[Node] = set()
         waiting: dict[Node, list[Node]] = {}
-        queue = [self.result, *guards]
+        queue = [self.result, *guards, *self.graph.fallible]
         for event in timeline:
             if isinstance(event, Call):
                 queue += [operand.node for operand in event.operands]
@@ -64,7 +60,7 @@ def trace(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
                 getattr(owner, name)
         except Raised as raised:
             raise FunctionRaises(f"{raised.exception.value!r} at {g.last_raised}") from None
-        except (RecordError, MemoryError):
+        except (FunctionRaises, RecordError, MemoryError):
             raise
         except Exception as error:
             try:
@@ -106,12 +102,17 @@ def _are_distinct(*objects: object) -> bool:
 
 def _guard_memory(g: Graph, needed: set[Node]) -> None:
     """Guards that different objects stay different, and that arrays keep their layouts and their overlaps."""
-    g.guard(_are_distinct, *(node for node in g.objects.values() if node.allocation is None and (node in needed or node.is_fixed)))
+    g.guard(
+        _are_distinct,
+        *(node for node in g.objects.values() if node.allocation is None and (node in needed or node.is_fixed)),
+    )
     used: Iterable[Node] = (
         node
         for event in g.timeline
         if isinstance(event, Call) or event in needed
-        for node in ([one.node for one in event.operands if one.field] if isinstance(event, Call) else event.touches or ())
+        for node in (
+            [one.node for one in event.operands if one.field] if isinstance(event, Call) else event.touches or ()
+        )
     )
     arrays = [node for node in dict.fromkeys(used) if node.stage is not Stage.LATE and memory.span(node.value)]
     layouts = g.early(memory.layouts, *arrays, is_read=True)

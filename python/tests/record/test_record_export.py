@@ -20,7 +20,12 @@ REFUSED, FAILED = 1, 2
 
 
 class Field(ctypes.Structure):
-    _fields_ = (("data", ctypes.c_void_p), ("type", ctypes.c_int32), ("rank", ctypes.c_int32), ("axes", ctypes.c_int64 * 3 * 7))
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("type", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("axes", ctypes.c_int64 * 3 * 7),
+    )
 
 
 class HostField(ctypes.Structure):
@@ -29,7 +34,11 @@ class HostField(ctypes.Structure):
 
 class HostCall(ctypes.Structure):
     _fields_ = (
-        *[("name", ctypes.c_char_p), ("fields", ctypes.POINTER(HostField)), ("numbers", ctypes.POINTER(ctypes.c_double))],
+        *[
+            ("name", ctypes.c_char_p),
+            ("fields", ctypes.POINTER(HostField)),
+            ("numbers", ctypes.POINTER(ctypes.c_double)),
+        ],
         *[("field_count", ctypes.c_int32), ("number_count", ctypes.c_int32)],
     )
 
@@ -61,7 +70,10 @@ class Library:
         return init(ctypes.byref(self.step), file and bytes(file), named, len(given), self.kept[1], None)
 
     def run(self, *args):
-        converted = (field(one) if isinstance(one, np.ndarray) else ctypes.c_double(one) if isinstance(one, float) else one for one in args)
+        converted = (
+            field(one) if isinstance(one, np.ndarray) else ctypes.c_double(one) if isinstance(one, float) else one
+            for one in args
+        )
         return getattr(self.code, f"{self.name}_run")(self.step, *converted)
 
     @property
@@ -81,6 +93,7 @@ class Model:
         self.base, self.factor, self.old, self.older, now, new = (np.asfortranarray(one) for one in arrays)
         self.state = types.SimpleNamespace(now=now, new=new, peak=0.0)
         self.rows, self.previous, self.is_even, self.count = rows - 1, None, False, 0
+        self.weights = 0.5, 0.25
         self.length = datetime.timedelta(seconds=levels)
 
     def step(self, state, dt):
@@ -88,13 +101,14 @@ class Model:
             axpy(self.base, self.factor, 1 / dt, self.rows)
             self.previous = dt
         axpy(self.factor, self.old if self.is_even else self.older, dt / self.length.total_seconds(), self.rows)
-        axpy(self.old, state.now, 0.5**self.count, state.now.shape[0])
+        axpy(self.old, state.now, self.weights[0] ** self.count, state.now.shape[0])
         exchange(state.now, dt)
         largest = state.now[1 : self.rows].max()
         axpy(state.now, state.new, 0.1 / (1 + abs(largest)), self.rows)
         state.peak = np.maximum(state.peak, largest)
         state.now, state.new, self.old, self.older = state.new, state.now, self.older, self.old
         self.is_even, self.count = not self.is_even, self.count + 1
+        self.weights = self.weights[1], self.weights[0]
         return {"largest": largest, "count": self.count}
 
 
@@ -106,7 +120,10 @@ def exchange_for_c(call, _):
     call, array = call.contents, call.contents.fields[0].array
     assert (call.name, call.field_count, call.number_count, call.fields[0].dim) == (b"exchange", 1, 1, b"I")
     rows, levels = array.axes[0][1], array.axes[1][1]
-    exchange(np.ctypeslib.as_array(ctypes.cast(array.data, ctypes.POINTER(ctypes.c_double)), (levels, rows)).T, call.numbers[0])
+    exchange(
+        np.ctypeslib.as_array(ctypes.cast(array.data, ctypes.POINTER(ctypes.c_double)), (levels, rows)).T,
+        call.numbers[0],
+    )
     return 0
 
 
@@ -190,7 +207,9 @@ def test_init_refuses_what_is_missing_damaged_or_from_another_step(library, fold
         assert library.init(tmp_path / f"{file}.npz", exchange_for_c) == REFUSED and problem in library.message
     assert library.init(None, exchange_for_c) == REFUSED and "there is no file of constants" in library.message
     assert library.init(folder / "small.npz") == REFUSED and "`host` is missing" in library.message
-    assert library.init(folder / "small.npz", exchange_for_c, bse=ctypes.c_int()) == REFUSED and "`bse`" in library.message
+    assert (
+        library.init(folder / "small.npz", exchange_for_c, bse=ctypes.c_int()) == REFUSED and "`bse`" in library.message
+    )
     assert library.run(*[np.ones((4, 3))] * 2, None, 0.5, None, None) == REFUSED and "`init`" in library.message
 
 
@@ -199,8 +218,30 @@ def test_arithmetic_has_pythons_bits(tmp_path):
         axpy(u, u)
         single = np.float32(a) * b + 0.1
         return (
-            *(a + b, a - b, a * b, a / b, a // b, a % b, abs(a) ** b, -a, min(a, b), max(a, n), float(n // 3), float(n % -3)),
-            *(math.sqrt(abs(a)), math.exp(a), math.tanh(b), float(int(a)), n / 7, float(a < b), float(single), np.minimum(a, b)),
+            *(
+                a + b,
+                a - b,
+                a * b,
+                a / b,
+                a // b,
+                a % b,
+                abs(a) ** b,
+                -a,
+                min(a, b),
+                max(a, n),
+                float(n // 3),
+                float(n % -3),
+            ),
+            *(
+                math.sqrt(abs(a)),
+                math.exp(a),
+                math.tanh(b),
+                float(int(a)),
+                n / 7,
+                float(a < b),
+                float(single),
+                np.minimum(a, b),
+            ),
         )
 
     u = np.ones((2, 2), order="F")
@@ -222,7 +263,9 @@ def test_a_way_that_was_not_exported_is_refused(tmp_path):
     library = Library(stencil_mlir.record(step).export(u, 2), tmp_path, "turns")
     assert library.init() == 0 and library.run(u, ctypes.c_int64(2)) == 0 and u[0].tolist() == [4, 3, 1]
     assert library.run(u, ctypes.c_int64(3)) == REFUSED and "`turns` was 2" in library.message
-    assert library.run(np.ones((2, 4), order="F"), ctypes.c_int64(2)) == REFUSED and "had 3 positions" in library.message
+    assert (
+        library.run(np.ones((2, 4), order="F"), ctypes.c_int64(2)) == REFUSED and "had 3 positions" in library.message
+    )
 
 
 def advance_date(s):
@@ -238,14 +281,18 @@ def advance_date(s):
         (lambda s: axpy(np.ones((2, 2)), s.v), "cannot make an array"),
         (lambda s: axpy(s.u.T, s.v), "steps or other axes"),
         (advance_date, "changes `s.date`"),
+        (lambda s: axpy(s.u, s.v, float(len(s.log))) or s.log.append(1), "cannot tell when"),
+        (lambda s: axpy(s.u, s.v, s.log[0]) or s.log.reverse(), "has no lists"),
+        (lambda s: axpy(s.u, s.v) or axpy(s.same, s.w) or vars(s).update(u=s.w, w=s.u), "cannot tell when"),
     ],
 )
 def test_what_a_library_cannot_hold_is_refused_at_its_line(work, problem):
     state = types.SimpleNamespace(u=np.ones((2, 2)), v=np.ones((2, 2)), date=datetime.datetime(2000, 1, 1))
+    state.w, state.same, state.log = np.ones((2, 2)), state.u, [1.0, 2.0]
     before = dict(vars(state))
     with pytest.raises(RecordError, match=rf"export.py:\d+: error: .*{problem}"):
         stencil_mlir.record(work).export(state)
-    assert all(vars(state)[name] is value for name, value in before.items())
+    assert all(vars(state)[name] is value for name, value in before.items()) and state.log == [1.0, 2.0]
 
 
 def test_a_damaged_step_file_is_refused(tmp_path, capfd):

@@ -74,7 +74,7 @@ def test_gt4py_programs_are_recorded_again_only_for_a_static_argument(backend):
 
 
 def test_an_integer_that_changes_is_not_compiled_in_twice(backend):
-    change = lambda s, number: vars(s).update(cells=gtx.int32(1 + number % 4))  # noqa: E731
+    change = lambda s, number: vars(s).update(cells=gtx.int32(1 + number % 4))
     assert agrees(advection(backend), lambda: on_mesh(backend), change, scratch=["new"]).times_recorded <= 2
 
 
@@ -86,6 +86,17 @@ def test_a_table_that_is_changed_or_replaced_is_read_again(backend):
             s.tables["E2C"] = mesh.connectivity(backend, E2C, mesh.e2c[::-1])
 
     agrees(advection(backend), lambda: on_mesh(backend), between)
+
+
+def test_a_table_that_the_step_changes_between_calls_is_read_again():
+    advect = advection(stencil_mlir.gt4py.cpu)
+
+    def step(s):
+        advect(s)
+        s.tables["C2E"].ndarray[...] = s.tables["C2E"].ndarray[::-1]
+        advect(s)
+
+    agrees(step, lambda: on_mesh(stencil_mlir.gt4py.cpu))
 
 
 def test_a_program_may_be_bound_and_given_a_part_of_a_field_within_the_step(backend):
@@ -118,7 +129,9 @@ def test_a_maximum_becomes_a_program_and_a_gpu_runs_the_step_as_one_graph(backen
 
     recorded, state, plain = stencil_mlir.record(step), on_mesh(backend), on_mesh(backend)
     for _ in range(4):
-        found, expected = (getattr(one, "get", one.item if hasattr(one, "item") else None)() for one in (recorded(state), step(plain)))
+        found, expected = (
+            getattr(one, "get", one.item if hasattr(one, "item") else None)() for one in (recorded(state), step(plain))
+        )
         assert found == expected and (state.q.asnumpy() == plain.q.asnumpy()).all()
     assert recorded.graphs == (target == "gpu")
     assert re.match(r"5 calls of programs run as \d, in 1 part ", recorded.explain(state))
@@ -157,7 +170,7 @@ def test_gtscript_stencils_mix_with_other_programs(tmp_path):
         a, b = np.random.default_rng(1).uniform(size=(2, 6, 2, 3))
         return new_state(a=a, b=b, wrapped=Quantity(a), count=4)
 
-    between = lambda s, number: vars(s).update(dt=0.1 * number, count=4 - number // 4)  # noqa: E731
+    between = lambda s, number: vars(s).update(dt=0.1 * number, count=4 - number // 4)
     assert agrees(step, make, between).times_recorded == 2
 
 
@@ -218,7 +231,9 @@ def test_a_call_in_a_replay_can_be_captured(tmp_path):
         "step(s); s.dt = 4.0; step(s)"
     )
     settings = dict(STENCIL_MLIR_CAPTURE_DIR=str(tmp_path), STENCIL_MLIR_CAPTURE="axpy:4")
-    subprocess.run([sys.executable, "-c", script], cwd=pathlib.Path(__file__).parent, env=os.environ | settings, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=pathlib.Path(__file__).parent, env=os.environ | settings, check=True
+    )
     [file] = tmp_path.iterdir()
     saved = np.load(file)
     assert saved["a"] == 8.0 and (saved["after/y"][:2] == 8.0 * saved["x"][:2] + saved["y"][:2]).all()
@@ -227,4 +242,4 @@ def test_a_call_in_a_replay_can_be_captured(tmp_path):
 def test_the_manual_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/recording.md").read_text().partition("## ICON4Py")[0]
-    exec("".join(re.findall("```python\n(.*?)```", page, re.DOTALL)).replace("examples/", f"{ROOT}/examples/"), {})
+    exec("".join(re.findall("```python\n(.*?)```", page, re.DOTALL)).replace("examples/", f"{ROOT}/examples/"), {})  # noqa: S102

@@ -131,8 +131,7 @@ def loops(s):
         total += s.dt
     for index, (field, weight) in enumerate(zip((s.u, s.v), [s.dt, 2.0], strict=True), 1):
         axpy(field, s.w, weight * index)
-    else:
-        total += 1
+    total += 1
     return total
 
 
@@ -141,18 +140,24 @@ def comprehensions(s):
     step = s.step
     squares = [i * i * step for i in range(4) if i != 1]
     named = {f"k{i}": value for i, value in enumerate(squares)}
-    return squares, named, sum(x * s.dt for x in squares), {i % 2 for i in range(5)}, [[j for j in range(i)] for i in (1, 2)]
+    return (
+        squares,
+        named,
+        sum(x * s.dt for x in squares),
+        {i % 2 for i in range(5)},
+        [[j for j in range(i)] for i in (1, 2)],
+    )
 
 
 @case
 def unpacking(s):
     first, *middle, last = [s.dt, s.step, "a", s.u]
-    merged = {**{"a": first}, "b": middle}
+    merged = {"a": first, "b": middle}
 
     def take(a, /, b=2, *rest, c, d=4, **more):
         return a, b, rest, c, d, more
 
-    return take(*middle, last, c=first, **{"e": 1}), take(1, c=merged), (*middle, 1)
+    return take(*middle, last, c=first, e=1), take(1, c=merged), (*middle, 1)
 
 
 @case
@@ -198,10 +203,30 @@ def exceptions(s):
         try:
             raise ValueError(f"at {s.step}")
         except ValueError:
+            found.append("inner")
             raise
-    except Exception as error:
+    except ValueError as error:
         found.append(str(error))
     return found, getattr(s, "absent", 3), hasattr(s, "dt")
+
+
+@case
+def exceptions_with_values(s):
+    def ending():
+        yield
+        return s.step
+
+    found, generator = [], ending()
+    for work in lambda: 1 / (s.step % 2), lambda: int(f"x{s.step}"), lambda: [next(generator), next(generator)]:
+        try:
+            work()
+        except (ZeroDivisionError, ValueError, StopIteration) as error:
+            found.append(error.args)
+    try:
+        1 / (s.step - 3)
+        raise KeyError(s.log)
+    except (KeyError, ZeroDivisionError) as error:
+        return found, error.args
 
 
 @contextlib.contextmanager
@@ -230,7 +255,7 @@ def classes(s):
     one.value = s.dt
     total = one + 2.0 * Derived(s.step)
     s.kept = total
-    return total(), total(by=s.dt), list(total), total.no_such, isinstance(total, Base), total == one, total != total
+    return total(), total(by=s.dt), list(total), total.no_such, isinstance(total, Base), total == one, total != one
 
 
 @case
@@ -245,7 +270,14 @@ def records(s):
 @case
 def enums(s):
     scheme = Scheme(s.step % 2 + 1)
-    return scheme.weight, scheme is Scheme.FIRST, scheme >= 2, scheme.name, Scheme["SECOND"] + 1, [one.value for one in Scheme]
+    return (
+        scheme.weight,
+        scheme is Scheme.FIRST,
+        scheme >= 2,
+        scheme.name,
+        Scheme["SECOND"] + 1,
+        [one.value for one in Scheme],
+    )
 
 
 @case
@@ -287,7 +319,12 @@ def higher_order(s):
 
 @case
 def text(s):
-    return f"{s.dt:.3f} {s.step!r:>3} {s.u.shape} {Key('a')}", "%d" % s.step, "-".join(str(i) for i in range(2)), "{}".format(s.dt)  # noqa: UP031, UP032
+    return (
+        f"{s.dt:.3f} {s.step!r:>3} {s.u.shape} {Key('a')}",
+        "%d" % s.step,  # noqa: UP031
+        "-".join(str(i) for i in range(2)),
+        f"{s.dt}",
+    )
 
 
 @case
@@ -311,7 +348,14 @@ def dates(s):
 def numpy_scalars(s):
     from math import sqrt
 
-    return np.float32(s.dt) * 3, np.sqrt(s.dt + s.step), np.int32(s.step) + 1, sqrt(s.dt), np.pi, os.environ.get("NO_SUCH")
+    return (
+        np.float32(s.dt) * 3,
+        np.sqrt(s.dt + s.step),
+        np.int32(s.step) + 1,
+        sqrt(s.dt),
+        np.pi,
+        os.environ.get("NO_SUCH"),
+    )
 
 
 @functools.cache

@@ -53,7 +53,7 @@ def test_a_cached_factor_is_computed_again_when_its_input_changes():
             s.previous = s.dt
         axpy(s.w, s.v)
 
-    change = lambda s, n: vars(s).update(dt=0.5 + n // 2)  # noqa: E731
+    change = lambda s, n: vars(s).update(dt=0.5 + n // 2)
     assert agrees(step, lambda: new_state(previous=0.0), change).times_recorded == 2
 
 
@@ -103,7 +103,7 @@ def test_a_replaced_function_or_method_is_traced_again():
         if number == 4:
             s.model.weight = lambda: 3.0
 
-    step = lambda s: axpy(s.u, s.v, s.model.weight())  # noqa: E731
+    step = lambda s: axpy(s.u, s.v, s.model.weight())
     assert agrees(step, lambda: new_state(model=Model()), between).times_recorded == 3
 
 
@@ -130,7 +130,7 @@ def test_objects_that_become_one_are_recorded_again():
         s.first.dt = 5.0
         axpy(s.u, s.v, s.second.dt)
 
-    join = lambda s, n: n == 3 and vars(s).update(second=s.first)  # noqa: E731
+    join = lambda s, n: n == 3 and vars(s).update(second=s.first)
     assert agrees(step, lambda: new_state(first=new_state(), second=new_state()), join).times_recorded == 2
 
 
@@ -292,6 +292,7 @@ def test_a_cached_property_that_cannot_be_traced_is_filled_by_plain_python(is_fi
         (lambda s: time.time() > 0 or 1, "known only once the step is running"),
         (lambda s: open("/dev/null"), "cannot see what `open` does"),  # noqa: SIM115
         (lambda s: next(s.numbers), "cannot see what"),
+        (lambda s: np.random.shuffle(s.log), "cannot see what"),
         (lambda s: s.local.value, "cannot follow the attributes of a _local"),
         (lambda s: setattr(s.v, "shape", (3, 4)), "cannot change `shape`"),
         (lambda s: setattr(s, "rest", iter([1])), "cannot keep this iterator"),
@@ -326,6 +327,30 @@ def test_a_refused_call_in_a_replay_names_its_line():
     with pytest.raises(stencil_mlir.ArgumentError) as raised:
         stencil_mlir.record(step)(new_state())
     assert f"staleness.py:{step.__code__.co_firstlineno + 1}" in raised.value.__notes__[0]
+
+
+def test_a_refused_call_that_the_function_handles_is_not_recorded():
+    def step(s):
+        try:
+            axpy(s.u, s.v)
+        except stencil_mlir.ArgumentError:
+            s.step += 1
+
+    with pytest.warns(RuntimeWarning, match="ran as plain Python"):
+        agrees(step, between=lambda s, n: vars(s).update(u=s.w.astype(np.float64 if n % 2 else np.float32)))
+
+
+def test_a_cached_function_that_reads_what_the_step_has_changed_is_refused():
+    state = new_state()
+    for cached in functools.cache(lambda: state.dt), functools.cache(lambda: state.v.max()):
+
+        def step(weight=cached):
+            state.dt += 1
+            axpy(state.u, state.v)
+            axpy(state.u, state.w, weight())
+
+        with pytest.raises(RecordError, match="cannot see"):
+            stencil_mlir.record(step)()
 
 
 def test_a_recording_keeps_no_array_alive():

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..._errors import RecordError
-from ..declarations import Declarations
-from ..graph import MISSING, Node
-from ..kinds import Kind, kind_of
-from ..trace import FunctionRaises, Trace, trace
 from .. import state
+from ..declarations import Declarations
+from ..graph import MISSING, FunctionRaises, Node
+from ..kinds import Kind, kind_of
+from ..trace import Trace, trace
 from . import numbers
 from .phase import Phase
 

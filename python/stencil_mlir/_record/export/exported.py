@@ -34,24 +34,30 @@ _VERSION = 1
 class ExportedStep:
     """A recorded step, ready to become a library. `Recorded.export` makes one."""
 
-    def __init__(self, function: Callable[..., Any], declared: Declarations, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], declared: Declarations, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
         phases = explore(function, (args, kwargs), dataclasses.replace(declared, generalize=_generalizer()))
         variables = Variables(phases, args, kwargs)
         self._variables = variables.all
         self._programs: dict[Program, set[tuple[str, int]]] = {}
         for program, short in (item for phase in phases for item in phase.programs.items()):
             self._programs.setdefault(program, set()).update(short)
-        self._numbers: dict[Any, int] = {one: index for listed in (variables.all, self._programs) for index, one in enumerate(listed)}
+        self._numbers: dict[Any, int] = {
+            one: index for listed in (variables.all, self._programs) for index, one in enumerate(listed)
+        }
         results = {name: phases[0].numbers.operations[index]["dtype"] for name, index in phases[0].results.items()}
         for phase in phases:
             if list(phase.results) != list(results) or _swaps(variables, phase) != _swaps(variables, phases[0]):
-                raise RecordError(f"{declared.place}: error: a library must return the same values, and swap the same arguments, in every step")
-        self._step = dict(
-            name=getattr(function, "__name__", "step"),
-            variables=[_describe(one) for one in variables.all],
-            results=[dict(name=name, dtype=dtype) for name, dtype in results.items()],
-            phases=[self._phase(phase, variables) for phase in phases],
-        )
+                raise RecordError(
+                    f"{declared.place}: error: a library must return the same values, and swap the same arguments, in every step"
+                )
+        self._step = {
+            "name": getattr(function, "__name__", "step"),
+            "variables": [_describe(one) for one in variables.all],
+            "results": [{"name": name, "dtype": dtype} for name, dtype in results.items()],
+            "phases": [self._phase(phase, variables) for phase in phases],
+        }
         self._step["fingerprint"] = _fingerprint(self._step, list(self._programs))
         _check_tables(variables.all)
         # The model may run on, so the numbers are read now. Arrays are too large to copy.
@@ -71,7 +77,7 @@ class ExportedStep:
         """Writes the step's programs and their order, which `stencil-compile` makes into a library."""
         programs = [_source(program, short) for program, short in self._programs.items()]
         with _replacing(Path(path)) as file:
-            file.write(json.dumps(dict(version=_VERSION, step=self._step, programs=programs)).encode())
+            file.write(json.dumps({"version": _VERSION, "step": self._step, "programs": programs}).encode())
 
     def save_constants(self, path: str | os.PathLike[str]) -> None:
         """Writes what `init` needs for this mesh, with the values that the fields have now."""
@@ -81,18 +87,20 @@ class ExportedStep:
                 if not one.is_argument:
                     array, starts = (self._scalars[one], []) if one.dtype else _elements(one)
                     is_stored = one.node.kind is not Kind.ARRAY or bool(array.reshape(-1).view(np.uint8).any())
-                    entries[one.name] = dict(starts=starts, shape=array.shape, is_stored=is_stored)
+                    entries[one.name] = {"starts": starts, "shape": array.shape, "is_stored": is_stored}
                     if is_stored:
                         with archive.open(f"{one.name}.npy", "w", force_zip64=True) as entry:
                             np.lib.format.write_array(entry, array, (1, 0))
-            manifest = dict(version=_VERSION, fingerprint=self._step["fingerprint"], entries=entries)
+            manifest = {"version": _VERSION, "fingerprint": self._step["fingerprint"], "entries": entries}
             archive.writestr("constants.json", json.dumps(manifest, indent=1))
 
     def build(self, path: str | os.PathLike[str], *options: str) -> None:
         """Makes the library `path`, with its header and Fortran module beside it. `options` go to `stencil-compile`."""
         with tempfile.TemporaryDirectory() as folder:
             self.save(source := Path(folder, "exported.step"))
-            if _native.run_tool("stencil-compile", ["stencil-compile", str(source), f"--output={os.fspath(path)}", *options]):
+            if _native.run_tool(
+                "stencil-compile", ["stencil-compile", str(source), f"--output={os.fspath(path)}", *options]
+            ):
                 raise CompileError(f"stencil-compile could not make {os.fspath(path)}, and has printed why")
 
     def _phase(self, phase: Phase, variables: Variables) -> dict[str, Any]:
@@ -110,21 +118,26 @@ class ExportedStep:
             return self._numbers[value] if key == "program" else numbered(value)
 
         updates = variables.updates[phase].items()
-        return dict(
-            before=phase.before,
-            after=phase.after,
-            numbers=numbered(phase.numbers.operations),
-            guards=[dict(number=index, about=about) for index, about in phase.numbers.guards.items()],
-            parts=numbered(phase.parts),
-            results=list(phase.results.values()),
-            assigned=sorted((self._numbers[one], index) for one, index in updates if isinstance(index, int)),
-            moved=sorted((self._numbers[one], self._numbers[source]) for one, source in updates if not isinstance(source, int)),
-        )
+        return {
+            "before": phase.before,
+            "after": phase.after,
+            "numbers": numbered(phase.numbers.operations),
+            "guards": [{"number": index, "about": about} for index, about in phase.numbers.guards.items()],
+            "parts": numbered(phase.parts),
+            "results": list(phase.results.values()),
+            "assigned": sorted((self._numbers[one], index) for one, index in updates if isinstance(index, int)),
+            "moved": sorted(
+                (self._numbers[one], self._numbers[source]) for one, source in updates if not isinstance(source, int)
+            ),
+        }
 
 
 def _source(program: Program, short: set[tuple[str, int]]) -> dict[str, Any]:
     names = program.parameters()
-    return dict(mlir=program.mlir(True), guarded=sorted([names.index(name), axis] for name, axis in short if name in names))
+    return {
+        "mlir": program.mlir(True),
+        "guarded": sorted([names.index(name), axis] for name, axis in short if name in names),
+    }
 
 
 def _generalizer() -> Callable[[Any, dict[str, Any]], Any]:
@@ -136,7 +149,9 @@ def _generalizer() -> Callable[[Any, dict[str, Any]], Any]:
 
     def generalize(program: Any, arguments: dict[str, Any]) -> Any:
         programs[id(program)] = program
-        return general(id(program), tuple(sorted(name for name, value in arguments.items() if _chooses_code(name, value))))
+        return general(
+            id(program), tuple(sorted(name for name, value in arguments.items() if _chooses_code(name, value)))
+        )
 
     programs: dict[int, Any] = {}
     return generalize
@@ -158,8 +173,14 @@ def _describe(variable: Variable) -> dict[str, Any]:
     elif not variable.dtype:
         _, ranges, name = memory.describe(variable.value).domain()
         dtype = "bool" if name == "bool" else f"{name[0].replace('u', 'i')}{np.dtype(name).itemsize * 8}"
-        kind = {"field": dict(dims=dims_of(variable), dtype=dtype, has_origin=any(start for start, _ in ranges))}
-    return dict(name=variable.name, path=variable.path, kind=kind, is_argument=variable.is_argument, is_updated=variable.is_updated)
+        kind = {"field": {"dims": dims_of(variable), "dtype": dtype, "has_origin": any(start for start, _ in ranges)}}
+    return {
+        "name": variable.name,
+        "path": variable.path,
+        "kind": kind,
+        "is_argument": variable.is_argument,
+        "is_updated": variable.is_updated,
+    }
 
 
 def _fingerprint(step: dict[str, Any], programs: list[Program]) -> str:
@@ -176,10 +197,18 @@ def _fingerprint(step: dict[str, Any], programs: list[Program]) -> str:
 
 def _check_tables(variables: list[Variable]) -> None:
     """Refuses a table in which -1 may be a position, since in a library it always marks a missing neighbour."""
-    fields = [memory.describe(one.value).domain() for one in variables if one.node.kind is Kind.ARRAY and is_gt4py_field(one.value)]
+    fields = [
+        memory.describe(one.value).domain()
+        for one in variables
+        if one.node.kind is Kind.ARRAY and is_gt4py_field(one.value)
+    ]
     below_zero = {dim for dims, ranges, _ in fields for dim, (start, _) in zip(dims, ranges) if start < 0}
     for one in variables:
-        if one.node.kind is Kind.PINNED and memory.table_of(one.value).is_ambiguous and one.value.codomain.value in below_zero:
+        if (
+            one.node.kind is Kind.PINNED
+            and memory.table_of(one.value).is_ambiguous
+            and one.value.codomain.value in below_zero
+        ):
             one.phase.refuse(one.node, f"`{one.path}` holds -1 but has no skip value, and a library would skip it")
 
 

@@ -19,16 +19,38 @@ if TYPE_CHECKING:
     from .phase import Phase
 
 _ARITHMETIC: dict[Any, str] = {
-    **{operator.add: "add", operator.sub: "subtract", operator.mul: "multiply", operator.truediv: "divide"},
-    **{operator.floordiv: "floor_divide", operator.mod: "modulo", operator.pow: "power", operator.neg: "negate"},
-    **{abs: "absolute", np.absolute: "absolute", math.fabs: "absolute", math.sqrt: "sqrt", np.sqrt: "sqrt"},
-    **{math.exp: "exp", math.log: "log", math.sin: "sin", math.cos: "cos", math.tanh: "tanh"},
-    **{min: "first_least", max: "first_greatest", np.minimum: "minimum", np.maximum: "maximum"},
+    operator.add: "add",
+    operator.sub: "subtract",
+    operator.mul: "multiply",
+    operator.truediv: "divide",
+    operator.floordiv: "floor_divide",
+    operator.mod: "modulo",
+    operator.pow: "power",
+    operator.neg: "negate",
+    abs: "absolute",
+    np.absolute: "absolute",
+    math.fabs: "absolute",
+    math.sqrt: "sqrt",
+    np.sqrt: "sqrt",
+    math.exp: "exp",
+    math.log: "log",
+    math.sin: "sin",
+    math.cos: "cos",
+    math.tanh: "tanh",
+    min: "first_least",
+    max: "first_greatest",
+    np.minimum: "minimum",
+    np.maximum: "maximum",
 }
 _UNARY = {"negate", "absolute", "sqrt", "exp", "log", "sin", "cos", "tanh"}
 _COMPARISONS: dict[Any, str] = {
-    **{operator.lt: "less", operator.le: "less_or_equal", operator.gt: "greater", operator.ge: "greater_or_equal"},
-    **{operator.eq: "equal", operator.ne: "unequal", same: "same"},
+    operator.lt: "less",
+    operator.le: "less_or_equal",
+    operator.gt: "greater",
+    operator.ge: "greater_or_equal",
+    operator.eq: "equal",
+    operator.ne: "unequal",
+    same: "same",
 }
 _CASTS = (float, int, bool, operator.index, operator.pos, np.float64, np.float32, np.int64, np.int32, np.bool_)
 #: The types of a library's numbers, each of which can hold the values of those before it.
@@ -52,12 +74,19 @@ def bits_of(value: Any, dtype: str) -> int:
 
 def is_location(node: Node) -> bool:
     """Returns whether a node reads an attribute, an item or an argument."""
-    return node.stage is Stage.EARLY and (node.function in heap.READERS or node.function is tuple.__getitem__ and _is_held(node))
+    return node.stage is Stage.EARLY and (
+        node.function in heap.READERS or node.function is tuple.__getitem__ and _is_held(node)
+    )
 
 
 def _is_held(node: Node) -> bool:
     holder = node.inputs[0]
-    return holder.function is None or is_location(holder) or holder.function is getattr and holder.inputs[0].kind is Kind.OBJECT
+    return (
+        holder.function is None
+        or is_location(holder)
+        or holder.function is getattr
+        and holder.inputs[0].kind is Kind.OBJECT
+    )
 
 
 class Numbers:
@@ -74,7 +103,7 @@ class Numbers:
         key = repr(operation), dtype, *inputs
         if key not in self._known:
             self._known[key] = len(self.operations)
-            self.operations.append(dict(operation=operation, dtype=dtype, inputs=inputs, place=str(node.place)))
+            self.operations.append({"operation": operation, "dtype": dtype, "inputs": inputs, "place": str(node.place)})
         return self._known[key]
 
     def _cast(self, index: int, dtype: str, node: Node) -> int:
@@ -97,14 +126,21 @@ class Numbers:
         if node.stage is Stage.LATE:
             self._phase.refuse(node, "a library cannot compute this, as it has no Python and no NumPy")
         leaves = self.pin(node)
-        if any(leaf.kind is Kind.VALUE and not is_number(leaf.value) for leaf in leaves) and (dtype := dtype_of(node.value)):
+        if any(leaf.kind is Kind.VALUE and not is_number(leaf.value) for leaf in leaves) and (
+            dtype := dtype_of(node.value)
+        ):
             return self._add({"variable": self._phase.variable(node)}, dtype, [], node)
         return self._constant(node.value, node)
 
     def _repeat(self, node: Node) -> int | None:
         """Returns the operation that computes a node, or `None` if a library has none."""
         function, inputs, dtype = node.function, node.inputs, dtype_of(node.value)
-        if node.stage is Stage.CONSTANT or node.kind is Kind.PINNED and node.expected is node.value and not isinstance(node.value, bool):
+        if (
+            node.stage is Stage.CONSTANT
+            or node.kind is Kind.PINNED
+            and node.expected is node.value
+            and not isinstance(node.value, bool)
+        ):
             return self._constant(node.value, node)
         if dtype is None:
             return None
@@ -122,18 +158,26 @@ class Numbers:
             index = self._cast(self.of(inputs[0]), dtype, node)
             return self._add("not", dtype, [index], node) if function is operator.not_ else index
         if function in _COMPARISONS:
-            types = [one.value if type(one.value) in (int, float) else DTYPES[dtype_of(one.value) or "i64"] for one in inputs]
+            types = [
+                one.value if type(one.value) in (int, float) else DTYPES[dtype_of(one.value) or "i64"] for one in inputs
+            ]
             common = dtype_of(np.result_type(*types).type(0)) or "f64"
-            return self._add(_COMPARISONS[function], dtype, [self._cast(self.of(one), common, node) for one in inputs], node)
+            return self._add(
+                _COMPARISONS[function], dtype, [self._cast(self.of(one), common, node) for one in inputs], node
+            )
         if function in _ARITHMETIC and dtype != "bool" and len(inputs) == (1 if _ARITHMETIC[function] in _UNARY else 2):
-            types = {dtype_of(one.value) for one in inputs}
-            common = "f64" if function in (min, max) and len(types) > 1 else dtype
-            return self._add(_ARITHMETIC[function], common, [self._cast(self.of(one), common, node) for one in inputs], node)
+            is_mixed = len({dtype_of(one.value) for one in inputs}) > 1
+            common = "f64" if function in (min, max) and is_mixed else dtype
+            return self._add(
+                _ARITHMETIC[function], common, [self._cast(self.of(one), common, node) for one in inputs], node
+            )
         return None
 
     def _extent(self, array: Node, axis: int) -> int | None:
         whole = self._phase.views.whole(array)
-        return whole and self._add({"extent": [self._phase.variable(whole), axis % len(array.value.shape)]}, "i64", [], array)
+        if whole is None:
+            return None
+        return self._add({"extent": [self._phase.variable(whole), axis % len(array.value.shape)]}, "i64", [], array)
 
     def require(self, index: int, value: Any, node: Node, about: str) -> None:
         """Adds the guard that an operation gives `value`."""
@@ -179,12 +223,20 @@ class Numbers:
         for axis in range(len(root.value.shape)) if axes is None else axes:
             length = root.value.shape[axis]
             about = f"`{self._phase.trace.name(root)}` had {length} positions along axis {axis}"
-            self.require(self._add({"extent": [self._phase.variable(root), axis]}, "i64", [], root), length, array, about)
+            self.require(
+                self._add({"extent": [self._phase.variable(root), axis]}, "i64", [], root), length, array, about
+            )
 
 
 def _is_size(node: Node) -> bool:
     """Returns whether a node could depend on the size of an array that it takes."""
-    return node.function is not getattr or node.inputs[1].value not in ("array_ns", "dtype", "ndim", "itemsize", "__class__")
+    return node.function is not getattr or node.inputs[1].value not in (
+        "array_ns",
+        "dtype",
+        "ndim",
+        "itemsize",
+        "__class__",
+    )
 
 
 def _measured(node: Node) -> tuple[Node, int] | None:

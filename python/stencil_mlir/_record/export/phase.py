@@ -37,7 +37,10 @@ class Phase:
 
         timeline = [event for event in trace.graph.timeline if isinstance(event, Call) or self._is_kept(event)]
         self.parts = [
-            dict(calls=list(map(self._call, part.calls)), hosts=[self._host(node) for node in part.effects if node.role is Role.HOST])
+            {
+                "calls": list(map(self._call, part.calls)),
+                "hosts": [self._host(node) for node in part.effects if node.role is Role.HOST],
+            }
             for part in replay.divide(timeline)
         ]
         self.results = {name: self.numbers.of(node) for name, node in self._results(trace.result, "result").items()}
@@ -75,7 +78,7 @@ class Phase:
         self.programs.setdefault(call.program, set()).update(call.short_axes)
         for operand in call.operands if call.has_fixed_sizes else ():
             self.numbers.pin_extents(operand.node) if operand.field else None
-        return dict(program=call.program, operands=list(map(self._operand, call.operands)), place=str(call.place))
+        return {"program": call.program, "operands": list(map(self._operand, call.operands)), "place": str(call.place)}
 
     def _operand(self, operand: Operand) -> dict[str, Any]:
         node = operand.node
@@ -100,7 +103,7 @@ class Phase:
         given = [leaf for arg in args for leaf in calls.leaves(calls.snapshot(g, arg))]
         fields = [self.views.of(leaf, memory.describe(leaf.value)) for leaf in given if leaf.kind is Kind.ARRAY]
         numbers = [self.numbers.of(leaf) for leaf in given if is_number(leaf.value)]
-        return dict(name=name.strip("_"), fields=fields, numbers=numbers, place=str(node.place))
+        return {"name": name.strip("_"), "fields": fields, "numbers": numbers, "place": str(node.place)}
 
     def _results(self, node: Node, name: str) -> dict[str, Node]:
         """Returns the numbers that the function returns. A library has no use for fields or objects among them."""

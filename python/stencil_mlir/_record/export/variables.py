@@ -13,13 +13,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._errors import RecordError
-from .. import memory
-from ..graph import MISSING, Node, Stage
+from .. import heap, memory, state
+from ..graph import MISSING, Node, Stage, pack
 from ..kinds import Kind, is_gt4py_field, kind_of
-from .. import state
 from .numbers import DTYPES, dtype_of, is_location
 from .phase import Phase
-
 
 #: The most letters in a name, which leaves room for a number within what Fortran modules allow.
 _LONGEST_NAME = 46
@@ -53,28 +51,31 @@ class Variables:
         self._arguments = args, kwargs
         self._at_first = {phase: state.evaluator(phase.trace.roots, args, kwargs) for phase in phases}
         self._by_identity: dict[Any, Variable] = {}
+        self._sources: dict[tuple[Phase, Variable], Variable | int] = {}
         #: For each phase, the variables that it changes. Each gets another variable's value, or an operation's.
         self.updates: dict[Phase, dict[Variable, Variable | int]] = {phase: {} for phase in phases}
         for phase in phases:
             self._check_settings(phase, phases)
             self._add_results_in_arguments(phase)
         # Following a change may bring in further variables, whose own changes must be followed too.
-        followed: set[Variable] = set()
-        while pending := [one for phase in phases for one in self._of_phase(phase) if one not in followed] + [
-            one for one in self._by_identity.values() if one not in followed
-        ]:
-            followed.update(pending)
+        followed: set[tuple[Phase, str]] = set()
+        while routes := [(own, path) for own in phases for path in own.variables if (own, path) not in followed]:
+            followed.update(routes)
+            found = [(self.at(own, path), own, own.variables[path]) for own, path in routes]
             for phase in phases:
-                self._follow(phase, list(dict.fromkeys(pending)))
+                self._follow(phase, found)
         for phase in phases:  # The new values may have brought in further settings.
             self._check_settings(phase, phases)
         order = {name: index for index, name in enumerate(phases[0].trace.arguments)}
-        self.all = sorted(self._by_identity.values(), key=lambda one: (order.get(re.split(r"[.\[]", one.path)[0], 0) if one.is_argument else len(order), one.path))
+        self.all = sorted(
+            self._by_identity.values(),
+            key=lambda one: (
+                order.get(re.split(r"[.\[]", one.path)[0], 0) if one.is_argument else len(order),
+                one.path,
+            ),
+        )
         _check_apart(self.all)
         _give_names(self.all)
-
-    def _of_phase(self, phase: Phase) -> list[Variable]:
-        return [self.at(phase, path) for path in list(phase.variables)]
 
     def at(self, phase: Phase, path: str) -> Variable:
         node = phase.variables[path]
@@ -84,7 +85,7 @@ class Variables:
         if dtype is None and value is MISSING:
             phase.refuse(node, f"a library needs `{path}` to exist before the first step")
         new = Variable(path, node, phase, value, is_argument, dtype)
-        variable = self._by_identity.setdefault(_identity(new, evaluate), new)
+        variable = self._by_identity.setdefault(_identity(new, node, evaluate), new)
         if is_argument and not variable.is_argument:
             variable.path, variable.is_argument = path, True
         variable.dims = variable.dims or phase.dims.get(path)
@@ -102,25 +103,28 @@ class Variables:
                     phase.trace.paths.setdefault(read, path._replace(text=f"{path.text}.{name}"))
                     phase.variable(read)
 
-    def _follow(self, phase: Phase, variables: list[Variable]) -> None:
+    def _follow(self, phase: Phase, routes: list[tuple[Variable, Phase, Node]]) -> None:
+        """Finds what a phase leaves in some variables, each of which is given with a node that leads to it."""
         at_first = self._at_first[phase]
 
         def value_of(node: Node) -> Any:
-            return _Assigned(node) if node in assigned else at_first(node)
+            if node.kind is Kind.TUPLE and node.function is pack:
+                return tuple(map(value_of, node.inputs))
+            return _Assigned(node) if dtype_of(node.value) or node.stage is Stage.LATE else at_first(node)
 
-        written = [value for write in state.writes_in(phase.trace.graph.timeline) for value in write.inputs[2:]]
-        assigned = {node for node in written if dtype_of(node.value) or node.stage is Stage.LATE}
         with state.written(phase.trace.graph.timeline, at_first, value_of):
             now = {own: state.evaluator(own.trace.roots, *self._arguments) for own in self._at_first}
-            found = [(one, now[one.phase](one.node)) for one in variables]
-            identities = [_identity(dataclasses.replace(one, value=value), now[one.phase]) for one, value in found]
-        for (variable, value), identity in zip(found, identities):
+            found = [(now[own](node), _identity(one, node, now[own])) for one, own, node in routes]
+        for (variable, _, node), (value, identity) in zip(routes, found):
+            source: Variable | int = variable
             if isinstance(value, _Assigned) and variable.dtype:
-                index = phase.numbers.of(value.node)
-                variable.dtype = max(variable.dtype, phase.numbers.operations[index]["dtype"], key=list(DTYPES).index)
-                self.updates[phase][variable], variable.is_updated = index, True
+                source = phase.numbers.of(value.node)
+                variable.dtype = max(variable.dtype, phase.numbers.operations[source]["dtype"], key=list(DTYPES).index)
             elif self._by_identity.get(identity) is not variable:
                 source = self._source(phase, variable, value, identity)
+            if self._sources.setdefault((phase, variable), source) != source:
+                phase.refuse(node, f"the step changes only some of the places that hold `{variable.path}` at first")
+            if source is not variable:
                 self.updates[phase][variable], variable.is_updated = source, True
 
     def _source(self, phase: Phase, variable: Variable, value: Any, identity: Any) -> Variable:
@@ -135,7 +139,10 @@ class Variables:
             )
         source = self._by_identity[identity]
         if source.is_argument != variable.is_argument and not variable.dtype:
-            phase.refuse(variable.node, f"the step swaps `{source.path}` and `{variable.path}`, so pass both as arguments, or neither")
+            phase.refuse(
+                variable.node,
+                f"the step swaps `{source.path}` and `{variable.path}`, so pass both as arguments, or neither",
+            )
         return source
 
     def _check_settings(self, phase: Phase, phases: list[Phase]) -> None:
@@ -146,34 +153,48 @@ class Variables:
             for owner, _, key, value in other.trace.graph.heap.writes
             if not value.is_fixed
         }
+        sequences: dict[int, set[str]] = collections.defaultdict(set)
+        for other in phases:
+            for owner, methods in other.trace.graph.heap.changed_sequences.items():
+                sequences[id(self._at_first[other](owner))] |= methods - {"__setitem__"}
+        for node in (node for node in phase.trace.graph.early_nodes if node.function in heap.SEQUENCE_READERS):
+            methods = sequences[id(self._at_first[phase](node.inputs[0]))]
+            if methods - {"rotate", "reverse"} or methods and is_location(node) and dtype_of(node.value):
+                phase.refuse(
+                    node, f"the step reads and changes `{phase.trace.name(node.inputs[0])}`, and a library has no lists"
+                )
         for node in phase.settings:
             if node.kind is Kind.VALUE and (id(self._at_first[phase](node.inputs[0])), node.inputs[1].value) in changed:
-                problem = f"the step changes `{phase.trace.name(node)}`, and a library can change only numbers and bools"
+                problem = (
+                    f"the step changes `{phase.trace.name(node)}`, and a library can change only numbers and bools"
+                )
                 phase.refuse(node, problem)
 
 
-def _identity(variable: Variable, evaluate: Callable[[Node], Any]) -> Any:
-    """Returns a key that is the same for all paths to one array, table or number."""
-    node = variable.node
+def _identity(variable: Variable, node: Node, evaluate: Callable[[Node], Any]) -> Any:
+    """Returns a key that is the same for all nodes that lead to one array, table or number."""
+    value = evaluate(node)
     if variable.dtype is None:
-        is_array = kind_of(variable.value) is Kind.ARRAY
-        return repr(memory.describe(variable.value).placement()) if is_array else id(variable.value)
-    if not is_location(node):
-        return variable.path, repr(variable.value)
-    owner = evaluate(node.inputs[0])
-    return variable.path if isinstance(owner, tuple) else id(owner), node.inputs[1].value
+        return repr(memory.describe(value).placement()) if kind_of(value) is Kind.ARRAY else id(value)
+    return (id(evaluate(node.inputs[0])), node.inputs[1].value) if is_location(node) else (variable.path, repr(value))
 
 
 def _check_apart(variables: list[Variable]) -> None:
     arrays = {one: memory.span(one.value) for one in variables if not one.dtype and one.node.kind is Kind.ARRAY}
     for one, other in itertools.combinations(arrays, 2):
         if memory.overlap(arrays[one], arrays[other]) and memory.share_elements(one.value, other.value):
-            one.phase.refuse(one.node, f"`{one.path}` and `{other.path}` share memory, and a library needs the whole array that both lie in")
+            one.phase.refuse(
+                one.node,
+                f"`{one.path}` and `{other.path}` share memory, and a library needs the whole array that both lie in",
+            )
 
 
 def _give_names(variables: list[Variable]) -> None:
     """Names each variable by as few of its path's last words as make it unique, whatever their case."""
-    words = {one: [word for part in re.findall(r"\w+", one.path) if (word := part.strip("_"))] or ["value"] for one in variables}
+    words = {
+        one: [word for part in re.findall(r"\w+", one.path) if (word := part.strip("_"))] or ["value"]
+        for one in variables
+    }
     count = dict.fromkeys(variables, 1)
     while True:
         groups = collections.defaultdict(list)

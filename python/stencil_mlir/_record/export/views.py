@@ -15,10 +15,15 @@ if TYPE_CHECKING:
 class Views:
     def __init__(self, phase: "Phase") -> None:
         self._phase = phase
-        held = (node for node in phase.trace.graph.objects.values() if node.kind is Kind.ARRAY and numbers.is_location(node))
+        held = (
+            node for node in phase.trace.graph.objects.values() if node.kind is Kind.ARRAY and numbers.is_location(node)
+        )
         spans = {node: span for node in held if (span := memory.span(node.value))}
         # A library keeps only the largest of the arrays that share memory. A field says more than its bare array.
-        order = sorted(spans, key=lambda node: (spans[node][1] - spans[node][2], -len(node.value.shape), not is_gt4py_field(node.value)))
+        order = sorted(
+            spans,
+            key=lambda node: (spans[node][1] - spans[node][2], -len(node.value.shape), not is_gt4py_field(node.value)),
+        )
         self._arrays = {node: spans[node] for node in order}
 
     def root(self, array: Node) -> Node:
@@ -42,15 +47,22 @@ class Views:
         whole = memory.describe(root.value)
         (address, axes, *_), (own_address, own_axes, *_) = field.placement(), whole.placement()
         (dims, ranges, _), (_, own_ranges, _) = field.domain(), whole.domain()
-        indices, cuts, rest = _indices(address - own_address, own_axes), [], list(zip(axes, ranges))
-        if indices is None or any(stop - start != length for (length, _), (start, stop) in [*rest, *zip(own_axes, own_ranges)]):
+        indices, rest = _indices(address - own_address, own_axes), list(zip(axes, ranges))
+        cuts: list[dict[str, Any]] = []
+        if indices is None or any(
+            stop - start != length for (length, _), (start, stop) in [*rest, *zip(own_axes, own_ranges)]
+        ):
             self._phase.refuse(array, "a library cannot take this view of an array")
         for axis, ((length, stride), (first, _), index) in enumerate(zip(own_axes, own_ranges, indices)):
             is_spare = len(own_axes) - axis > len(rest)
-            if rest and (rest[0][0][1] == stride and not (is_spare and length == 1) or rest[0][0][0] == 1 and not is_spare):
+            if rest and (
+                rest[0][0][1] == stride and not (is_spare and length == 1) or rest[0][0][0] == 1 and not is_spare
+            ):
                 (kept, _), (start, _) = rest.pop(0)
                 back = length - index - kept
-                cuts.append({"keep": dict(front=index, back=back, start=None if start == first + index else start)})
+                cuts.append(
+                    {"keep": {"front": index, "back": back, "start": None if start == first + index else start}}
+                )
                 counts.pin_extents(root, [axis] if index or back else [])
             else:
                 cuts.append({"fix": index})
@@ -59,10 +71,10 @@ class Views:
             self._phase.refuse(array, "a library can take a slice of an array, but not one with steps or other axes")
         if _has_keys(array):
             counts.pin(array)
-        is_whole = all(cut == {"keep": dict(front=0, back=0, start=None)} for cut in cuts)
+        is_whole = all(cut == {"keep": {"front": 0, "back": 0, "start": None}} for cut in cuts)
         if len(dims) == len(cuts):
             self._phase.dims.setdefault(self._phase.variable(root), dims)
-        return dict(variable=self._phase.variable(root), cuts=[] if is_whole else cuts)
+        return {"variable": self._phase.variable(root), "cuts": [] if is_whole else cuts}
 
 
 def _has_keys(array: Node) -> bool:
