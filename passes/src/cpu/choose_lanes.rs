@@ -26,7 +26,8 @@ pub fn choose_lanes(program: ops::Program, options: &Options) {
         let is_structured = facts.horizontal(&kernel.domain().dims()).len() > 1;
         for op in vector_loops(*kernel) {
             let is_across_columns = op.along().is_some_and(|dim| facts.kind(dim) == DimKind::Horizontal);
-            let body = Body { op, ops: op.descendants(), is_structured, is_across_columns };
+            let is_in_blocks = op.along().is_some_and(|dim| facts.blocked_dims().contains(&dim));
+            let body = Body { op, ops: op.descendants(), is_structured, is_across_columns, is_in_blocks };
             let lanes = body.lanes(facts.machine.vector_bits());
             op.set_vector(lanes > 1);
             if lanes > 1 {
@@ -44,6 +45,8 @@ struct Body {
     ops: Vec<Op>,
     is_structured: bool,
     is_across_columns: bool,
+    /// Whether the loop will be cut where blocks end, which may be after a single register's worth of columns.
+    is_in_blocks: bool,
 }
 
 impl Body {
@@ -91,6 +94,7 @@ impl Body {
             ..512 if has_maths || is_crowded => 2,
             // Each iteration of an inner loop waits for the one before, so even wide registers have time for a second.
             _ if has_loops && per_register <= 8 && length.is_none_or(|length| length >= two) => 2,
+            _ if self.is_in_blocks => 1,
             // A core's out-of-order window is too small to reach the next vector of a long formula.
             512..
                 if per_register <= 8 && length.is_some_and(|length| length % two == 0) && self.is_a_long_formula() =>

@@ -98,6 +98,8 @@ pub mod prefetch {
     /// The fewest points in a block of a field whose gathered lines are prefetched. In shorter blocks a column's levels
     /// lie in consecutive lines, which the hardware follows by itself. Tuned.
     pub const SHORTEST_GATHERED_BLOCK: i64 = 16;
+    /// The most large fields of which all levels of [`GATHERED_BLOCK`] rows fit in a level 2 cache. Estimate.
+    pub const MOST_FIELDS_A_GROUP_AHEAD: usize = 7;
     /// The number of sequentially read fields that the hardware's prefetcher follows well by itself. Tuned.
     pub const STREAMS_FOLLOWED: usize = 8;
     /// The price per field, in additions, beyond which a core does not run far enough ahead to keep memory busy. Tuned.

@@ -11,6 +11,7 @@
 //!                                                    scf.for %c = the part of %first to %end that is in %block {
 //! ```
 
+use rustc_hash::FxHashSet;
 use stencil_dialects::prelude::*;
 
 use super::Host;
@@ -138,7 +139,7 @@ impl Host<'_> {
         let is_backward = counter.users().any(|user| user.is(Arith::SubI) && user.operand(1) == counter);
         let further = host.divui(host.index(prefetch::BLOCK_POINTS_AHEAD), size.positions);
         let further = if is_backward { host.subi(host.index(0), further) } else { further };
-        let wants_lines = host.cmpi(IntPredicate::Sge, size.positions, host.index(prefetch::SHORTEST_GATHERED_BLOCK));
+        let wants_lines = host.cmpi(IntPredicate::Sge, size.positions, host.index(self.shortest_with_lines(kernel)));
         for prefetch in ops::Prefetch::among(op.descendants()) {
             let (field, indices) = (prefetch.memory(), prefetch.indices());
             let Some((blocked, _)) = self.blocked_axis(field) else { continue };
@@ -148,6 +149,16 @@ impl Host<'_> {
                 prefetch.set_operand(1 + axis, Builder::before(*prefetch).addi(indices[axis], further));
             }
         }
+    }
+
+    /// Returns the size of the shortest blocks in which a kernel prefetches the lines that it gathers from. Short blocks
+    /// fetch them a whole group of rows ahead, which is in vain if the kernel's other fields evict them meanwhile.
+    fn shortest_with_lines(&self, kernel: ops::Kernel) -> i64 {
+        let operands = kernel.descendants().into_iter().flat_map(Op::operands);
+        let is_large =
+            |&one: &Value| one.ty().is_field() && self.facts.is_large(one) && !one.is_defined_inside(*kernel);
+        let are_few = operands.filter(is_large).collect::<FxHashSet<_>>().len() <= prefetch::MOST_FIELDS_A_GROUP_AHEAD;
+        if are_few { prefetch::SHORTEST_GATHERED_BLOCK } else { prefetch::GATHERED_BLOCK }
     }
 
     /// Returns the loop over levels that a vector loop lies in.
