@@ -29,7 +29,7 @@ contains
   subroutine on_a_ring()
     type(stencil_table) :: whole, own
     integer :: ring(cells, 3), arc(each + 2, 3), c, iterations, own_iterations
-    real(c_double) :: b(cells), x(cells), own_x(each)
+    real(c_double) :: b(cells), x(cells), own_x(each), blocked_b(2, 2, 3), blocked_x(2, 2, 3)
     ring = 0
     ring(:, 1) = cshift([(c, c = 1, cells)], -1)
     ring(:, 2) = cshift([(c, c = 1, cells)], 1)
@@ -44,6 +44,13 @@ contains
     call stencil_add_points(all_ranks, "Cell", [(c, c = first, last), ring(first, 1), ring(last, 2)], each)
     call cg_run(own, b(first:last), own_x, own_iterations, 10d0, 1d-10, 100)
     if (iterations < 4 .or. iterations /= own_iterations .or. any(own_x /= x(first:last))) error stop "the ring differs"
+
+    ! One level of two, so that the blocks lie apart.
+    blocked_b(:, 1, :) = reshape(b(first:last), [2, 3], pad=[0d0])
+    blocked_x = 7
+    call stencil_set_blocks("Cell", 2, each)
+    call cg_run(own, blocked_b(:, 1, :), blocked_x(:, 2, :), own_iterations, 10d0, 1d-10, 100)
+    if (any(blocked_x(:, 2, :) /= reshape(own_x, [2, 3], pad=[7d0]))) error stop "the ring differs in blocks"
   end subroutine
 
   subroutine in_a_box()

@@ -151,8 +151,9 @@ impl Host<'_> {
         }
     }
 
-    /// Returns the size of the shortest blocks in which a kernel prefetches the lines that it gathers from. Short blocks
-    /// fetch them a whole group of rows ahead, which is in vain if the kernel's other fields evict them meanwhile.
+    /// Returns the size of the shortest blocks in which a kernel prefetches the lines that it gathers from. Short
+    /// blocks fetch them a whole group of rows ahead, which is in vain if the kernel's other fields evict them
+    /// meanwhile.
     fn shortest_with_lines(&self, kernel: ops::Kernel) -> i64 {
         let operands = kernel.descendants().into_iter().flat_map(Op::operands);
         let is_large =
