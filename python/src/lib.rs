@@ -11,6 +11,9 @@ mod field;
 mod gt4py;
 mod gtscript;
 mod memory;
+mod mesh;
+mod netcdf;
+mod profile;
 mod program;
 mod ranks;
 mod schedules;
@@ -33,6 +36,9 @@ mod _native {
         gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,
+        mesh::Mesh,
+        netcdf::direction_by_name,
+        profile::{observe_calls, write_text},
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},

@@ -1,11 +1,13 @@
 //! A program from any source language, and the ways to call, explain, tune and profile it.
 
+use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use stencil_driver::internal::render_explanation;
 use stencil_frontend::Input;
 use stencil_mlir::runtime::{self, Arg, Device, ParamKind, RunOptions, Stream};
 use stencil_mlir::{Compiled, DimKind, Target};
@@ -14,6 +16,7 @@ use stencil_runtime::executable::short_axes;
 
 use crate::arguments::{self, Held, blame};
 use crate::error::{Raised, raise};
+use crate::profile::{self, Observer};
 use crate::ranks::Decomposition;
 use crate::settings::{Mode, Settings};
 use crate::source::Source;
@@ -55,10 +58,6 @@ type KernelProfile = (String, Option<f64>);
 /// The best schedule, its speedup, and each schedule that was tried with its relative speed.
 type Tuning = (String, f64, Vec<(String, f64)>);
 
-fn lines(remarks: &[impl ToString]) -> String {
-    Vec::from_iter(remarks.iter().map(ToString::to_string)).join("\n")
-}
-
 #[pymethods]
 impl Program {
     #[new]
@@ -74,6 +73,17 @@ impl Program {
     fn signature(&self, py: Python) -> PyResult<(String, Vec<signature::Parameter>)> {
         let program = self.compiled.program();
         Ok((program.signature().name.clone(), signature::parameters(py, program)?))
+    }
+
+    /// Returns the element type of each field, by name, and the names of the vertical dimensions.
+    fn field_types(&self) -> (HashMap<String, String>, Vec<String>) {
+        let program = self.compiled.program();
+        let types = self.inputs.iter().zip(&program.signature().params).filter_map(|(input, param)| match input {
+            Input::Field { element, .. } => Some((param.name.clone(), element.to_string())),
+            _ => None,
+        });
+        let vertical = program.dims().iter().filter(|(_, kind)| **kind == DimKind::Vertical);
+        (types.collect(), vertical.map(|(dim, _)| dim.clone()).collect())
     }
 
     fn mlir(&self, locations: bool) -> PyResult<String> {
@@ -162,7 +172,9 @@ impl Program {
 
     /// Explains the program as `explain` does, for a call on all ranks together.
     fn explain_on(&self, ranks: &Decomposition, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<String> {
-        self.with_arguments(args, tables, 0, |args, _| Ok(lines(&self.compiled.explain_on(&ranks.get(), args)?)))
+        self.with_arguments(args, tables, 0, |args, _| {
+            Ok(render_explanation(self.compiled.program(), &self.compiled.explain_on(&ranks.get(), args)?))
+        })
     }
 
     /// Checks the arguments of a call, and generates the code for them.
@@ -190,7 +202,9 @@ impl Program {
 
     /// Returns the text that explains the compiler's choices for these arguments.
     fn explain(&self, args: &Bound<PyTuple>, tables: &Bound<PyAny>) -> PyResult<String> {
-        self.with_arguments(args, tables, 0, |args, _| Ok(lines(&self.compiled.explain(args)?)))
+        self.with_arguments(args, tables, 0, |args, _| {
+            Ok(render_explanation(self.compiled.program(), &self.compiled.explain(args)?))
+        })
     }
 
     /// Returns the path of each field that the program writes: its argument's number, then its index in each level of
@@ -296,12 +310,14 @@ impl Program {
         };
         let (device, stream) = (options.device, options.stream);
         let call = move || foreign.around(device, stream, || work(options));
-        py.detach(move || signals::handle_during(call))?.map_err(raise)
+        let outcome = py.detach(move || signals::handle_during(call));
+        profile::report_calls(py)?;
+        outcome?.map_err(raise)
     }
 
     /// Returns the text that explains the compiler's choices for arguments that have been found already.
     pub fn explain_arguments(&self, args: &[Arg]) -> PyResult<String> {
-        self.compiled.explain(args).map(|remarks| lines(&remarks)).map_err(raise)
+        self.compiled.explain(args).map(|remarks| render_explanation(self.compiled.program(), &remarks)).map_err(raise)
     }
 
     fn chosen_device(&self) -> runtime::Result<Option<Device>> {
@@ -324,7 +340,16 @@ impl Program {
         Ok(converted)
     }
 
+    /// Runs the program, and returns its seconds. While a profile is open, the call is measured for it.
     pub fn execute(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<f64> {
+        let Some(observer) = Observer::current() else { return Ok(self.execute_alone(args, options, timed)?.0) };
+        let mut options = options.clone();
+        options.time_kernels = true;
+        observer.measure(&self.compiled, (self.mode.name(), self.threads), args, || self.execute_alone(args, &options, true))
+    }
+
+    /// Runs the program, and returns its seconds, and those of its kernels if `options` ask for them.
+    fn execute_alone(&self, args: &[Arg], options: &RunOptions, timed: bool) -> stencil_mlir::Result<(f64, Vec<f64>)> {
         if timed && self.mode != Mode::Interpreter {
             self.compiled.prepare(args)?;
         }
@@ -333,12 +358,12 @@ impl Program {
             || if timed && self.mode == Mode::Compiled(Target::Gpu) { device()?.synchronize() } else { Ok(()) };
         synchronize()?;
         let start = Instant::now();
-        match self.mode {
-            Mode::Interpreter => self.compiled.program().interpret(args)?,
-            _ => drop(self.compiled.call(args, options)?),
-        }
+        let kernel_seconds = match self.mode {
+            Mode::Interpreter => self.compiled.program().interpret(args).map(|()| Vec::new())?,
+            _ => self.compiled.call(args, options)?.kernel_seconds,
+        };
         synchronize()?;
-        Ok(start.elapsed().as_secs_f64())
+        Ok((start.elapsed().as_secs_f64(), kernel_seconds))
     }
 
     /// Returns the axis of a parameter that the package's allocators make contiguous: for a field on a GPU the first

@@ -6,7 +6,9 @@ those for `gt4py.cartesian`.
 
 from ._compile import Compiled, Table, compile, starting_at
 from ._errors import ArgumentError, CompileError, FaultError, RecordError
+from ._mesh import Mesh, open_mesh
 from ._native import VERSION
+from ._profile import Profile, profile
 from ._ranks import Decomposition
 from ._record import Recorded, record
 
@@ -16,10 +18,14 @@ __all__ = [
     "Compiled",
     "Decomposition",
     "FaultError",
+    "Mesh",
+    "Profile",
     "RecordError",
     "Recorded",
     "Table",
     "compile",
+    "open_mesh",
+    "profile",
     "record",
     "starting_at",
 ]

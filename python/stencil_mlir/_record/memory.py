@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _arrays, _native
 from .._compile import Table
+from .._xarray import is_data_array
 from .kinds import is_gt4py_field, is_instance
 
 _NAMES = {np.dtype(code): np.dtype(code).name for code in "?bhilBHILfd"}
@@ -32,7 +33,9 @@ def table_of(table: Any) -> _native.Table:
 
 
 def layouts(*arrays: Any) -> bytes:
-    return _native.layouts(*map(describe, arrays))
+    # The names of a `DataArray`'s axes decide which dimension each one is.
+    names = [array.dims for array in arrays if is_data_array(array)]
+    return _native.layouts(*map(describe, arrays)) + repr(names).encode()
 
 
 def span(array: Any) -> tuple[bool, int, int] | None:
