@@ -99,18 +99,6 @@ stencil.program @p(%f: !stencil.field<@K, f64>, %n: index, %flag: i1) {
 stencil.dim @K vertical
 stencil.program @p(%f: !stencil.field<@K, f64>, %n: index, %flag: i1) {
   %t = stencil.load %f : <@K, f64>
-  %r = stencil.reduce max %t [@K = %n to %n] : <@K, f64> -> f64
-  %is_number = arith.cmpf ord, %r, %r : f64
-  stencil.store %t into %f [@K = %n to %n] : <@K, f64>
-  // expected-error @below {{a `stencil.check` that depends on a reduction or a loop must precede all stores}}
-  stencil.check %is_number, "no"
-}
-
-// -----
-
-stencil.dim @K vertical
-stencil.program @p(%f: !stencil.field<@K, f64>, %n: index, %flag: i1) {
-  %t = stencil.load %f : <@K, f64>
   %r = stencil.loop %n times init(%i = %n) -> index {
     %moved = stencil.apply (%k: @K) -> i1 {
       // expected-error @below {{`stencil.shift` needs its operands before any kernel runs}}

@@ -5,9 +5,10 @@
 // CHECK-NOT: stencil.check
 // CHECK: stencil.store {{.*}} into %b
 
-// After a store, a failed check would leave the call half done.
-// RUN: sed 's|// STORE||' %s | not stencil-opt --stencil-flatten 2>&1 | FileCheck %s --check-prefix=LATE
-// LATE: error: {{.*}}check
+// After a store, the report says that outputs may have been written.
+// RUN: sed 's|// STORE||' %s | stencil-opt --stencil-flatten | FileCheck %s --check-prefix=LATE
+// LATE: stencil.store {{.*}} into %b
+// LATE: stencil.report {{.*}}after_stores
 
 stencil.dim @Cell horizontal
 !field = !stencil.field<@Cell, f64>

@@ -47,6 +47,7 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_is_interrupted,
         stencil_rt_fetch,
         stencil_rt_read_outside,
+        stencil_rt_fail_after_stores,
         stencil_rt_share,
         stencil_rt_exchange,
         stencil_rt_wait,
@@ -316,6 +317,17 @@ pub unsafe extern "C" fn stencil_rt_read_outside(
     // SAFETY: the caller vouches for the three pointers.
     let (position, place, call) = unsafe { (call(launch).fetch(position), CStr::from_ptr(place), call(launch)) };
     call.read_outside([param as usize, axis as usize], position, &place.to_string_lossy(), after_stores != 0);
+}
+
+/// Records `message` as the error of a check that has failed after stores.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `message` a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_fail_after_stores(launch: *mut Launch, message: *const c_char) {
+    // SAFETY: the caller vouches for both pointers.
+    let (call, message) = unsafe { (call(launch), CStr::from_ptr(message)) };
+    call.fail(crate::Error::AfterStores(Box::new(crate::Error::Check(message.to_string_lossy().into_owned()))));
 }
 
 /// Adds a field to the next exchange with the other ranks. The `count` words at `words` describe the field.

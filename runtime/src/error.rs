@@ -50,7 +50,7 @@ pub enum Error {
     #[error("the call was interrupted, and its outputs may be partly written")]
     Interrupted,
     /// A check failed after earlier statements of the program had already stored their results.
-    #[error("{0}; the statements before that one may have written their outputs")]
+    #[error("{0}; the call may have written its outputs")]
     AfterStores(Box<Error>),
     /// Another rank refused a call that all ranks make together.
     #[error("on rank {rank}: {message}")]

@@ -84,8 +84,6 @@ pub fn verify_exchanges(program: ops::Program) -> Result<()> {
 #[derive(Default)]
 pub struct KernelScalars {
     values: FxHashSet<Value>,
-    /// Whether a store comes before the current op.
-    has_stored: bool,
 }
 
 impl KernelScalars {
@@ -93,7 +91,6 @@ impl KernelScalars {
     /// for a bound. Call this for each op of a program, in order.
     pub fn visit(&mut self, op: Op, is_statement: bool) -> Result<()> {
         let is_scalar = |value: &Value| !value.ty().is_temp();
-        self.has_stored |= op.is(OpKind::Store);
         let sizes = match op.view() {
             View::Loop(repeat) => {
                 self.values.extend(op.results().into_iter().chain(op.body().args()).filter(is_scalar));
@@ -113,15 +110,6 @@ impl KernelScalars {
                 return Ok(());
             }
             _ if op.attr("dims").is_some() => op.operands(),
-            View::Check(check) => {
-                let is_too_late = self.has_stored && self.values.contains(&check.condition());
-                ensure!(
-                    !is_too_late,
-                    op,
-                    "a `stencil.check` that depends on a reduction or a loop must precede all stores"
-                );
-                return Ok(());
-            }
             View::At(_) | View::Shift(_) | View::Piecewise(_) | View::Apply(_) => op.operands(),
             View::TableRange(_) | View::Repeat(_) => op.operands(),
             _ => return Ok(()),

@@ -11,7 +11,7 @@
 //! A *late* scalar is one that a loop carries or a reduction gives, or that is computed from such a scalar. It becomes
 //! a temp of no dimensions, and so stays in the kernels' memory: a GPU's host waits only to read a loop's condition.
 //! Domains do not change between iterations, so later passes treat a loop's statements like any others, but keep them
-//! in their loop. The checks of late scalars become one `stencil.report`.
+//! in their loop. The checks of late scalars that no store separates become one `stencil.report`.
 
 use rustc_hash::FxHashMap;
 use stencil_dialects::prelude::*;
@@ -49,8 +49,10 @@ struct Flattener {
     late: FxHashMap<Value, Value>,
     /// The ops that are to be erased at the end.
     replaced: Vec<Op>,
-    /// The checks whose conditions are late.
+    /// The checks since the last store whose conditions are late.
     checks: Vec<ops::Check>,
+    /// Whether a store comes before the current op.
+    has_stored: bool,
     /// The number of buffers allocated so far.
     buffers: i64,
 }
@@ -63,6 +65,10 @@ impl Flattener {
             View::DomainReduce(reduce) if !op.result(0).ty().is_temp() => {
                 let new = builder.domain_reduce(reduce.reducer(), reduce.temp(), &reduce.domain(), false);
                 self.replace(op, new.results());
+            }
+            View::Store(_) => {
+                self.report_checks();
+                self.has_stored = true;
             }
             View::Check(check) if self.late.contains_key(&check.condition()) => self.checks.push(check),
             _ if op.region_count() > 0 => {
@@ -77,7 +83,7 @@ impl Flattener {
         }
     }
 
-    /// Has a kernel find the first late check that fails, and the host report it. No store precedes these checks.
+    /// Has a kernel find the first late check that fails, and the host report it.
     fn report_checks(&mut self) {
         let Some(&last) = self.checks.last() else { return };
         let (builder, word) = (Builder::before(*last), last.ctx().int(64));
@@ -88,9 +94,10 @@ impl Flattener {
             })
         });
         let site = builder.alloc(word.field_over(&[]), &Domain::default(), self.buffers).result(0);
+        self.buffers += 1;
         builder.store(first_failed, site, &Domain::default());
         let messages = Vec::from_iter(self.checks.iter().map(|check| ops::Site::Check(check.message())));
-        builder.report(site, site, &messages, false);
+        builder.report(site, site, &messages, self.has_stored);
         self.checks.drain(..).for_each(|check| check.erase());
     }
 

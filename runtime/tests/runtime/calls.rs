@@ -112,7 +112,7 @@ fn a_missing_driver_is_a_plain_error() {
 #[test]
 fn the_jit_can_find_every_function() {
     let names: Vec<_> = symbols().iter().map(|(name, _)| name.strip_prefix("stencil_rt_").unwrap()).collect();
-    let expected = "require check table_range order halo lines outgrows_cache threads multiprocessors shared_bytes begin next_turn interrupt_flag is_interrupted fetch read_outside share exchange wait parallel launch launch_shared";
+    let expected = "require check table_range order halo lines outgrows_cache threads multiprocessors shared_bytes begin next_turn interrupt_flag is_interrupted fetch read_outside fail_after_stores share exchange wait parallel launch launch_shared";
     assert_eq!(names.join(" "), expected);
 }
 

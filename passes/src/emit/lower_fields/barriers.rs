@@ -92,6 +92,9 @@ impl Host<'_> {
                         [param, axis, report.is_after_stores().into()].map(|number| b.i64(number as i64));
                     b.call_runtime(module, "read_outside", &[launch, param, axis, position, text, after_stores], None);
                 }
+                Site::Check(_) if report.is_after_stores() => {
+                    b.call_runtime(module, "fail_after_stores", &[launch, text], None);
+                }
                 Site::Check(_) => _ = b.call_runtime(module, "check", &[launch, b.i64(0), text], None),
             });
         }
