@@ -40,6 +40,7 @@ usage: ./x COMMAND [ARGUMENTS]
   lint      Run rustfmt, clippy, rustdoc, ruff and mypy.
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   compile-time  Time the compiler on programs that grow tenfold. See `./x compile-time --help`.
+  column-race   Race column functions against their MLIR, Numba and Fortran. See `./x column-race --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   gpu-kit   Write archives that test and race the backend `gpu` with CuPy, with no network. See `./x gpu-kit --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
@@ -266,10 +267,11 @@ test_newest_gt4py() {
 command_fuzz() {
     local emulator=()
     [[ " $* " == *[\ :]gpu* && -x $PTX_EMU ]] && ! have nvidia-smi && emulator=("$PTX_EMU")
-    if [[ ${1:-} == gt4py || ${1:-} == gtscript ]]; then
+    if [[ ${1:-} == gt4py || ${1:-} == gtscript || ${1:-} == columns ]]; then
         need_development_package
         local generator=test/fuzz/gt4py_programs.py
         [[ $1 == gt4py ]] || generator=test/fuzz/gtscript_programs
+        [[ $1 != columns ]] || generator=test/fuzz/column_functions.py
         PYTHONPATH=$TARGET/python "${emulator[@]}" "$VENV/bin/python" "$generator" "${@:2}"
         return
     fi
@@ -363,6 +365,7 @@ test_python_on_cpu() {
     command_fuzz gt4py --seeds 0..60
     step "Generated GTScript programs"
     command_fuzz gtscript --seeds 0..15
+    command_fuzz columns --seeds 0..30
 }
 
 command_test() {
@@ -415,6 +418,11 @@ command_bench() {
 command_compile-time() {
     need_development_package
     in_bench_environment python -m stencil_bench.compile_time "$@"
+}
+
+command_column-race() {
+    need_development_package
+    in_bench_environment python -m stencil_bench.column_race "$@"
 }
 
 command_pack() {

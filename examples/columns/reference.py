@@ -116,6 +116,15 @@ def laid_out(arguments: Arguments, order: Any) -> Arguments:
     return {name: x.copy(order) if isinstance(x, np.ndarray) else x for name, x in arguments.items()}
 
 
+def call(function: Any, arguments: Arguments) -> None:
+    """Calls a function of `functions.py`, which takes no sizes, and returns the outputs that have no levels."""
+    results = tuple(
+        arguments[name] for name in ("level", "height", "available", "ground", "depth") if name in arguments
+    )
+    inputs = [x for name, x in arguments.items() if name not in ("cells", "levels", "layers", "bins")]
+    function(*(x for x in inputs if not any(x is result for result in results)), out=results or None)
+
+
 def check(found: Arguments, expected: Arguments) -> None:
     """Asserts that each output agrees with the expected one to within 1e-12 of its largest value."""
     for name, values in expected.items():

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod buffer;
+mod column;
 mod dlpack;
 mod error;
 mod field;
@@ -27,6 +28,7 @@ mod triad;
 mod _native {
     #[pymodule_export]
     use crate::{
+        column::import_column,
         dlpack::read_dlpack,
         field::Field,
         gtscript::Stencil,

@@ -1,9 +1,10 @@
 """A compiler for weather and climate stencils.
 
-`compile` takes MLIR. `stencil_mlir.gt4py` has backends for `gt4py.next`, and importing `stencil_mlir.cartesian` registers
-those for `gt4py.cartesian`.
+`column` takes a Python function of one column, and `compile` takes MLIR. `stencil_mlir.gt4py` has backends for
+`gt4py.next`, and importing `stencil_mlir.cartesian` registers those for `gt4py.cartesian`.
 """
 
+from ._columns import ColumnFunction, HalfLevels, Levels, column
 from ._compile import Compiled, Table, compile, starting_at
 from ._errors import ArgumentError, CompileError, FaultError
 from ._native import VERSION
@@ -11,11 +12,15 @@ from ._ranks import Decomposition
 
 __all__ = [
     "ArgumentError",
+    "ColumnFunction",
     "CompileError",
     "Compiled",
     "Decomposition",
     "FaultError",
+    "HalfLevels",
+    "Levels",
     "Table",
+    "column",
     "compile",
     "starting_at",
 ]

@@ -1,0 +1,72 @@
+//! Imports a Python function of one column into the `stencil` dialect, as a program for all columns.
+//!
+//! The importer runs the function symbolically. Variables become SSA values, calls are inlined, and each array argument
+//! becomes an array of a `stencil.column`, which is stored if the function writes to it.
+//!
+//! ```text
+//! def fall(q):                         %new = stencil.column (%c: @Cell) {
+//!     for k in range(1, len(q)):  =>     %a = stencil.array [@K = 0 to %n] from %q
+//!         q[k] += q[k - 1]               scf.for %k = 1 to %n { set (get %a[%k] + get %a[%k - 1]) into %a[%k] } }
+//!                                      stencil.store %new into %q
+//! ```
+//!
+//! This crate is internal to stencil-mlir. Its input format, in `syntax.rs`, is written by the Python package.
+
+mod arrays;
+mod bounds;
+mod branches;
+mod builtins;
+mod conditions;
+mod expressions;
+mod importer;
+mod integers;
+mod interface;
+mod loops;
+mod numbers;
+mod pointwise;
+mod statements;
+mod syntax;
+mod value;
+
+use serde::Deserialize;
+use stencil_dialects::ir::SourcePosition;
+use stencil_frontend::{Element, ImportError, Imported, Input, on_large_stack};
+
+pub use bounds::Linear;
+
+/// What a caller must know of an imported function.
+#[derive(Default)]
+pub struct Summary {
+    /// The number of the input that each parameter takes. The results' fields are numbered after the inputs.
+    pub taken: Vec<usize>,
+    /// The types of the numbers that the function returns for each column.
+    pub results: Vec<Element>,
+    pub returns_tuple: bool,
+    /// The expressions that are not negative in any call that the program accepts. Their variables are the lengths of
+    /// the axes, followed by the integer inputs.
+    pub assumptions: Vec<Linear>,
+}
+
+/// Imports a call of a function from its JSON form.
+pub fn import(json: &str) -> Result<(Imported, Summary), ImportError> {
+    let call = on_large_stack(|| {
+        let mut reader = serde_json::Deserializer::from_str(json);
+        reader.disable_recursion_limit();
+        syntax::Call::deserialize(&mut reader).map_err(|reason| ImportError(format!("malformed function: {reason}")))
+    })?;
+    let (entry, mut summary) = (&call.functions[0], Summary::default());
+    let position = SourcePosition { file: entry.file.clone(), line: entry.at[0], column: entry.at[1] };
+    let imported = stencil_frontend::import(&entry.name, Some(position), call.inputs.len(), |out| {
+        summary = interface::write(&call, out).map_err(|mut error| {
+            error.message += &importer::callers(error.loc);
+            error
+        })?;
+        Ok(())
+    })?;
+    let number = |input: &Input| match input {
+        Input::Scalar { path, .. } | Input::Field { path, .. } => path[0],
+        Input::Table { .. } => unreachable!("a column function has no neighbour tables"),
+    };
+    summary.taken = imported.inputs.iter().map(number).collect();
+    Ok((imported, summary))
+}
