@@ -6,9 +6,10 @@
 
 from ._columns import ColumnFunction, HalfLevels, Levels, column
 from ._compile import Compiled, Table, compile, starting_at
-from ._errors import ArgumentError, CompileError, FaultError
+from ._errors import ArgumentError, CompileError, FaultError, RecordError
 from ._native import VERSION
 from ._ranks import Decomposition
+from ._record import Recorded, record
 
 __all__ = [
     "ArgumentError",
@@ -19,9 +20,12 @@ __all__ = [
     "FaultError",
     "HalfLevels",
     "Levels",
+    "RecordError",
+    "Recorded",
     "Table",
     "column",
     "compile",
+    "record",
     "starting_at",
 ]
 __version__ = VERSION

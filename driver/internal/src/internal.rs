@@ -6,6 +6,7 @@ use stencil_runtime::{Arg, Executable, Variant};
 
 pub use crate::compiled::TableUses;
 use crate::harness::Arguments;
+pub use crate::merge::{Call, Event, Merged, MovedView, Plan, Step, plan_merges};
 pub use crate::traffic::compulsory_traffic;
 use crate::{Compiled, Program, Result};
 
@@ -17,6 +18,16 @@ pub fn prepare_unguarded(compiled: &Compiled, args: &[Arg]) -> Result<Arc<Execut
 /// Returns the code for `variant`, so that a program can be compiled before its arguments exist.
 pub fn prepare_variant(compiled: &Compiled, variant: &Variant) -> Result<Arc<Executable>> {
     compiled.prepare_variant(variant)
+}
+
+/// Returns the options that the program is compiled with.
+pub fn compile_options(compiled: &Compiled) -> &crate::Options {
+    compiled.options()
+}
+
+/// Tells whether the program's calls are checked or captured, and so must each run by itself.
+pub fn is_observed(compiled: &Compiled) -> bool {
+    compiled.is_observed()
 }
 
 /// Returns how the program uses the table that is its parameter `number`.

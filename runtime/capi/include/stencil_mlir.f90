@@ -11,10 +11,13 @@ module stencil_mlir
 
   public :: stencil_ok, stencil_refused, stencil_failed, stencil_message
   public :: stencil_table, stencil_bind, stencil_release
+  public :: stencil_set_blocks, stencil_set_axes
   public :: stencil_check, stencil_difference, stencil_print
   public :: stencil_set_stream, stencil_set_host_fields, stencil_synchronize
   public :: stencil_decomposition, stencil_decompose, stencil_add_points, stencil_add_block, stencil_set_decomposition
+  public :: stencil_step, stencil_host, stencil_host_call, stencil_host_field
   ! These names are for generated modules only.
+  public :: stencil_start_step, stencil_run_step, stencil_take
   public :: stencil_argument, stencil_value, stencil_array, stencil_invoke, stencil_finish_check
 
   integer, parameter :: stencil_ok = 0, stencil_refused = 1, stencil_failed = 2
@@ -58,6 +61,49 @@ module stencil_mlir
     integer(c_int64_t) :: axes(3, max_rank)
   end type
 
+  ! A field that a recorded step passes to the host. It has no gaps, so `c_f_pointer` makes an array of it.
+  type :: stencil_host_field
+    character(:), allocatable :: name, dim  ! `dim` is the name of its first dimension
+    character(:), allocatable :: element    ! f64, f32, i64, i32, i16, i8 or bool
+    type(c_ptr) :: address
+    integer, allocatable :: shape(:)        ! if it lies in blocks, the last axis counts those
+  end type
+
+  ! A call that was declared as the host's in Python, with the fields and the numbers among its arguments.
+  type :: stencil_host_call
+    character(:), allocatable :: name
+    type(stencil_host_field), allocatable :: fields(:)
+    real(c_double), allocatable :: numbers(:)
+  end type
+
+  abstract interface
+    subroutine stencil_host(request)
+      import :: stencil_host_call
+      type(stencil_host_call), intent(in) :: request
+    end subroutine
+  end interface
+
+  type :: host_holder
+    procedure(stencil_host), pointer, nopass :: host => null()
+  end type
+
+  ! One run of a model, which the `_init` of a step's library starts. Assignment copies the handle.
+  type :: stencil_step
+    private
+    type(c_ptr) :: handle = c_null_ptr
+    type(host_holder), pointer :: holder => null()
+  end type
+
+  type, bind(c) :: c_host_field
+    type(c_ptr) :: name, dim
+    type(stencil_argument) :: array
+  end type
+
+  type, bind(c) :: c_host_call
+    type(c_ptr) :: name, fields, numbers
+    integer(c_int32_t) :: field_count, number_count
+  end type
+
   type, bind(c) :: summary
     real(c_double) :: kernel_seconds, model_seconds
     logical(c_bool) :: is_specialized
@@ -69,14 +115,19 @@ module stencil_mlir
     integer(c_int64_t) :: rank, position(max_rank)
   end type
 
-  ! Copies a table from host memory. Its entries count from 1, with 0 or -1 for a missing neighbour. Its shape is (rows,
-  ! slots), or ICON's (nproma, 1, slots).
+  ! Copies a table from host memory. Its entries count from 1, with 0 or -1 for a missing neighbour. It is one array of
+  ! (rows, slots), or ICON's `idx` and `blk` with the number of rows in use. Those are (nproma, nblks, slots), or with
+  ! `slots_first` (slots, nproma, nblks).
   interface stencil_bind
-    module procedure bind_rows, bind_block
+    module procedure bind_rows, bind_blocks
   end interface
 
   interface stencil_release
-    module procedure release_table, release_decomposition
+    module procedure release_table, release_decomposition, release_step
+  end interface
+
+  interface stencil_take
+    module procedure take_logical, take_integer, take_single, take_double
   end interface
 
   interface stencil_value
@@ -121,6 +172,26 @@ module stencil_mlir
       integer(c_int), value :: first
     end function
 
+    integer(c_int) function c_table_create_blocked(table, idx, blk, rows, first) &
+        bind(c, name="stencil_table_create_blocked")
+      import :: c_int, c_int64_t, c_ptr, stencil_argument
+      type(c_ptr), intent(out) :: table
+      type(stencil_argument), value :: idx, blk
+      integer(c_int64_t), value :: rows
+      integer(c_int), value :: first
+    end function
+
+    integer(c_int) function c_set_blocks(dim, nproma, count) bind(c, name="stencil_set_blocks")
+      import :: c_char, c_int, c_int64_t
+      character(kind=c_char), intent(in) :: dim(*)
+      integer(c_int64_t), value :: nproma, count
+    end function
+
+    integer(c_int) function c_set_axes(names, axes) bind(c, name="stencil_set_axes")
+      import :: c_char, c_int
+      character(kind=c_char), intent(in) :: names(*), axes(*)
+    end function
+
     subroutine c_table_free(table) bind(c, name="stencil_table_free")
       import :: c_ptr
       type(c_ptr), value :: table
@@ -163,6 +234,25 @@ module stencil_mlir
       type(c_ptr), intent(in) :: pointers(*)
     end function
 
+    integer(c_int) function c_step_create(code, handle, file, pointers, host, context) bind(c, name="stencil_step_create")
+      import :: c_int, c_ptr, c_funptr
+      type(c_ptr), value :: code, file, context
+      type(c_ptr), intent(out) :: handle
+      type(c_ptr), intent(in) :: pointers(*)
+      type(c_funptr), value :: host
+    end function
+
+    integer(c_int) function c_step_run(code, handle, pointers) bind(c, name="stencil_step_run")
+      import :: c_int, c_ptr
+      type(c_ptr), value :: code, handle
+      type(c_ptr), intent(in) :: pointers(*)
+    end function
+
+    subroutine c_step_free(handle) bind(c, name="stencil_step_free")
+      import :: c_ptr
+      type(c_ptr), value :: handle
+    end subroutine
+
     integer(c_int) function c_verify_start(code, pointers, pending) bind(c, name="stencil_verify_start")
       import :: c_int, c_ptr
       type(c_ptr), value :: code
@@ -194,11 +284,17 @@ contains
   ! Returns the error message of this thread's last failed call. Positions in the message count from 0.
   function stencil_message() result(message)
     character(:), allocatable :: message
-    character(kind=c_char), pointer :: letters(:)
-    call c_f_pointer(c_message(), letters, [c_strlen(c_message())])
-    allocate (character(size(letters)) :: message)
-    message = transfer(letters, message)
+    call copy_text(c_message(), message)
   end function
+
+  subroutine copy_text(address, text)
+    type(c_ptr), intent(in) :: address
+    character(:), allocatable, intent(out) :: text
+    character(kind=c_char), pointer :: letters(:)
+    call c_f_pointer(address, letters, [c_strlen(address)])
+    allocate (character(size(letters)) :: text)
+    text = transfer(letters, text)
+  end subroutine
 
   subroutine report(outcome, status)
     integer(c_int), intent(in) :: outcome
@@ -213,31 +309,69 @@ contains
 
   subroutine bind_rows(table, entries, status)
     type(stencil_table), intent(inout) :: table
-    integer(c_int32_t), intent(in) :: entries(:, :)
+    integer(c_int32_t), intent(in), target :: entries(:, :)
     integer, intent(out), optional :: status
-    call bind_dense(table, entries, shape(entries, c_int64_t), status)
+    type(c_ptr) :: at(0:3)
+    integer(c_int64_t) :: extents(3)
+    ! With an axis for the block, the runtime refuses a section that is one block of several.
+    extents = [size(entries, 1, c_int64_t), 1_c_int64_t, size(entries, 2, c_int64_t)]
+    at = c_null_ptr
+    if (size(entries) > 0) then
+      at = c_loc(entries(1, 1))
+      at(1) = c_loc(entries(min(2, size(entries, 1)), 1))
+      at(3) = c_loc(entries(1, min(2, size(entries, 2))))
+    end if
+    call stencil_release(table)
+    call report(c_table_create(table%handle, stencil_array(type_i32, 4, extents, at), 1), status)
   end subroutine
 
-  subroutine bind_block(table, entries, status)
+  subroutine bind_blocks(table, idx, blk, rows, slots_first, status)
     type(stencil_table), intent(inout) :: table
-    integer(c_int32_t), intent(in) :: entries(:, :, :)
+    integer(c_int32_t), intent(in), target :: idx(:, :, :), blk(:, :, :)
+    integer, intent(in) :: rows
+    logical, intent(in), optional :: slots_first
     integer, intent(out), optional :: status
-    call bind_dense(table, entries, shape(entries, c_int64_t), status)
-  end subroutine
-
-  subroutine bind_dense(table, entries, extents, status)
-    type(stencil_table), intent(inout) :: table
-    integer(c_int32_t), intent(in), target :: entries(*)
-    integer(c_int64_t), intent(in) :: extents(:)
-    integer, intent(out), optional :: status
-    type(stencil_argument) :: field
-    integer :: axis
-    field = stencil_argument(transfer(c_loc(entries), 0_c_int64_t), type_i32, size(extents), 0)
-    do axis = 1, size(extents)
-      field%axes(2:3, axis) = [extents(axis), product(extents(:axis - 1))]
+    type(stencil_argument) :: arrays(2)
+    integer :: number
+    arrays = [blocked_entries(idx), blocked_entries(blk)]
+    do number = 1, 2
+      if (.not. present(slots_first)) exit
+      if (slots_first) arrays(number)%axes(:, :3) = arrays(number)%axes(:, [2, 3, 1])
     end do
     call stencil_release(table)
-    call report(c_table_create(table%handle, field, 1), status)
+    call report(c_table_create_blocked(table%handle, arrays(1), arrays(2), int(rows, c_int64_t), 1), status)
+  end subroutine
+
+  type(stencil_argument) function blocked_entries(entries) result(argument)
+    integer(c_int32_t), intent(in), target :: entries(:, :, :)
+    type(c_ptr) :: at(0:3)
+    integer :: next(3)
+    at = c_null_ptr
+    next = min(2, shape(entries))
+    if (size(entries) > 0) then
+      at(0) = c_loc(entries(1, 1, 1))
+      at(1) = c_loc(entries(next(1), 1, 1))
+      at(2) = c_loc(entries(1, next(2), 1))
+      at(3) = c_loc(entries(1, 1, next(3)))
+    end if
+    argument = stencil_array(type_i32, 4, shape(entries, c_int64_t), at)
+  end function
+
+  ! Says that the `count` positions of a dimension lie in blocks of `nproma`, in this thread's calls. An `nproma` of 0
+  ! ends that.
+  subroutine stencil_set_blocks(dim, nproma, count, status)
+    character(*), intent(in) :: dim
+    integer, intent(in) :: nproma, count
+    integer, intent(out), optional :: status
+    call report(c_set_blocks(dim // c_null_char, int(nproma, c_int64_t), int(count, c_int64_t)), status)
+  end subroutine
+
+  ! Says in which order the axes of some blocked arrays come in this thread's calls, if the blocks are not last. For
+  ! example, `names` is "rbf_coeff_1, rbf_coeff_2" and `axes` is "(:, nproma, nblks)".
+  subroutine stencil_set_axes(names, axes, status)
+    character(*), intent(in) :: names, axes
+    integer, intent(out), optional :: status
+    call report(c_set_axes(names // c_null_char, axes // c_null_char), status)
   end subroutine
 
   subroutine release_table(table)
@@ -417,6 +551,106 @@ contains
         field%position = int(one%position(:one%rank)) + 1
       end associate
     end do
+  end subroutine
+
+  subroutine stencil_start_step(code, step, arguments, is_given, file, host, status)
+    type(c_ptr), intent(in) :: code
+    type(stencil_step), intent(inout) :: step
+    type(stencil_argument), intent(in), target :: arguments(:)
+    logical, intent(in) :: is_given(:)
+    character(*), intent(in), optional :: file
+    procedure(stencil_host), optional :: host
+    integer, intent(out), optional :: status
+    character(:, c_char), allocatable, target :: path
+    type(c_ptr) :: pointers(size(arguments)), path_address, context
+    type(c_funptr) :: callback
+    call stencil_release(step)
+    call point_to(arguments, pointers)
+    where (.not. is_given) pointers = c_null_ptr
+    path_address = c_null_ptr
+    if (present(file)) then
+      path = trim(file) // c_null_char
+      path_address = c_loc(path)
+    end if
+    callback = c_null_funptr
+    context = c_null_ptr
+    if (present(host)) then
+      allocate (step%holder)
+      step%holder%host => host
+      callback = c_funloc(call_host)
+      context = c_loc(step%holder)
+    end if
+    call report(c_step_create(code, step%handle, path_address, pointers, callback, context), status)
+  end subroutine
+
+  subroutine stencil_run_step(code, step, arguments, status)
+    type(c_ptr), intent(in) :: code
+    type(stencil_step), intent(inout) :: step
+    type(stencil_argument), intent(inout), target, volatile :: arguments(:)
+    integer, intent(out), optional :: status
+    type(c_ptr) :: pointers(size(arguments))
+    call point_to(arguments, pointers)
+    !$ call c_set_threads(omp_get_max_threads(), c_funloc(openmp_team))
+    call report(c_step_run(code, step%handle, pointers), status)
+  end subroutine
+
+  subroutine release_step(step)
+    type(stencil_step), intent(inout) :: step
+    call c_step_free(step%handle)
+    step%handle = c_null_ptr
+    if (associated(step%holder)) deallocate (step%holder)
+  end subroutine
+
+  integer(c_int) function call_host(given, context) bind(c, name="stencil_fortran_host")
+    type(c_host_call), intent(in) :: given
+    type(c_ptr), value :: context
+    character(4), parameter :: elements(7) = [character(4) :: "bool", "i8", "i16", "i32", "i64", "f32", "f64"]
+    type(host_holder), pointer :: holder
+    type(c_host_field), pointer :: fields(:)
+    real(c_double), pointer :: numbers(:)
+    type(stencil_host_call) :: request
+    integer :: number
+    call c_f_pointer(context, holder)
+    call c_f_pointer(given%fields, fields, [given%field_count])
+    call c_f_pointer(given%numbers, numbers, [given%number_count])
+    call copy_text(given%name, request%name)
+    request%numbers = numbers
+    allocate (request%fields(size(fields)))
+    do number = 1, size(fields)
+      associate (field => request%fields(number), array => fields(number)%array)
+        call copy_text(fields(number)%name, field%name)
+        call copy_text(fields(number)%dim, field%dim)
+        field%element = trim(elements(array%element))
+        field%address = transfer(array%word, field%address)
+        field%shape = int(array%axes(2, :array%rank) - array%axes(1, :array%rank))
+      end associate
+    end do
+    call holder%host(request)
+    call_host = 0
+  end function
+
+  subroutine take_logical(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    logical, intent(out) :: number
+    number = argument%word /= 0
+  end subroutine
+
+  subroutine take_integer(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    integer, intent(out) :: number
+    number = int(argument%word)
+  end subroutine
+
+  subroutine take_single(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    real(c_float), intent(out) :: number
+    number = transfer(argument%word, 0.0_c_float)
+  end subroutine
+
+  subroutine take_double(argument, number)
+    type(stencil_argument), intent(in) :: argument
+    real(c_double), intent(out) :: number
+    number = transfer(argument%word, 0.0_c_double)
   end subroutine
 
   subroutine point_to(arguments, pointers)
