@@ -46,6 +46,7 @@ usage: ./x COMMAND [ARGUMENTS]
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
   mpi       Build libstencil_mpi.so beside the tools, which several ranks need.
   partitions  Count the messages and halo bytes of a grid in up to 1,024 parts. See `./x partitions --help`.
+  recording Time ICON4Py's whole step, recorded against plain. See `./x recording --help`.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
   wheel     Build the wheel, which needs no LLVM, into target/wheels.
   installs  Install in each of five ways outside the checkout, and verify each: wheel pip cargo crate cmake.
@@ -514,6 +515,11 @@ command_gpu-kit() {
             ;;
     esac
     PYTHONPATH=$PWD/bench "$VENV/bin/python" -m stencil_kit --output "$TARGET/gpu-kit" "${wheel[@]}" "$@"
+}
+
+command_recording() {
+    need_development_package
+    in_bench_environment python -m stencil_bench.recording "$@"
 }
 
 command_wheel() {

@@ -82,7 +82,10 @@ def race_tracer(icon: Any, rounds: int) -> bool:
 def race_substep(calls: list[pasting.Call], rounds: int) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         whole = pasting.paste(calls, Path(folder))
-        contenders = {f"{len(calls)} separate calls": without_python(calls), "one GT4Py program": without_python([whole])}
+        contenders = {
+            f"{len(calls)} separate calls": without_python(calls),
+            "one GT4Py program": without_python([whole]),
+        }
     arrays = [value.ndarray for value in whole.arguments.values() if hasattr(value, "ndarray")]
     return race("A substep of the dycore, without Python", contenders, arrays, rounds)
 

@@ -90,8 +90,8 @@ def test_the_first_row_is_the_program_that_loses_most_and_names_its_cause():
     def call(name, seconds, megabytes, obstacles=(), variant=1, waiting=0.0):
         traffic, findings = (megabytes * 10**6, 0, 0), ([("out", ("model.py", 7))], list(obstacles))
         times = dict(waiting=waiting, running=seconds, analysing=0.0, kernel_seconds=[seconds])
-        recorder.add_run(0.0, 
-            name=name, target="cpu", threads=None, variant=variant, traffic=traffic, findings=findings, **times
+        recorder.add_run(
+            0.0, name=name, target="cpu", threads=None, variant=variant, traffic=traffic, findings=findings, **times
         )
 
     call("large", 9.0, 8000, [("temporaries", "Do not mind them.")], waiting=60.0)

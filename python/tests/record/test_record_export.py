@@ -58,8 +58,8 @@ def field(array):
 
 
 class Library:
-    def __init__(self, exported, folder, name):
-        exported.build(folder / f"lib{name}.so")
+    def __init__(self, exported, folder, name, *options):
+        exported.build(folder / f"lib{name}.so", *options)
         self.code, self.name, self.step = ctypes.CDLL(folder / f"lib{name}.so"), name, ctypes.c_void_p()
         self.code.stencil_message.restype = ctypes.c_char_p
 
@@ -211,6 +211,27 @@ def test_init_refuses_what_is_missing_damaged_or_from_another_step(library, fold
         library.init(folder / "small.npz", exchange_for_c, bse=ctypes.c_int()) == REFUSED and "`bse`" in library.message
     )
     assert library.run(*[np.ones((4, 3))] * 2, None, 0.5, None, None) == REFUSED and "`init`" in library.message
+
+
+def test_a_gpu_library_gives_pythons_bits(target, tmp_path):
+    if target != "gpu":
+        pytest.skip("this needs arrays on a device")
+    import device
+
+    model = Model(9, 4)
+    exported = stencil_mlir.record(model.step, skip=[exchange]).export(model.state, 0.5)
+    exported.save_constants(tmp_path / "constants.npz")
+    now, new = (device.Array(array.copy("F")) for array in (model.state.now, model.state.new))
+    library, peak = Library(exported, tmp_path, "on_gpu", "--target=gpu"), ctypes.c_double()
+    assert library.init(tmp_path / "constants.npz") == 0, library.message
+    step = stencil_mlir.record(model.step, skip=[exchange])
+    for _ in range(8):
+        fields = field(new.host), field(now.host)
+        fields[0].data, fields[1].data = new.allocation.address.value, now.allocation.address.value
+        assert library.run(*fields, ctypes.byref(peak), 0.5, None, None) == 0, library.message
+        step(model.state, 0.5)
+        now, new = new, now
+        assert (now.get() == model.state.now).all() and peak.value == model.state.peak
 
 
 def test_arithmetic_has_pythons_bits(tmp_path):
