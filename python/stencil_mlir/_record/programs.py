@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import itertools
 import warnings
 from typing import Any
 
@@ -126,19 +127,18 @@ class _Arguments:
         except Raised:
             return self.g.constant(None)
 
+    @functools.cached_property
+    def _placements(self) -> list[tuple[Node, Any]]:
+        return [(node, memory.describe(node.value).placement()) for node in self.arrays if memory.span(node.value)]
+
     def array_with(self, field: _native.Field, name: str) -> Node:
         """Returns the array that holds a field, which is best the array that is the whole field."""
-        placement = field.placement()
-        for is_exact in True, False:
-            for node in self.arrays:
-                own = memory.describe(node.value).placement() if memory.span(node.value) else None
-                if (
-                    own == placement
-                    or own
-                    and not is_exact
-                    and own[2][0] <= placement[2][0] <= placement[2][1] <= own[2][1]
-                ):
-                    return node
+        wanted = field.placement()
+        start, stop = wanted[2]
+        whole = (node for node, own in self._placements if own == wanted)
+        around = (node for node, own in self._placements if own[2][0] <= start <= stop <= own[2][1])
+        if node := next(itertools.chain(whole, around), None):
+            return node
         self.g.refuse(f"a recording cannot find the array that is passed as `{name}`; pass the array itself")
 
 
