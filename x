@@ -41,6 +41,7 @@ usage: ./x COMMAND [ARGUMENTS]
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   compile-time  Time the compiler on programs that grow tenfold. See `./x compile-time --help`.
   column-race   Race column functions against their MLIR, Numba and Fortran. See `./x column-race --help`.
+  merging   Time merged calls against separate ones in ICON4Py. See `./x merging --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   gpu-kit   Write archives that test and race the backend `gpu` with CuPy, with no network. See `./x gpu-kit --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
@@ -424,6 +425,11 @@ command_compile-time() {
 command_column-race() {
     need_development_package
     in_bench_environment python -m stencil_bench.column_race "$@"
+}
+
+command_merging() {
+    need_development_package
+    in_bench_environment python -m stencil_bench.merging "$@"
 }
 
 command_pack() {
