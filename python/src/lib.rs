@@ -5,12 +5,16 @@
 
 mod arguments;
 mod buffer;
+mod column;
 mod dlpack;
 mod error;
 mod field;
 mod gt4py;
 mod gtscript;
 mod memory;
+mod mesh;
+mod netcdf;
+mod profile;
 mod program;
 mod ranks;
 mod schedules;
@@ -28,11 +32,15 @@ mod triad;
 mod _native {
     #[pymodule_export]
     use crate::{
+        column::import_column,
         dlpack::read_dlpack,
         field::Field,
         gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,
+        mesh::Mesh,
+        netcdf::direction_by_name,
+        profile::{observe_calls, write_text},
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
