@@ -345,7 +345,9 @@ impl Program {
         let Some(observer) = Observer::current() else { return Ok(self.execute_alone(args, options, timed)?.0) };
         let mut options = options.clone();
         options.time_kernels = true;
-        observer.measure(&self.compiled, (self.mode.name(), self.threads), args, || self.execute_alone(args, &options, true))
+        observer.measure(&self.compiled, (self.mode.name(), self.threads), args, || {
+            self.execute_alone(args, &options, true)
+        })
     }
 
     /// Runs the program, and returns its seconds, and those of its kernels if `options` ask for them.

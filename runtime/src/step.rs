@@ -123,7 +123,7 @@ pub enum Operation {
     Constant(u64),
     /// What a variable holds at the start.
     Variable(usize),
-    /// The number of a variable's positions along one of its axes.
+    /// The number of a variable's positions along one of its axes. A table's axes are its rows and its slots.
     Extent(usize, usize),
     /// The result of one of the phase's reductions.
     Reduced(usize),

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from . import attributes, calls, reductions
+from . import attributes, calls, operators, reductions
 from .graph import UNKNOWN, Graph, Method, Node, Role, Stage, example_of, with_keywords
-from .kinds import Kind, is_gt4py_field, is_instance
+from .kinds import Kind, is_gt4py_field, is_instance, is_number
 
 _METADATA = {
     *("shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes", "dims", "domain", "codomain", "array_ns"),
@@ -25,13 +25,15 @@ _VIEWS = {
     *("reshape", "ravel", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "asnumpy", "_field"),
 }
 _MEASURES = {"shape", "ndim", "size", "result_type", "__array_namespace__"}
+_COPIES = ("copy", "flatten", "astype")
+_REDUCTIONS = ("sum", "prod", "mean", "std", "var", "max", "min", "amax", "amin")
 _LIKE = {"zeros_like", "ones_like", "empty_like", "full_like"}
 #: Methods that make a program from another.
 _BINDINGS = ("with_", "freeze")
 _DATA = (Kind.VALUE, Kind.PINNED, Kind.ARRAY)
 #: Functions that may act on more than their result, and so must not be tried while tracing.
 _EFFECTS = (
-    *("copyto", "put", "place", "fill", "sort", "partition", "resize", "set", "save", "load", "tofile"),
+    *("copyto", "put", "place", "fill", "sort", "partition", "set", "save", "load", "tofile"),
     *("fromfile", "dump", "genfromtxt", "memmap", "apply_", "vectorize", "wait", "synchronize"),
 )
 
@@ -56,7 +58,35 @@ def metadata(g: Graph, function: Any, *inputs: Node) -> Node:
     """Applies a function that does not look at the elements of its arrays."""
     if all(node.stage is not Stage.LATE for node in inputs):
         return g.early(function, *inputs)
-    return g.late(Role.VALUE, function, *inputs, example=example_of(function, [node.value for node in inputs]))
+    example = example_of(function, [node.value for node in inputs])
+    is_size = function is len or function is getattr and inputs[1].value in ("shape", "ndim", "size")
+    if is_size and example is not UNKNOWN and _fix_shape(g, inputs[0]):
+        return g.constant(example)
+    return g.late(Role.VALUE, function, *inputs, example=example)
+
+
+def function_name(node: Node) -> str:
+    """Returns the name of the function or the method that gives a node."""
+    function = getattr(node.function, "function", node.function)
+    return str(getattr(function, "name", None) or getattr(function, "__name__", ""))
+
+
+def _fix_shape(g: Graph, node: Node) -> bool:
+    """Guards what decides the shape of a value. Returns `False` if the elements of an array could decide it."""
+    if node.kind is not Kind.ARRAY:
+        return node.kind is Kind.VALUE and is_number(node.value)
+    if node.stage is not Stage.LATE:
+        g.fix(g.early(getattr, node, g.constant("shape")))
+        return True
+    name, (first, *rest) = function_name(node), node.inputs or [node]
+    if isinstance(node.function, np.ufunc) or name in (*operators.ARITHMETIC.values(), "and_", "or_", "neg", "abs"):
+        return all(_fix_shape(g, one) for one in node.inputs)
+    options = [leaf for one in rest for leaf in calls.leaves(one)]
+    if name not in (*_COPIES, *_REDUCTIONS) or any(one.is_opaque or one.kind is Kind.ARRAY for one in options):
+        return False
+    for one in options:
+        g.fix(one)
+    return _fix_shape(g, first)
 
 
 def subscript(g: Graph, owner: Node, key: Node) -> Node:
@@ -64,7 +94,7 @@ def subscript(g: Graph, owner: Node, key: Node) -> Node:
     key = calls.snapshot(g, key)
     parts = list(calls.leaves(key))
     is_basic = all(
-        part.kind in (Kind.VALUE, Kind.PINNED) and not isinstance(part.value, bool | np.bool_) for part in parts
+        part.kind in (Kind.VALUE, Kind.PINNED) and not isinstance(part.value, bool | np.bool_ | str) for part in parts
     )
     if is_basic and not _has_list(key) and owner.stage is not Stage.LATE and key.stage is not Stage.LATE:
         result = example_of(operator.getitem, [owner.value, key.value])
@@ -147,11 +177,13 @@ def call_library(g: Graph, function: Any, name: str, module: str, args: list[Nod
     # The library must not call the user's functions, or change the user's lists, where the trace cannot see it.
     if any(node.kind is not Kind.PINNED and callable(node.value) and node.kind is not Kind.ARRAY for node in given):
         calls.refuse_call(g, function)
-    if name == "shuffle" and any(node.kind is Kind.OBJECT for node in given):
+    if name == "shuffle" and any(node.kind is Kind.OBJECT for node in given) or function == Method("resize"):
         calls.refuse_call(g, function)
     is_extreme = name in ("max", "amax", "min", "amin") and len(given) == len(args) == 1
     if is_extreme and (reduced := reductions.extreme(g, name.endswith("max"), args[0])) is not None:
         return reduced
+    if module.startswith("numpy.testing"):  # A check that fails must stop the step before any later call.
+        return g.late(Role.ACTION, applied, *(calls.snapshot(g, node) for node in given), touches=None)
     output = kwargs.get("out") or (args[-1] if isinstance(function, np.ufunc) and len(args) > function.nin else None)
     if output or name == "at" or name.startswith(_EFFECTS) or ".random" in module or ".cuda" in module:
         result = change(g, applied, *given)
@@ -168,7 +200,7 @@ def call_library(g: Graph, function: Any, name: str, module: str, args: list[Nod
             view = g.early(applied, *inputs)
             g.guard(_is_view, view, arrays[0])
             return view
-    is_pure = name in _VIEWS or name in ("copy", "flatten") or isinstance(function, np.ufunc)
+    is_pure = name in _VIEWS or name in (*_COPIES, *_REDUCTIONS) and len(args) <= 2 or isinstance(function, np.ufunc)
     return evaluate(g, Role.VALUE if is_pure else Role.ACTION, applied, inputs)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import arrays, attributes, bytecode, calls, containers, models, operators
-from .graph import MISSING, Graph, Node, Raised, Role, with_keywords
+from .graph import MISSING, Graph, Node, Raised, Role, Stage, with_keywords
 from .kinds import Kind, kind_of_instances
 
 type _Handler = Callable[..., Node | None]
@@ -22,6 +22,7 @@ _MODELS: dict[Any, Callable[..., Any]] = {
     filter: models.filter_,
     sorted: models.sorted_,
     functools.reduce: models.reduce,
+    itertools.accumulate: models.accumulate,
 }
 _PURE = (divmod, pow, chr, ord, hash, slice, models.order, logging.getLogger)
 _METHODS: dict[Any, str] = {abs: "__abs__", round: "__round__", operator.index: "__index__", operator.neg: "__neg__"}
@@ -104,12 +105,28 @@ def _len(g: Graph, _: Any, owner: Node) -> Node:
         return arrays.metadata(g, len, owner)
     if owner.kind is Kind.TUPLE:
         return g.constant(len(g.heap.members(owner)))
+    if owner.kind is Kind.ITERATOR and not isinstance(owner.value, Iterator):  # It is a view of a dict.
+        return g.constant(len(drain(g, owner)))
     return operators.unary(g, "__len__", len, owner)
+
+
+def _settled_type(g: Graph, node: Node) -> type:
+    """Refuses a late number whose type could depend on its value, as that of `max(1, x)` does."""
+    sources = [node] if node.is_opaque else []
+    for one in sources:
+        if (
+            one.function in (min, max)
+            and len({type(leaf.value) for own in one.inputs for leaf in calls.leaves(own)}) > 1
+        ):
+            g.fix(node)
+        if not isinstance(one.function, type):
+            sources += [given for given in one.inputs if given.stage is Stage.LATE and given not in sources]
+    return g.type_of(node)
 
 
 @_handles(isinstance)
 def _isinstance(g: Graph, _: Any, node: Node, classes: Node) -> Node | None:
-    cls, wanted = g.type_of(node), calls.key_of(g, classes)
+    cls, wanted = _settled_type(g, node), calls.key_of(g, classes)
     if getattr(wanted, "_is_protocol", False) and node.kind is Kind.OBJECT and wanted not in cls.__mro__:
         found = (_hasattr(g, hasattr, node, g.constant(name)) for name in wanted.__protocol_attrs__)
         return g.constant(all(one is not None and one.value for one in found))
@@ -123,7 +140,7 @@ def _issubclass(g: Graph, _: Any, cls: Node, classes: Node) -> Node:
 
 @_handles(type, callable)
 def _type(g: Graph, function: Any, node: Node, *rest: Node) -> Node | None:
-    cls = g.type_of(node)
+    cls = _settled_type(g, node)
     return None if rest else g.constant(cls if function is type else callable(node.value))
 
 

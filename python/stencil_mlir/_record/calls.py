@@ -18,7 +18,7 @@ import numpy as np
 
 from . import arrays, attributes, builtin_calls, bytecode, containers, programs
 from .declarations import Declarations, is_declared
-from .graph import MISSING, Graph, Method, Node, Role, Stage, example_of, is_private, with_keywords
+from .graph import MISSING, Graph, Method, Node, Place, Role, Stage, example_of, is_private, with_keywords
 from .kinds import LIBRARIES, Kind, kind_of, kind_of_instances, package_of
 
 _LOG_LEVELS = {
@@ -41,6 +41,23 @@ class Traceable:
 
     function: Callable[..., Any]
     declarations: Declarations
+
+
+@dataclasses.dataclass(frozen=True)
+class _Logged(Method):
+    """A logger's method, whose records name the traced line and function in place of the replay's."""
+
+    place: Place
+    function: str
+
+    def __call__(self, owner: Any, /, *args: Any, **kwargs: Any) -> None:
+        if kwargs.keys() - {"extra"}:
+            super().__call__(owner, *args, **kwargs)
+            return
+        level, message, *values = (_LOG_LEVELS[self.name], *args) if self.name in _LOG_LEVELS else args
+        owner.handle(
+            owner.makeRecord(owner.name, level, *self.place, message, tuple(values), None, self.function, **kwargs)
+        )
 
 
 def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
@@ -87,7 +104,11 @@ def _call_recorded(g: Graph, inner: Traceable, args: list[Node], kwargs: dict[st
 
 
 def refuse_call(g: Graph, function: Any) -> NoReturn:
-    name = getattr(function, "__qualname__", None) or type(function).__qualname__
+    name = (
+        function.name
+        if isinstance(function, Method)
+        else getattr(function, "__qualname__", None) or type(function).__qualname__
+    )
     g.refuse(
         f"a recording cannot see what `{name}` does. Declare it, or a function that calls it, with `host` to have it "
         "called in every replay, or with `skip` to leave it out"
@@ -128,7 +149,8 @@ def _call_method(g: Graph, method: Method, args: list[Node], kwargs: dict[str, N
             return refuse_call(g, getattr(owner.value, name))
         level = g.constant(_LOG_LEVELS[name]) if name in _LOG_LEVELS else args[1]
         if g.guard(logging.Logger.isEnabledFor, owner, g.constant(g.fix(level))):
-            _report(g, method, args, kwargs)
+            frame = next(one for one in reversed(g.frames) if not one.is_model)
+            _report(g, _Logged(name, frame.place, frame.code.co_name), args, kwargs)
         return g.constant(None)
     if isinstance(owner.value, str) and name in ("format", "join"):
         items = [g.new_tuple(list(builtin_calls.drain(g, node))) for node in args[1:]] if name == "join" else args[1:]
@@ -143,6 +165,7 @@ def _call_method(g: Graph, method: Method, args: list[Node], kwargs: dict[str, N
 def _call_pinned(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
     function = callee.value
     if function is np.errstate:
+        g.traps_floats |= any(g.fix(node) == "raise" for node in kwargs.values())
         return call_host(g, callee, args, kwargs)
     if isinstance(function, type):
         return _instantiate(g, function, args, kwargs)
@@ -274,6 +297,8 @@ def compute(g: Graph, function: Any, *args: Node) -> Node:
         g.refuse(f"a recording cannot compute this from a {type(other.value).__name__}")
     if all(node.stage is not Stage.LATE for node in inputs):
         result = g.early(function, *inputs)
+        if g.traps_floats and isinstance(result.value, np.inexact):
+            g.late(Role.ACTION, function, *inputs)  # Early nodes run outside the function's `np.errstate`.
         g.fallible += [] if function is format or function == "".join else [result]
         return result
     return g.late(Role.VALUE, function, *inputs, example=example_of(function, [node.value for node in inputs]))

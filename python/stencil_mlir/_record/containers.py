@@ -191,7 +191,7 @@ def _read_set(g: Graph, name: str, owner: Node, *args: Node) -> Node:
         if not isinstance(node.value, set):
             return calls.key_of(g, node)
         if node.parts is None:
-            g.fix(g.early(tuple, node, is_read=True))
+            g.heap.fix_set(node)
         return node.value
 
     result = getattr(set, name)(*map(frozen, (owner, *args)))

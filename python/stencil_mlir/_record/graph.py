@@ -171,6 +171,8 @@ class Graph:
         #: The number of host calls so far.
         self.epoch = 0
         self.instructions = 0
+        #: Whether the function has asked NumPy to raise exceptions for floating-point errors.
+        self.traps_floats = False
         #: The line at which the latest exception began.
         self.last_raised = declarations.place
         self.generators: list[Frame] = []
@@ -245,6 +247,7 @@ class Graph:
         else:
             self.early_nodes.append(node)
             node = self._identify(node, is_read)
+        is_new |= not is_read and node.kind is Kind.ARRAY and all(one.kind is not Kind.ARRAY for one in inputs)
         if not is_new and (is_read or node.kind is not Kind.OBJECT):
             self._shared[key] = node
         return node

@@ -43,7 +43,7 @@ def _read_class(cls: type, name: str, default: Any) -> Any:
     return cls.__dict__.get(name, default)
 
 
-def _read_index(sequence: Any, index: int, default: Any) -> Any:
+def read_index(sequence: Any, index: int, default: Any) -> Any:
     base = sequence_type(sequence)
     return base.__getitem__(sequence, index) if -base.__len__(sequence) <= index < base.__len__(sequence) else default
 
@@ -65,9 +65,9 @@ _ORDERED_ITEM = Store(dict.get, collections.OrderedDict.__setitem__, collections
 SLOT = Store(_read_slot, _write_slot, _delete_slot)
 CLASS = Store(_read_class, type.__setattr__, type.__delattr__)
 #: The functions of the nodes that read a location. Their first two inputs name it.
-READERS = (dict.get, _read_slot, _read_class, _read_index)
+READERS = (dict.get, _read_slot, _read_class, read_index)
 #: The functions of the nodes that read a list or a deque, which is their first input.
-SEQUENCE_READERS = (_read_index, _length)
+SEQUENCE_READERS = (read_index, _length)
 CELL_CONTENTS = types.CellType.__dict__["cell_contents"]
 
 
@@ -116,7 +116,8 @@ class Heap:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._locations: dict[tuple[int, Store, Any], Node] = {}
-        self._read_first: set[tuple[int, Store, Any]] = set()
+        #: The locations whose values from before the call the function has read.
+        self.read_first: set[tuple[int, Store, Any]] = set()
         self._written: set[tuple[int, Store, Any]] = set()
         #: How many reads have got what the function itself has put into an object of the model's.
         self.forwarded = 0
@@ -138,7 +139,7 @@ class Heap:
             is_new = owner.allocation is not None
             node = g.constant(MISSING) if is_new else self.first_read(store.read, owner, key, step)
             self._locations[location] = node
-            self._read_first.add(location)
+            self.read_first.add(location)
         self.forwarded += owner.allocation is None and location in self._written
         if self._is_due(location):
             self._check(store.read, step, owner, g.constant(key), g.constant(MISSING), node)
@@ -150,10 +151,6 @@ class Heap:
         node.origins.append((owner, step))
         self.held[owner].append(node)
         return node
-
-    def was_read(self, owner: Node, store: Store, key: Any) -> bool:
-        """Returns whether the function has read what a location held before the call."""
-        return (id(owner.value), store, key) in self._read_first
 
     def write(self, owner: Node, store: Store, key: Any, value: Node) -> None:
         """Writes a location, or deletes it if `value` is `MISSING`."""
@@ -199,6 +196,12 @@ class Heap:
             self._check(_keys, "", owner, g.constant(tuple(mapping.keys)))
         return list(mapping.keys)
 
+    def fix_set(self, owner: Node) -> None:
+        members = self._graph.early(tuple, owner, is_read=True)
+        self._graph.fix(members)
+        if self._is_due((id(owner.value),)):
+            self._check(tuple, "", owner, members)
+
     def item(self, owner: Node, key: Any) -> Node:
         step = f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{getattr(key, 'value', key)!r}]"
         return self.read(owner, items_of(owner), key, step)
@@ -233,7 +236,7 @@ class Heap:
             length = g.fix(g.early(_length, owner, is_read=True))
             if isinstance(owner.value, collections.deque):
                 g.fix(g.early(getattr, owner, g.constant("maxlen"), is_read=True))
-            found = [self.first_read(_read_index, owner, index, f"[{index}]") for index in range(length)]
+            found = [self.first_read(read_index, owner, index, f"[{index}]") for index in range(length)]
             sequence.items = _like(owner.value, found + sequence.appended)
         if self._is_due((id(owner.value),)):
             self._check(_elements, "", owner, g.new_tuple(list(sequence.items)))
@@ -253,14 +256,14 @@ class Heap:
         g, sequence = self._graph, self._sequence_to_read(owner)
         appended = sequence.appended
         if sequence.items is not None or not isinstance(owner.value, list) or (appended and index >= 0):
-            found: Node = _read_index(self.items(owner), index, g.constant(MISSING))
+            found: Node = read_index(self.items(owner), index, g.constant(MISSING))
             return found
         is_appended = -len(appended) <= index < 0
         found = (
-            appended[index] if is_appended else self.first_read(_read_index, owner, index + len(appended), f"[{index}]")
+            appended[index] if is_appended else self.first_read(read_index, owner, index + len(appended), f"[{index}]")
         )
         if g.epoch:
-            self._check(_read_index, "", owner, g.constant(index), g.constant(MISSING), found)
+            self._check(read_index, "", owner, g.constant(index), g.constant(MISSING), found)
         return found
 
     def change(self, owner: Node, method: str, *args: Node, on_items: tuple[Any, ...]) -> Any:
@@ -321,14 +324,17 @@ class Heap:
         return node
 
     def arrays_within(self, nodes: tuple[Node, ...]) -> list[Node]:
-        """Returns the arrays that the trace has found in these values, at any depth."""
+        return [node for node in self.within(nodes) if node.kind is Kind.ARRAY]
+
+    def within(self, nodes: tuple[Node, ...]) -> list[Node]:
+        """Returns these values, and all that the trace has found in them at any depth."""
         seen = dict.fromkeys(nodes)
         queue = list(seen)
         for node in queue:
             inner = [*self.held.get(node, ()), *(node.parts or {}).values()] if node.kind is not Kind.PINNED else []
             queue += [one for one in dict.fromkeys(inner) if one not in seen]
             seen |= dict.fromkeys(inner)
-        return [node for node in seen if node.kind is Kind.ARRAY]
+        return queue
 
 
 def _attributes(owner: object) -> Any:

@@ -97,6 +97,12 @@ def kind_of_instances(cls: type) -> Kind:
     return Kind.TUPLE if issubclass(cls, tuple) else Kind.OBJECT
 
 
+def is_table(value: object) -> bool:
+    return isinstance(value, Table) or is_instance(
+        value, "gt4py.next.embedded.nd_array_field", "NdArrayConnectivityField"
+    )
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, int | float | np.integer | np.floating | np.bool_) and not isinstance(value, enum.Enum)
 

@@ -31,6 +31,16 @@ def reduce(function: Callable[[Any, Any], Any], items: Iterable[Any], *initial: 
     return result
 
 
+def accumulate(
+    items: Iterable[Any], func: Callable[[Any, Any], Any] | None = None, *, initial: Any = None
+) -> Iterator[Any]:
+    totals = [] if initial is None else [initial]
+    yield from totals
+    for item in items:
+        totals = [(totals[0] + item if func is None else func(totals[0], item)) if totals else item]
+        yield totals[0]
+
+
 def order(keys: list[Any], reverse: bool) -> list[int]:
     """Returns the indices that sort `keys`. It is called, and not traced."""
     return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)

@@ -10,7 +10,7 @@ from typing import Any
 from .. import _native
 from .._compile import Compiled, Table
 from .._program import Program
-from . import attributes, calls, memory
+from . import arrays, attributes, calls, memory
 from .graph import UNKNOWN, FunctionRaises, Graph, Method, Node, Place, Raised, Stage
 from .kinds import Kind, is_instance, is_number, same
 
@@ -127,6 +127,18 @@ class _Arguments:
         except Raised:
             return self.g.constant(None)
 
+    def take_scalar(self, name: str, value: Any) -> Node:
+        """Takes the node of a run-time scalar out of `scalars`. Any that are left there have shaped the program."""
+        g, node = self.g, self.scalars.get(name)
+        if array := next((one for one in self.arrays if one.value is value), None):
+            return arrays.subscript(g, array, g.constant(()))  # The step may change its element before this call.
+        if node is None or node.value is not UNKNOWN and not same(node.value, value):
+            return g.constant(value)
+        del self.scalars[name]
+        if node.stage is not Stage.LATE:
+            g.type_of(node)
+        return node
+
     @functools.cached_property
     def _placements(self) -> list[tuple[Node, Any]]:
         return [(node, memory.describe(node.value).placement()) for node in self.arrays if memory.span(node.value)]
@@ -175,21 +187,10 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
         elif kind == "table":
             operands.append(Operand(found.tables.get(id(value)) or g.constant(value), kind))
         else:
-            operands.append(Operand(_scalar(g, name, found.scalars, value), kind))
+            operands.append(Operand(found.take_scalar(name, value), kind))
     unneeded = _unneeded_scalars(entry, method)
     for name in [name for name in found.scalars if name not in unneeded]:
         g.fix(found.scalars[name])
     has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")
     g.timeline.append(Call(program, operands, g.place, has_fixed_sizes, tuple(short)))
     return g.constant(None)
-
-
-def _scalar(g: Graph, name: str, scalars: dict[str, Node], value: Any) -> Node:
-    """Takes the node of a run-time scalar out of `scalars`. Any that are left there have shaped the program."""
-    node = scalars.get(name)
-    if node is None or node.value is not UNKNOWN and not same(node.value, value):
-        return g.constant(value)
-    del scalars[name]
-    if node.stage is not Stage.LATE:
-        g.type_of(node)
-    return node

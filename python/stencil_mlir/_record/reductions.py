@@ -14,7 +14,7 @@ import numpy as np
 from .. import _native
 from .._options import Settings
 from .._program import Program
-from . import memory, programs
+from . import arrays, memory, programs
 from .graph import Graph, Node, Role, Stage
 from .kinds import Kind, Opaque, is_gt4py_field
 
@@ -39,11 +39,6 @@ def take_result(buffer: Any) -> Any:
     return buffer[()] if isinstance(buffer, np.ndarray) else buffer.copy()
 
 
-def _method_name(node: Node) -> str:
-    function = getattr(node.function, "function", node.function)
-    return str(getattr(function, "name", None) or getattr(function, "__name__", ""))
-
-
 def _slices(g: Graph, key: Node) -> list[tuple[Node, Node]] | None:
     """Returns the start and stop of each slice in a key, or `None` if it holds anything else."""
     bounds = []
@@ -59,15 +54,20 @@ def _slices(g: Graph, key: Node) -> list[tuple[Node, Node]] | None:
 def extreme(g: Graph, is_greatest: bool, array: Node) -> Node | None:
     """Returns the greatest or least element, or `None` if NumPy has to find it."""
     last = next((event for event in reversed(g.timeline) if isinstance(event, programs.Call)), None)
-    if array.kind is not Kind.ARRAY or last is None or last.program.is_observed and not g.declarations.generalize:
+    is_export = g.declarations.generalize is not None
+    if array.kind is not Kind.ARRAY or not is_export and (last is None or last.program.is_observed):
         return None
-    if _method_name(array) in ("ravel", "flatten") and (array.stage is Stage.EARLY or g.timeline[-1] is array):
+    if arrays.function_name(array) in ("ravel", "flatten") and (array.stage is Stage.EARLY or g.timeline[-1] is array):
         array = array.inputs[0]
     if array.stage is Stage.LATE or is_gt4py_field(array.value) or (span := memory.span(array.value)) is None:
         return None
     library = sys.modules[type(array.value).__module__.partition(".")[0]]
     is_plain = type(array.value) is np.ndarray or span[0]
-    settings, dtype = last.program.settings, str(array.value.dtype)
+    # An export keeps only a program's source, so any settings will do for it.
+    settings = (
+        last.program.settings if last else Settings("gpu" if span[0] else "cpu", "auto", "", "off", None, None, None)
+    )
+    dtype = str(array.value.dtype)
     if not is_plain or span[0] != (settings.target == "gpu") or dtype not in ("float32", "float64", "int32", "int64"):
         return None
     if 0 in array.value.shape or not array.value.shape:
@@ -77,7 +77,7 @@ def extreme(g: Graph, is_greatest: bool, array: Node) -> Node | None:
     shape = array.value.shape
     bounds = [*(bounds or []), *[(g.constant(0), g.constant(_END))] * len(shape)][: len(shape)]
 
-    holder = array.inputs[0] if array.function is getattr or _method_name(array) == "asnumpy" else array
+    holder = array.inputs[0] if array.function is getattr or arrays.function_name(array) == "asnumpy" else array
     if is_gt4py_field(holder.value) and holder.value.ndarray is array.value and holder.value.shape == shape:
         array, dims = holder, tuple((dim.value, dim.kind.value) for dim in holder.value.domain.dims)
         field = memory.describe(array.value)

@@ -45,6 +45,13 @@ def written(
         (node.function, [*map(locate, node.inputs[:2]), *map(value_of, node.inputs[2:])])
         for node in writes_in(timeline)
     ]
+    with changed(changes):
+        yield
+
+
+@contextlib.contextmanager
+def changed(changes: Sequence[tuple[Any, list[Any]]]) -> Iterator[None]:
+    """Calls functions that each change the object that is their first argument, and undoes that after the block."""
     with contextlib.ExitStack() as undo:
         for function, (owner, *rest) in changes:
             if owner is not MISSING:

@@ -11,74 +11,11 @@ import zipfile
 
 import numpy as np
 import pytest
+from library_helpers import FAILED, REFUSED, Library, field
 from record_helpers import axpy
 
 import stencil_mlir
 from stencil_mlir import RecordError
-
-REFUSED, FAILED = 1, 2
-
-
-class Field(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("type", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
-        ("axes", ctypes.c_int64 * 3 * 7),
-    )
-
-
-class HostField(ctypes.Structure):
-    _fields_ = (("name", ctypes.c_char_p), ("dim", ctypes.c_char_p), ("array", Field))
-
-
-class HostCall(ctypes.Structure):
-    _fields_ = (
-        *[
-            ("name", ctypes.c_char_p),
-            ("fields", ctypes.POINTER(HostField)),
-            ("numbers", ctypes.POINTER(ctypes.c_double)),
-        ],
-        *[("field_count", ctypes.c_int32), ("number_count", ctypes.c_int32)],
-    )
-
-
-class Named(ctypes.Structure):
-    _fields_ = (("name", ctypes.c_char_p), ("value", ctypes.c_void_p))
-
-
-HOST = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(HostCall), ctypes.c_void_p)
-
-
-def field(array):
-    described = Field(array.ctypes.data, 7, array.ndim)
-    for axis, (length, stride) in enumerate(zip(array.shape, array.strides)):
-        described.axes[axis][:] = 0, length, stride // 8
-    return described
-
-
-class Library:
-    def __init__(self, exported, folder, name, *options):
-        exported.build(folder / f"lib{name}.so", *options)
-        self.code, self.name, self.step = ctypes.CDLL(folder / f"lib{name}.so"), name, ctypes.c_void_p()
-        self.code.stencil_message.restype = ctypes.c_char_p
-
-    def init(self, file=None, host=None, **given):
-        self.kept = given, host and HOST(host)
-        named = (Named * len(given))(*(Named(name.encode(), ctypes.addressof(value)) for name, value in given.items()))
-        init = getattr(self.code, f"{self.name}_init")
-        return init(ctypes.byref(self.step), file and bytes(file), named, len(given), self.kept[1], None)
-
-    def run(self, *args):
-        converted = (
-            field(one) if isinstance(one, np.ndarray) else ctypes.c_double(one) if isinstance(one, float) else one
-            for one in args
-        )
-        return getattr(self.code, f"{self.name}_run")(self.step, *converted)
-
-    @property
-    def message(self):
-        return self.code.stencil_message().decode()
 
 
 def exchange(array, weight):
@@ -278,7 +215,7 @@ def test_arithmetic_has_pythons_bits(tmp_path):
 def test_a_way_that_was_not_exported_is_refused(tmp_path):
     def step(u, turns):
         for _ in range(turns):
-            axpy(u[:, 1:], u[:, :-1])
+            axpy(u[:, 1:3], u[:, :2])
 
     u = np.ones((2, 3), order="F")
     library = Library(stencil_mlir.record(step).export(u, 2), tmp_path, "turns")
@@ -332,25 +269,39 @@ def test_a_damaged_step_file_is_refused(tmp_path, capfd):
 
 
 FORTRAN = """
-program main
+module halo
   use, intrinsic :: iso_c_binding
   use stencil_mlir
+contains
+  subroutine exchange(request)
+    type(stencil_host_call), intent(in) :: request
+    print "(3i3)", request%fields(1)%shape
+  end subroutine
+end module
+
+program main
+  use halo
   use mo_small
   implicit none
   type(stencil_step) :: step
-  real(c_double), target :: base(2, 3, 3), u(2, 3, 3)
+  real(c_double), allocatable, target :: base(:, :, :), u(:, :, :)
   real(c_double) :: total, largest
-  integer :: status
-  base = 2
-  u = 1
-  total = 10
-  call stencil_set_blocks("I", 2, 5)
-  call small_init(step, base=base, status=status)
-  if (status /= stencil_refused) error stop 1
-  call small_init(step, base=base, rows=5, is_doubled=.true.)
-  call small_run(step, u=u, total=total, dt=0.25d0, result=largest)
-  call stencil_release(step)
-  print "(4f6.2)", total, largest, u(1, 3, 3), u(2, 3, 3)
+  integer(c_int64_t) :: nanoseconds
+  integer :: status, nproma
+  do nproma = 2, 8, 6
+    allocate (base(nproma, 3, (nproma + 4) / nproma), source=2d0)
+    allocate (u(nproma, 3, (nproma + 4) / nproma), source=1d0)
+    total = 10
+    nanoseconds = 0
+    call stencil_set_blocks("I", nproma, 5)
+    call small_init(step, host=exchange, base=base, status=status)
+    if (status /= stencil_refused) error stop 1
+    call small_init(step, host=exchange, base=base, rows=5, is_doubled=.true.)
+    call small_run(step, u=u, total=total, nanoseconds=nanoseconds, dt=0.25d0, result=largest)
+    call stencil_release(step)
+    print "(4f6.2, i12)", total, largest, u(1, 3, size(u, 3)), u(nproma, 3, size(u, 3)), nanoseconds
+    deallocate (base, u)
+  end do
 end program
 """
 
@@ -363,13 +314,18 @@ def test_fortran_passes_its_own_blocked_constants(compiler, tmp_path):
 
     def step(state, dt):
         axpy(base, state.u, 2 * dt if settings.is_doubled else dt, settings.rows)
-        state.total += dt
+        exchange(state.u, 1.0)
+        state.total, state.nanoseconds = state.total + dt, state.nanoseconds + 3 * 10**9
         return state.u.max()
 
-    exported = stencil_mlir.record(step).export(types.SimpleNamespace(u=np.ones((2, 2)), total=0.0), 1.0)
+    state = types.SimpleNamespace(u=np.ones((2, 2)), total=0.0, nanoseconds=0)
+    exported = stencil_mlir.record(step, host=[exchange]).export(state, 1.0)
     exported.build(tmp_path / "libsmall.a")
     (tmp_path / "main.f90").write_text(FORTRAN)
     sources = ["stencil_mlir.f90", "small.f90", "main.f90", "libsmall.a", "-lm", "-ldl", "-lpthread"]
     subprocess.run([compiler, *sources], cwd=tmp_path, check=True)
-    assert subprocess.check_output([tmp_path / "a.out"], text=True).split() == ["10.25", "2.00", "2.00", "1.00"]
+    assert subprocess.check_output([tmp_path / "a.out"], text=True).split() == [
+        *["2", "3", "3", "10.25", "2.00", "2.00", "1.00", "3000000000"],
+        *["8", "3", "1", "10.25", "2.00", "2.00", "1.00", "3000000000"],
+    ]
     subprocess.run(["cc", "-std=c99", "-Wall", "-Werror", "-fsyntax-only", "small.h"], cwd=tmp_path, check=True)

@@ -6,9 +6,11 @@ import logging
 import random
 import threading
 import time
+import warnings
 
 import numpy as np
 import pytest
+import xarray
 from record_helpers import agrees, axpy, contents, new_state
 
 import stencil_mlir
@@ -164,6 +166,8 @@ def test_views_of_one_array_keep_their_order():
         lambda s: axpy(s.v * 2 + 1, s.u, s.v.sum()),
         lambda s: axpy(s.v, s.u, 1 / float(s.v.max())),
         lambda s: axpy(np.ones_like(s.v), s.v) or axpy(s.v, (new := np.zeros((4, 3)))) or new,
+        lambda s: axpy(s.v, (twice := s.u * 2), rows=twice.shape[0]) or [*twice.mean(axis=0)],
+        lambda s: (np.mgrid[0:3].__iadd__(1), np.mgrid[0:3]),
         lambda s: (s.v.tolist(), s.v[[0, 2]], s.v[1, 1], f"{s.v}", np.nonzero(s.v > 0)),
     ],
 )
@@ -177,6 +181,37 @@ def test_numpy_on_a_field_sees_and_leaves_the_right_values(numpy_work):
         return result
 
     assert agrees(step).times_recorded == 1
+
+
+def test_an_array_without_axes_is_read_when_the_call_that_takes_it_as_a_number_runs():
+    def step(s):
+        s.time += s.dt
+        axpy(s.u, s.v, s.time)
+
+    assert agrees(step, lambda: new_state(time=np.array(0.5))).times_recorded == 1
+
+
+def test_the_coordinates_of_a_labelled_array_are_read_after_they_change():
+    def step(s):
+        s.labelled["K"] = s.labelled["K"] + s.dt
+        return s.labelled["K"].values
+
+    recorded, state = stencil_mlir.record(step), new_state(labelled=xarray.DataArray([1.0], {"K": [0.0]}))
+    assert [recorded(state).item() for _ in range(3)] == [0.25, 0.5, 0.75]
+
+
+def test_numpys_checks_stop_a_replay_before_the_next_call():
+    def step(s):
+        np.testing.assert_array_less(s.w, 2)
+        with np.errstate(all="raise"):
+            axpy(s.u, s.v, np.float64(1) / s.dt)
+
+    recorded = agrees(step)
+    for change, error in [(dict(w=np.full((4, 3), 3.0)), AssertionError), (dict(dt=0.0), FloatingPointError)]:
+        vars(state := new_state()).update(change)
+        with pytest.raises(error), warnings.catch_warnings(action="ignore"):
+            recorded(state)
+        assert (state.v == new_state().v).all()
 
 
 def test_a_maximum_is_nan_if_an_element_is():
@@ -231,6 +266,15 @@ def test_a_host_call_that_changes_what_the_step_reads_is_an_error():
         stencil_mlir.record(step, host=[advance])(new_state())
 
 
+def test_a_host_call_that_changes_a_set_that_the_step_reads_is_an_error():
+    def schedule(s):
+        s.active ^= {"radiation"}
+
+    step = lambda s: [schedule(s), "radiation" in s.active]
+    with pytest.raises(RecordError, match="has changed this set"):
+        stencil_mlir.record(step, host=[schedule])(new_state(active=set()))
+
+
 def test_output_clocks_and_random_numbers_are_replayed(capsys, caplog):
     logger = logging.getLogger("model")
 
@@ -250,6 +294,7 @@ def test_output_clocks_and_random_numbers_are_replayed(capsys, caplog):
         step(plain)
         assert printed == capsys.readouterr().out == f"maximum {plain.v.max()}\n"
     assert caplog.messages == ["step 0.25"] * 2 and len(set(elapsed)) == 6 and recorded.times_recorded == 2
+    assert len({(one.pathname, one.lineno, one.funcName) for one in caplog.records}) == 1
 
 
 def test_skipped_calls_are_left_out():
@@ -289,6 +334,9 @@ def test_a_cached_property_that_cannot_be_traced_is_filled_by_plain_python(is_fi
         (lambda s: 1 if s.v.max() > 1 else 2, "known only once the step is running"),
         (lambda s: [0] * int(s.v[0, 0]), "known only once the step is running"),
         (lambda s: [x for x in s.v.tolist()], "known only once the step is running"),
+        (lambda s: len(s.v[s.v > 0]) or 1, "known only once the step is running"),
+        (lambda s: isinstance(max(1, float(s.v.max())), int), "known only once the step is running"),
+        (lambda s: s.v.resize(20), "cannot see what `resize` does"),
         (lambda s: time.time() > 0 or 1, "known only once the step is running"),
         (lambda s: open("/dev/null"), "cannot see what `open` does"),  # noqa: SIM115
         (lambda s: next(s.numbers), "cannot see what"),

@@ -637,8 +637,8 @@ contains
 
   subroutine take_integer(argument, number)
     type(stencil_argument), intent(in) :: argument
-    integer, intent(out) :: number
-    number = int(argument%word)
+    integer(c_int64_t), intent(out) :: number
+    number = argument%word
   end subroutine
 
   subroutine take_single(argument, number)

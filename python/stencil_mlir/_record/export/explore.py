@@ -1,10 +1,12 @@
 """Finds the phases of a step, by tracing call after call without running any.
 
-From each state, the next call may have the same arguments, or another value of one float or bool. A call that is
-traced as something new leads to a further state. So a first step, a flag that alternates and a factor that is cached
-until the time step changes all get their phases.
+From each state, the next call may have the same arguments, or the other of two values of one float or bool. A call
+that is traced as something new leads to a further state. So a first step, a flag that alternates and a factor that is
+cached until the time step changes all get their phases. Calls that only count are skipped, up to one that branches
+another way.
 """
 
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,53 +18,121 @@ from ..declarations import Declarations
 from ..graph import MISSING, FunctionRaises, Node
 from ..kinds import Kind, kind_of
 from ..trace import Trace, trace
-from . import numbers
+from . import counters, numbers
 from .phase import Phase
 
 type _Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 #: What kind of value each changed location holds, where that is not the kind that it held at first.
 type _Form = frozenset[tuple[Any, Any]]
+#: The `id`s of the model's objects that have been moved to each location.
+type _Arrangement = frozenset[tuple[Any, Any]]
 
 _MOST_PHASES = 32
-#: How many more calls are traced after one that was nothing new, in case swapped objects are not alike.
-_REPEATS = 2
+#: The least and the most calls that are traced after one that was nothing new, in case swapped objects are not alike.
+_LEAST_REPEATS, _MOST_REPEATS = 2, 64
 
 
 def explore(function: Callable[..., Any], arguments: _Arguments, declared: Declarations) -> list[Phase]:
-    phases: list[Phase] = []
-    forms: dict[_Form, int] = {frozenset(): 0}
-    at_first: dict[Any, Any] = {}
+    watched: set[Any] = set()
+    while True:
+        search = _Search(function, arguments, declared, watched)
+        search.visit(frozenset(), frozenset(), arguments, 0)
+        if not (missed := search.read & search.unwatched):
+            return search.phases
+        watched |= missed
 
-    def visit(form: _Form, given: _Arguments, repeats: int) -> None:
-        for varied in _variations(given) if repeats == 0 else [given]:
+
+class _Search:
+    def __init__(
+        self, function: Callable[..., Any], arguments: _Arguments, declared: Declarations, watched: set[Any]
+    ) -> None:
+        """`watched` has the locations that belong to the form even after a call that sets them without reading them."""
+        self._function, self._arguments, self._declared, self._watched = function, arguments, declared, watched
+        self.phases: list[Phase] = []
+        #: The locations that any call has read, and those whose new kind has been left out of a form.
+        self.read, self.unwatched = set[Any](), set[Any]()
+        self._forms: dict[_Form, int] = {frozenset(): 0}
+        self._at_first: dict[Any, Any] = {}
+        self._seen: set[tuple[str, _Arrangement]] = set()
+
+    def visit(self, form: _Form, arrangement: _Arrangement, given: _Arguments, repeats: int) -> None:
+        for varied in [given, *self._variations(given)] if repeats == 0 else [given]:
             try:
-                traced = trace(function, *varied, declared)
+                traced = trace(self._function, *varied, self._declared)
             except FunctionRaises as error:
-                if varied is given:
-                    raise RecordError(f"{declared.place}: error: the step raises {error}") from None
+                if not self.phases:
+                    raise RecordError(f"{self._declared.place}: error: the step raises {error}") from None
                 continue
-            after = _form_after(traced, form, at_first)
-            phase = Phase(traced, forms[form], forms.setdefault(after, len(forms)))
-            is_new = _add(phases, phase)
-            if is_new or repeats < _REPEATS and varied is arguments:
+            self.read |= traced.graph.heap.read_first
+            after = self._form_after(traced, form)
+            phase = Phase(traced, self._forms[form], self._forms.setdefault(after, len(self._forms)))
+            is_new, is_moved = _add(self.phases, phase), (phase.condition, arrangement) not in self._seen
+            self._seen.add((phase.condition, arrangement))
+            if repeats == _MOST_REPEATS:
+                raise RecordError(f"{self._declared.place}: error: the step's swaps do not repeat in {repeats} calls")
+            if is_new or is_moved or repeats < _LEAST_REPEATS and varied is self._arguments:
+                ahead = counters.turning_points(traced) if is_new else []
                 with state.written(traced.graph.timeline, state.traced_value, state.traced_value):
-                    visit(after, varied, 0 if is_new else repeats + 1)
+                    arranged = _arrangement_after(traced, arrangement)
+                    self.visit(after, arranged, varied, 0 if is_new else repeats + 1)
+                    for changes in ahead:
+                        with state.changed(changes):
+                            self.visit(after, arranged, varied, _LEAST_REPEATS)
 
-    visit(frozenset(), arguments, 0)
-    return phases
+    def _variations(self, given: _Arguments) -> Iterator[_Arguments]:
+        def other(value: Any, first: Any) -> Any:
+            if value is not first:
+                return first
+            return type(value)(not value if isinstance(value, bool | np.bool_) else value / 2 or 1)
+
+        (args, kwargs), (first_args, first_kwargs) = given, self._arguments
+        varies = bool | np.bool_ | float | np.floating
+        for index, value in enumerate(args):
+            if isinstance(value, varies):
+                yield (*args[:index], other(value, first_args[index]), *args[index + 1 :]), kwargs
+        for name, value in kwargs.items():
+            if isinstance(value, varies):
+                yield args, kwargs | {name: other(value, first_kwargs[name])}
+
+    def _form_after(self, traced: Trace, form: _Form) -> _Form:
+        g, found = traced.graph, {}
+        for owner, store, key, value in g.heap.writes:
+            if owner.allocation is None:
+                found[id(owner.value), store, key] = (
+                    _kind(store.read(owner.value, key, MISSING)),
+                    _kind(value.value, value),
+                )
+        for owner in _reordered(traced):
+            before, after = owner.value, (item.value for item in g.heap.items(owner))
+            found[(id(owner.value),)] = tuple(map(_kind, before)), tuple(map(_kind, after))
+        kinds = dict(form)
+        for location, (old, new) in found.items():
+            first = self._at_first.setdefault(location, old)
+            if new == first:
+                kinds.pop(location, None)
+            elif len(location) == 1 or location in g.heap.read_first or location in self._watched:
+                kinds[location] = new
+            else:
+                self.unwatched.add(location)
+        return frozenset(kinds.items())
 
 
-def _variations(given: _Arguments) -> Iterator[_Arguments]:
-    def other(value: Any) -> Any:
-        return type(value)(not value) if isinstance(value, bool | np.bool_) else type(value)(value / 2 or 1)
+def _reordered(traced: Trace) -> list[Node]:
+    """Returns the model's lists and deques that a call has changed, but not made longer or shorter."""
+    changed = traced.graph.heap.changed_sequences
+    return [owner for owner, methods in changed.items() if methods <= {"rotate", "reverse", "__setitem__"}]
 
-    yield given
-    args, kwargs = given
-    varies = bool | np.bool_ | float | np.floating
-    for index, value in enumerate(args):
-        yield from [((*args[:index], other(value), *args[index + 1 :]), kwargs)] if isinstance(value, varies) else []
-    for name, value in kwargs.items():
-        yield from [(args, kwargs | {name: other(value)})] if isinstance(value, varies) else []
+
+def _arrangement_after(traced: Trace, arrangement: _Arrangement) -> _Arrangement:
+    def identity(node: Node) -> int | None:
+        return id(node.value) if node.kind in (Kind.OBJECT, Kind.ARRAY) and numbers.is_location(node) else None
+
+    g, places = traced.graph, dict(arrangement)
+    for owner, store, key, value in g.heap.writes:
+        if owner.allocation is None:
+            places[id(owner.value), store, key] = identity(value)
+    places |= {id(owner.value): tuple(map(identity, g.heap.items(owner))) for owner in _reordered(traced)}
+    return frozenset(places.items())
 
 
 def _add(phases: list[Phase], phase: Phase) -> bool:
@@ -88,17 +158,7 @@ def _kind(value: Any, node: Node | None = None) -> Any:
     """Returns as much about a value as a library must know beyond its variables."""
     if (dtype := numbers.dtype_of(value)) is not None:
         return dtype
+    if isinstance(value, types.FunctionType):
+        return value.__code__
     is_setting = kind_of(value) is Kind.PINNED or isinstance(value, str) and (node is None or node.is_fixed)
     return (type(value), value) if is_setting else type(value)
-
-
-def _form_after(traced: Trace, form: _Form, at_first: dict[Any, Any]) -> _Form:
-    kinds = dict(form)
-    for owner, store, key, value in traced.graph.heap.writes:
-        if owner.allocation is None and traced.graph.heap.was_read(owner, store, key):
-            location = id(owner.value), store, key
-            first = at_first.setdefault(location, _kind(store.read(owner.value, key, MISSING)))
-            kinds[location] = _kind(value.value, value)
-            if kinds[location] == first:
-                del kinds[location]
-    return frozenset(kinds.items())

@@ -24,7 +24,7 @@ from ..declarations import Declarations
 from ..graph import MISSING
 from ..kinds import Kind, is_gt4py_field
 from .explore import explore
-from .numbers import DTYPES
+from .numbers import DTYPES, widest
 from .phase import Phase
 from .variables import Variable, Variables, dims_of
 
@@ -39,6 +39,9 @@ class ExportedStep:
     ) -> None:
         phases = explore(function, (args, kwargs), dataclasses.replace(declared, generalize=_generalizer()))
         variables = Variables(phases, args, kwargs)
+        while any(widened := [variables.widened(phase) for phase in phases]):
+            phases = [Phase(one.trace, one.before, one.after, one.widened | more) for one, more in zip(phases, widened)]
+            variables = Variables(phases, args, kwargs)
         self._variables = variables.all
         self._programs: dict[Program, set[tuple[str, int]]] = {}
         for program, short in (item for phase in phases for item in phase.programs.items()):
@@ -46,12 +49,16 @@ class ExportedStep:
         self._numbers: dict[Any, int] = {
             one: index for listed in (variables.all, self._programs) for index, one in enumerate(listed)
         }
-        results = {name: phases[0].numbers.operations[index]["dtype"] for name, index in phases[0].results.items()}
         for phase in phases:
-            if list(phase.results) != list(results) or _swaps(variables, phase) != _swaps(variables, phases[0]):
+            if list(phase.results) != list(phases[0].results) or _swaps(variables, phase) != _swaps(
+                variables, phases[0]
+            ):
                 raise RecordError(
                     f"{declared.place}: error: a library must return the same values, and swap the same arguments, in every step"
                 )
+        results = {
+            name: widest(*(one.numbers.dtype(one.results[name]) for one in phases)) for name in phases[0].results
+        }
         self._step = {
             "name": getattr(function, "__name__", "step"),
             "variables": [_describe(one) for one in variables.all],
@@ -66,12 +73,12 @@ class ExportedStep:
     @property
     def arguments(self) -> dict[str, Any]:
         """The fields, tables and numbers that the library's `run` takes, by their names there."""
-        return {one.name: one.value for one in self._variables if one.is_argument}
+        return {one.name: None if one.value is MISSING else one.value for one in self._variables if one.is_argument}
 
     @property
     def constants(self) -> dict[str, Any]:
         """The fields, tables and numbers that the library's `init` takes, or reads from a file, by their names there."""
-        return {one.name: one.value for one in self._variables if not one.is_argument}
+        return {one.name: None if one.value is MISSING else one.value for one in self._variables if not one.is_argument}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the step's programs and their order, which `stencil-compile` makes into a library."""

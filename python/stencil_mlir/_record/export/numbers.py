@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import heap, memory, reductions
+from .. import calls, heap, memory, reductions
 from ..graph import ANY, Node, Stage
-from ..kinds import Kind, is_number, same
+from ..kinds import Kind, is_number, is_table, same
 
 if TYPE_CHECKING:
     from .phase import Phase
@@ -37,8 +37,6 @@ _ARITHMETIC: dict[Any, str] = {
     math.sin: "sin",
     math.cos: "cos",
     math.tanh: "tanh",
-    min: "first_least",
-    max: "first_greatest",
     np.minimum: "minimum",
     np.maximum: "maximum",
 }
@@ -52,9 +50,13 @@ _COMPARISONS: dict[Any, str] = {
     operator.ne: "unequal",
     same: "same",
 }
-_CASTS = (float, int, bool, operator.index, operator.pos, np.float64, np.float32, np.int64, np.int32, np.bool_)
+_CASTS = (float, int, bool, operator.index, np.float64, np.float32, np.int64, np.int32, np.bool_)
 #: The types of a library's numbers, each of which can hold the values of those before it.
 DTYPES = {"bool": np.bool_, "i64": np.int64, "f32": np.float32, "f64": np.float64}
+_NO_PYTHON = (
+    "a library cannot compute this, as it has no Python and no NumPy. It can take a field's `max` or `min`, and numbers "
+    "from attributes, tuples and dicts"
+)
 
 
 def dtype_of(value: Any) -> str | None:
@@ -66,6 +68,10 @@ def dtype_of(value: Any) -> str | None:
     if isinstance(value, bool | np.bool_):
         return "bool"
     return "f32" if isinstance(value, np.float32) else "f64" if isinstance(value, float) else "i64"
+
+
+def widest(*dtypes: str) -> str:
+    return max(dtypes, key=list(DTYPES).index)
 
 
 def bits_of(value: Any, dtype: str) -> int:
@@ -98,6 +104,8 @@ class Numbers:
         #: Each condition that must hold, with the text that says what it is about.
         self.guards: dict[int, str] = {}
         self._known: dict[Any, int] = {}
+        #: The results of `min` and `max` that are in single or in double precision, depending on which number wins.
+        self._of_either_precision: set[int] = set()
 
     def _add(self, operation: Any, dtype: str, inputs: list[int], node: Node) -> int:
         key = repr(operation), dtype, *inputs
@@ -124,11 +132,11 @@ class Numbers:
         if (index := self._repeat(node)) is not None:
             return index
         if node.stage is Stage.LATE:
-            self._phase.refuse(node, "a library cannot compute this, as it has no Python and no NumPy")
+            self._phase.refuse(node, _NO_PYTHON)
         leaves = self.pin(node)
-        if any(leaf.kind is Kind.VALUE and not is_number(leaf.value) for leaf in leaves) and (
-            dtype := dtype_of(node.value)
-        ):
+        # What follows from a date or a duration goes into the file of constants, as it may differ from mesh to mesh.
+        is_derived = any(leaf.kind is Kind.VALUE and not isinstance(leaf.value, str) for leaf in leaves)
+        if is_derived and (dtype := dtype_of(node.value)):
             return self._add({"variable": self._phase.variable(node)}, dtype, [], node)
         return self._constant(node.value, node)
 
@@ -147,44 +155,87 @@ class Numbers:
         if function is reductions.take_result:
             return self._add({"reduced": self._phase.reduction(inputs[0])}, dtype, [], node)
         if is_location(node):
-            return self._add({"variable": self._phase.variable(node)}, dtype, [], node)
+            return self._add({"variable": self._phase.variable(node)}, self._phase.widened.get(node, dtype), [], node)
         if (measured := _measured(node)) is not None and (extent := self._extent(*measured)) is not None:
             return extent
         if function is operator.getitem and inputs[1].value == () and dtype_of(inputs[0].value):
             return self.of(inputs[0])
+        if function in (min, max):
+            inputs = tuple(leaf for one in inputs for leaf in calls.leaves(one))
         if not inputs or not all(dtype_of(one.value) or isinstance(one.value, enum.IntEnum) for one in inputs):
             return None
-        if function in (*_CASTS, operator.not_) and len(inputs) == 1:
-            index = self._cast(self.of(inputs[0]), dtype, node)
-            return self._add("not", dtype, [index], node) if function is operator.not_ else index
+        if function in (*_CASTS, operator.not_, operator.pos, math.floor, math.ceil) and len(inputs) == 1:
+            return self._convert(node, self.of(inputs[0]), dtype)
+        if function in (min, max):
+            return self._choose(node, [self.of(one) for one in inputs])
         if function in _COMPARISONS:
             types = [
                 one.value if type(one.value) in (int, float) else DTYPES[dtype_of(one.value) or "i64"] for one in inputs
             ]
             common = dtype_of(np.result_type(*types).type(0)) or "f64"
-            return self._add(
-                _COMPARISONS[function], dtype, [self._cast(self.of(one), common, node) for one in inputs], node
-            )
+            return self._add(_COMPARISONS[function], dtype, self._operands(node, common), node)
         if function in _ARITHMETIC and dtype != "bool" and len(inputs) == (1 if _ARITHMETIC[function] in _UNARY else 2):
-            is_mixed = len({dtype_of(one.value) for one in inputs}) > 1
-            common = "f64" if function in (min, max) and is_mixed else dtype
-            return self._add(
-                _ARITHMETIC[function], common, [self._cast(self.of(one), common, node) for one in inputs], node
-            )
+            operands = self._operands(node, dtype)
+            return self._add(_ARITHMETIC[function], self.dtype(operands[0]), operands, node)
         return None
 
+    def dtype(self, index: int) -> str:
+        return str(self.operations[index]["dtype"])
+
+    def _operands(self, node: Node, dtype: str) -> list[int]:
+        """Returns a node's inputs in the type that it was traced with, or as floats if an integer need not stay one."""
+        indices = [self.of(one) for one in node.inputs]
+        if self._of_either_precision.intersection(indices):
+            self._phase.refuse(
+                node, "the precision of this depends on which number `min` or `max` gives; give both one type"
+            )
+        common = dtype if dtype.startswith("f") else widest(dtype, *map(self.dtype, indices))
+        return [self._cast(index, common, node) for index in indices]
+
+    def _convert(self, node: Node, index: int, dtype: str) -> int:
+        own = self.dtype(index)
+        if node.function is operator.pos:
+            return self._cast(index, widest(own, dtype), node)
+        if node.function in (math.floor, math.ceil) and own.startswith("f"):
+            one = self._cast(self._constant(1 if node.function is math.floor else -1, node), own, node)
+            index = self._add("multiply", own, [self._add("floor_divide", own, [index, one], node), one], node)
+        is_changed = own != dtype or index in self._of_either_precision
+        index = self._add("cast", dtype, [index], node) if is_changed else index
+        return self._add("not", dtype, [index], node) if node.function is operator.not_ else index
+
+    def _choose(self, node: Node, indices: list[int]) -> int:
+        """Returns `min` or `max` in a type that holds whichever number wins."""
+        dtypes = set(map(self.dtype, indices))
+        common = self.dtype(indices[0]) if len(dtypes) == 1 else "i64" if dtypes == {"bool", "i64"} else "f64"
+        result, *rest = (self._cast(index, common, node) for index in indices)
+        for index in rest:
+            result = self._add(
+                "first_least" if node.function is min else "first_greatest", common, [result, index], node
+            )
+        if "f32" in dtypes and len(dtypes) > 1 or self._of_either_precision.intersection(indices):
+            self._of_either_precision.add(result)
+        return result
+
     def _extent(self, array: Node, axis: int) -> int | None:
-        whole = self._phase.views.whole(array)
-        if whole is None:
+        views, axis = self._phase.views, axis % len(array.value.shape)
+        if whole := array if is_table(array.value) else views.whole(array):
+            return self._add({"extent": [self._phase.variable(whole), axis]}, "i64", [], array)
+        if not views.is_relative(array):
             return None
-        return self._add({"extent": [self._phase.variable(whole), axis % len(array.value.shape)]}, "i64", [], array)
+        view = views.of(array, memory.describe(array.value))
+        kept = [(own, cut["keep"]) for own, cut in enumerate(view["cuts"]) if "keep" in cut]
+        own, cut = kept[axis] if kept else (axis, {"front": 0, "back": 0})
+        length = self._add({"extent": [view["variable"], own]}, "i64", [], array)
+        return self._add("subtract", "i64", [length, self._constant(cut["front"] + cut["back"], array)], array)
 
     def require(self, index: int, value: Any, node: Node, about: str) -> None:
         """Adds the guard that an operation gives `value`."""
         if isinstance(value, bool | np.bool_):
+            index = self._cast(index, "bool", node)
             holds = index if value else self._add("not", "bool", [index], node)
         else:
-            holds = self._add("same", "bool", [index, self._constant(value, node)], node)
+            expected = self._cast(self._constant(value, node), self.dtype(index), node)
+            holds = self._add("same", "bool", [index, expected], node)
         self.guards.setdefault(holds, f"{node.place}: {about}")
 
     def guard(self, node: Node) -> None:
@@ -200,13 +251,13 @@ class Numbers:
         elif not any(one.kind in (Kind.OBJECT, Kind.ARRAY) for one in node.inputs) or node.function is getattr:
             self.pin(node)
 
-    def pin(self, node: Node) -> list[Node]:
+    def pin(self, node: Node, apart_from: Node | None = None) -> list[Node]:
         """Guards the numbers and the sizes that a node is computed from. Returns the locations that it depends on."""
-        leaves, queue = [], list(dict.fromkeys(node.inputs))
+        leaves, queue = [], [one for one in dict.fromkeys(node.inputs) if one is not apart_from]
         for one in queue:
             if one.stage is Stage.CONSTANT or one.kind is Kind.OBJECT and one.parts is None:
                 continue
-            if one.kind is Kind.ARRAY:
+            if one.kind is Kind.ARRAY or is_table(one.value):
                 is_sized = any(_is_size(user) for user in (node, *queue) if one in user.inputs)
                 self.pin_extents(one) if is_sized else None
             elif is_number(one.value) and (index := self._repeat(one)) is not None:
@@ -219,8 +270,8 @@ class Numbers:
         return leaves
 
     def pin_extents(self, array: Node, axes: list[int] | None = None) -> None:
-        root = self._phase.views.root(array)
-        for axis in range(len(root.value.shape)) if axes is None else axes:
+        root = array if is_table(array.value) else self._phase.views.root(array)
+        for axis in range(len(getattr(root.value, "shape", ()))) if axes is None else axes:
             length = root.value.shape[axis]
             about = f"`{self._phase.trace.name(root)}` had {length} positions along axis {axis}"
             self.require(
@@ -230,13 +281,8 @@ class Numbers:
 
 def _is_size(node: Node) -> bool:
     """Returns whether a node could depend on the size of an array that it takes."""
-    return node.function is not getattr or node.inputs[1].value not in (
-        "array_ns",
-        "dtype",
-        "ndim",
-        "itemsize",
-        "__class__",
-    )
+    others = ("array_ns", "dtype", "ndim", "itemsize", "skip_value", "codomain", "max_neighbors", "__class__")
+    return node.function is not getattr or node.inputs[1].value not in others
 
 
 def _measured(node: Node) -> tuple[Node, int] | None:
@@ -245,4 +291,5 @@ def _measured(node: Node) -> tuple[Node, int] | None:
         return node.inputs[0], 0
     shape = node.inputs[0] if node.function is tuple.__getitem__ else node
     is_shape = shape is not node and shape.function is getattr and shape.inputs[1].value == "shape"
-    return (shape.inputs[0], node.inputs[1].value) if is_shape and shape.inputs[0].kind is Kind.ARRAY else None
+    is_measured = is_shape and (shape.inputs[0].kind is Kind.ARRAY or is_table(shape.inputs[0].value))
+    return (shape.inputs[0], node.inputs[1].value) if is_measured else None

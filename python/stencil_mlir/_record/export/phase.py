@@ -5,11 +5,12 @@ from typing import Any, NoReturn
 
 from ..._errors import RecordError
 from ..._program import Program
-from .. import calls, memory, programs, reductions, replay
-from ..graph import Method, Node, Role
-from ..kinds import Kind, is_number
+from .. import reductions, replay
+from ..graph import Node, Role
+from ..kinds import Kind
 from ..programs import Call, Operand
 from ..trace import Trace
+from . import hosts
 from .numbers import Numbers, dtype_of
 from .views import Views
 
@@ -17,9 +18,12 @@ from .views import Views
 class Phase:
     """Its variables are named by their paths. `variables.py` finds those that are the same in several phases."""
 
-    def __init__(self, trace: Trace, before: int, after: int) -> None:
-        """`before` and `after` number the forms of Python's objects in which the phase starts and ends."""
-        self.trace, self.before, self.after = trace, before, after
+    def __init__(self, trace: Trace, before: int, after: int, widened: dict[Node, str] | None = None) -> None:
+        """`before` and `after` number the forms of Python's objects in which the phase starts and ends.
+
+        `widened` has the type of each number that was traced as an integer, but may be a float in the library.
+        """
+        self.trace, self.before, self.after, self.widened = trace, before, after, widened or {}
         self.variables: dict[str, Node] = {}
         #: The dimensions with which programs take each variable that is an array.
         self.dims: dict[str, list[str]] = {}
@@ -32,18 +36,22 @@ class Phase:
         self.numbers, self.views = Numbers(self), Views(self)
         for node in trace.graph.early_nodes:
             self.numbers.guard(node)
-        self.condition = json.dumps([before, [self._expression(index) for index in self.numbers.guards]])
-        self.last_guard = next(reversed(self.numbers.guards.values()), str(trace.graph.place)).rpartition(": ")[0]
 
         timeline = [event for event in trace.graph.timeline if isinstance(event, Call) or self._is_kept(event)]
         self.parts = [
             {
                 "calls": list(map(self._call, part.calls)),
-                "hosts": [self._host(node) for node in part.effects if node.role is Role.HOST],
+                "hosts": [hosts.describe(self, node) for node in part.effects if node.role is Role.HOST],
             }
             for part in replay.divide(timeline)
         ]
-        self.results = {name: self.numbers.of(node) for name, node in self._results(trace.result, "result").items()}
+        self.results: dict[str, int] = {}
+        for name, node in self._results(trace.result, ""):
+            while name in self.results:
+                name += "_"
+            self.results[name] = self.numbers.of(node)
+        self.condition = json.dumps([before, [self._expression(index) for index in self.numbers.guards]])
+        self.last_guard = next(reversed(self.numbers.guards.values()), str(trace.graph.place)).rpartition(": ")[0]
         self._events = [event for part in self.parts for event in (*part["calls"], *part["hosts"])]
         self.summary = json.dumps([self._events, self.numbers.operations, self.results, after], default=id)
 
@@ -90,31 +98,23 @@ class Phase:
             return {"reduction": self.reduction(node)}
         return {"field": self.views.of(node, operand.field)}
 
-    def _host(self, node: Node) -> dict[str, Any]:
-        callee, *args = node.inputs
-        if args and programs.is_program(args[0].value):
-            self.refuse(node, "a library can hold only programs for our own backends, on one rank")
-        name = callee.value.name if isinstance(callee.value, Method) else getattr(callee.value, "__name__", "__call__")
-        if callee.kind is Kind.UNKNOWN and callee.function is getattr:
-            name = callee.inputs[1].value
-        if name == "__call__":
-            name = self.trace.name(args[0] if hasattr(callee.value, "__code__") else callee).rpartition(".")[2]
-        g = self.trace.graph
-        given = [leaf for arg in args for leaf in calls.leaves(calls.snapshot(g, arg))]
-        fields = [self.views.of(leaf, memory.describe(leaf.value)) for leaf in given if leaf.kind is Kind.ARRAY]
-        numbers = [self.numbers.of(leaf) for leaf in given if is_number(leaf.value)]
-        return {"name": name.strip("_"), "fields": fields, "numbers": numbers, "place": str(node.place)}
-
-    def _results(self, node: Node, name: str) -> dict[str, Node]:
+    def _results(self, node: Node, name: str) -> list[tuple[str, Node]]:
         """Returns the numbers that the function returns. A library has no use for fields or objects among them."""
         heap = self.trace.graph.heap
-        if node.kind is Kind.TUPLE:
-            names = getattr(node.value, "_fields", None) or [f"{name}_{index + 1}" for index in range(len(node.value))]
-            members = dict(zip(names, heap.members(node)))
+        members: dict[Any, Node]
+        if node.kind is Kind.TUPLE and hasattr(node.value, "_fields"):
+            members = dict(zip(node.value._fields, heap.members(node)))
+        elif node.kind is Kind.TUPLE or type(node.value) is list and node.allocation:
+            items = heap.members(node) if node.kind is Kind.TUPLE else heap.items(node)
+            members, name = dict(enumerate(items, 1)), name or "result"
         elif type(node.value) is dict and node.allocation:
-            members = {str(key): value for key, value in heap.entries(node).items()}
+            members = heap.entries(node)
+        elif node.kind is Kind.OBJECT and node.allocation and (attributes := heap.attributes(node)):
+            members = heap.entries(attributes)
         elif node.kind is Kind.UNKNOWN:
             self.refuse(node, "a library cannot return this value, as it has no Python and no NumPy")
         else:
-            return {name: node} if dtype_of(node.value) else {}
-        return {inner: one for key, member in members.items() for inner, one in self._results(member, key).items()}
+            return [(name or "result", node)] if dtype_of(node.value) else []
+        return [
+            one for key, item in members.items() for one in self._results(item, f"{name}_{key}" if name else str(key))
+        ]

@@ -16,7 +16,7 @@ from ..._errors import RecordError
 from .. import heap, memory, state
 from ..graph import MISSING, Node, Stage, pack
 from ..kinds import Kind, is_gt4py_field, kind_of
-from .numbers import DTYPES, dtype_of, is_location
+from .numbers import dtype_of, is_location, widest
 from .phase import Phase
 
 #: The most letters in a name, which leaves room for a number within what Fortran modules allow.
@@ -74,6 +74,8 @@ class Variables:
                 one.path,
             ),
         )
+        for phase in phases:
+            self._check_uses(phase)
         _check_apart(self.all)
         _give_names(self.all)
 
@@ -89,19 +91,58 @@ class Variables:
         if is_argument and not variable.is_argument:
             variable.path, variable.is_argument = path, True
         variable.dims = variable.dims or phase.dims.get(path)
-        variable.dtype = dtype and max(dtype, variable.dtype or dtype, key=list(DTYPES).index)
+        variable.dtype = dtype and widest(dtype, variable.dtype or dtype)
         return variable
 
+    def widened(self, phase: Phase) -> dict[Node, str]:
+        """Returns the numbers that a phase reads as integers, although they hold floats at other times."""
+        read = (
+            one
+            for one in phase.numbers.operations
+            if "variable" in one["operation"] and one["dtype"] in ("bool", "i64")
+        )
+        held = {path: self.at(phase, path).dtype for one in read for path in [one["operation"]["variable"]]}
+        return {
+            node: dtype
+            for path, dtype in held.items()
+            if dtype in ("f32", "f64") and is_location(node := phase.variables[path]) and dtype_of(node.value) == "i64"
+        }
+
     def _add_results_in_arguments(self, phase: Phase) -> None:
-        """Makes a variable of each number in the arguments that the phase changes, so that the caller gets it."""
-        g = phase.trace.graph
-        for owner, store, key, value in g.heap.writes:
-            if (path := phase.trace.paths.get(owner)) is not None and path.is_argument and dtype_of(value.value):
-                name = getattr(key, "__name__", key)
-                read = g.heap.first_read(store.read, owner, key, f".{name}")
-                if dtype_of(read.value) and is_location(read):
-                    phase.trace.paths.setdefault(read, path._replace(text=f"{path.text}.{name}"))
-                    phase.variable(read)
+        """Makes a variable of each place in the arguments that the phase sets to a number, so that the caller gets it."""
+        g, paths = phase.trace.graph, phase.trace.paths
+        for write in state.writes_in(g.timeline):
+            store, is_item = heap.store_with(write.function), write.function is list.__setitem__
+            if len(write.inputs) < 3 or not (store or is_item) or not dtype_of(write.inputs[2].value):
+                continue
+            owner, key, value = write.inputs
+            if (path := paths.get(owner)) is not None and path.is_argument and not owner.allocation:
+                name = getattr(key.value, "__name__", key.value)
+                step, reader = f"[{name}]" if is_item else f".{name}", store.read if store else heap.read_index
+                read = g.heap.first_read(reader, owner, key.value, step)
+                if not (dtype_of(read.value) and is_location(read)):  # The place holds `None` so far, or nothing.
+                    inputs = owner, key, g.constant(MISSING)
+                    read = Node(reader, inputs, value.value, Kind.VALUE, Stage.EARLY, write.place)
+                paths.setdefault(read, path._replace(text=path.text + step))
+                phase.variable(read)
+
+    def _check_uses(self, phase: Phase) -> None:
+        fields = [one.value for one in self.all if not one.dtype and one.node.kind is Kind.ARRAY]
+        for path in (
+            one["operation"]["variable"] for one in phase.numbers.operations if "variable" in one["operation"]
+        ):
+            node = phase.variables[path]
+            if node.kind is Kind.ARRAY and any(memory.share_elements(node.value, field) for field in fields):
+                phase.refuse(node, f"the step uses `{path}` as a field and as a number; a library can take its `max`")
+        paths = phase.trace.paths
+        for path, node in phase.variables.items():
+            if self.at(phase, path).is_argument and not dtype_of(node.value):
+                for holder, step in node.origins:
+                    if holder and holder not in phase.trace.roots and holder in paths and not paths[holder].is_argument:
+                        other = (paths[holder].text + step).removeprefix(".")
+                        phase.refuse(
+                            node, f"the argument `{path}` is also `{other}`, and a library cannot tell them apart"
+                        )
 
     def _follow(self, phase: Phase, routes: list[tuple[Variable, Phase, Node]]) -> None:
         """Finds what a phase leaves in some variables, each of which is given with a node that leads to it."""
@@ -119,7 +160,7 @@ class Variables:
             source: Variable | int = variable
             if isinstance(value, _Assigned) and variable.dtype:
                 source = phase.numbers.of(value.node)
-                variable.dtype = max(variable.dtype, phase.numbers.operations[source]["dtype"], key=list(DTYPES).index)
+                variable.dtype = widest(variable.dtype, phase.numbers.dtype(source))
             elif self._by_identity.get(identity) is not variable:
                 source = self._source(phase, variable, value, identity)
             if self._sources.setdefault((phase, variable), source) != source:
@@ -203,7 +244,12 @@ def _give_names(variables: list[Variable]) -> None:
             while len(one.name) > _LONGEST_NAME:
                 one.name = one.name.partition("_")[2] or one.name[-_LONGEST_NAME:]
             groups[one.name.lower()].append(one)
-        clashing = [one for group in groups.values() if len(group) > 1 for one in group if count[one] < len(words[one])]
+        clashing = [
+            one
+            for group in groups.values()
+            for one in group
+            if count[one] < len(words[one]) and (len(group) > 1 or one.name[0].isdigit())
+        ]
         if not clashing:
             break
         count |= {one: count[one] + 1 for one in clashing}

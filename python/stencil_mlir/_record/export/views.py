@@ -1,6 +1,9 @@
 """Says which part of which array a call takes, in terms that hold for any layout."""
 
+import operator
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ... import _native
 from .. import memory
@@ -41,6 +44,21 @@ class Views:
         is_whole = memory.describe(root.value).placement() == memory.describe(array.value).placement()
         return root if is_whole and not _has_keys(array) else None
 
+    def is_relative(self, array: Node) -> bool:
+        """Returns whether a view's key leaves out as many positions at each end of an array, whatever its size."""
+        if array.function is not operator.getitem or is_gt4py_field(array.value) or not self.whole(array.inputs[0]):
+            return False
+        whole, key = (one.value for one in array.inputs)
+
+        def counts_from_an_end(part: Any) -> bool:
+            if isinstance(part, slice):
+                return part.step is None and (part.start or 0) >= 0 and (part.stop is None or part.stop < 0)
+            return part is ... or isinstance(part, int | np.integer) and bool(part >= 0)
+
+        # The strides say which axes a view has kept, and that of an axis with one position says nothing.
+        is_clear = min(*whole.shape, *array.value.shape) > 1
+        return is_clear and all(map(counts_from_an_end, key if isinstance(key, tuple) else [key]))
+
     def of(self, array: Node, field: _native.Field) -> dict[str, Any]:
         """Returns a reference to `field`, which lies in the value of `array`."""
         root, counts = self.root(array), self._phase.numbers
@@ -49,6 +67,7 @@ class Views:
         (dims, ranges, _), (_, own_ranges, _) = field.domain(), whole.domain()
         indices, rest = _indices(address - own_address, own_axes), list(zip(axes, ranges))
         cuts: list[dict[str, Any]] = []
+        is_relative = self.is_relative(array)
         if indices is None or any(
             stop - start != length for (length, _), (start, stop) in [*rest, *zip(own_axes, own_ranges)]
         ):
@@ -63,14 +82,14 @@ class Views:
                 cuts.append(
                     {"keep": {"front": index, "back": back, "start": None if start == first + index else start}}
                 )
-                counts.pin_extents(root, [axis] if index or back else [])
+                counts.pin_extents(root, [axis] if (index or back) and not is_relative else [])
             else:
                 cuts.append({"fix": index})
-                counts.pin_extents(root, [axis] if index else [])
+                counts.pin_extents(root, [axis] if index and not is_relative else [])
         if rest or any(cut.get("keep", {}).get("back", 0) < 0 for cut in cuts):
             self._phase.refuse(array, "a library can take a slice of an array, but not one with steps or other axes")
         if _has_keys(array):
-            counts.pin(array)
+            counts.pin(array, array.inputs[0] if is_relative else None)
         is_whole = all(cut == {"keep": {"front": 0, "back": 0, "start": None}} for cut in cuts)
         if len(dims) == len(cuts):
             self._phase.dims.setdefault(self._phase.variable(root), dims)

@@ -3,8 +3,9 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 
 use stencil_runtime::step::{Cut, Holds, HostCall, Slice, Variable};
-use stencil_runtime::{Axis, FieldView};
+use stencil_runtime::{Axis, Blocks, FieldView};
 
+use crate::blocks::Blocking;
 use crate::field::Field;
 use crate::status::{Failure, Result};
 
@@ -42,9 +43,22 @@ fn c_string(text: &str) -> CString {
 }
 
 /// Describes a field for the host. It must have no gaps, so that Fortran can make a pointer to it.
-pub fn describe(variable: &Variable, slice: &Slice, view: &FieldView) -> Result<Described> {
+pub fn describe(
+    variable: &Variable,
+    blocking: Option<(usize, Blocking)>,
+    slice: &Slice,
+    view: &FieldView,
+) -> Result<Described> {
     let mut axes = view.axes().to_vec();
-    if let Some(blocks) = view.blocks() {
+    // A view has no blocks if there is only one, or if they follow each other without a gap. The host still expects them.
+    let implied = || {
+        let (own, Blocking { nproma, count }) = blocking?;
+        let is_fixed = |cut: &&Cut| matches!(cut, Cut::Fix(_));
+        let axis = own - slice.cuts.iter().take(own).filter(is_fixed).count();
+        let is_whole = !slice.cuts.get(own).is_some_and(|cut| is_fixed(&cut)) && axes[axis].extent() == count as u64;
+        is_whole.then(|| Blocks { axis, size: nproma, stride: nproma * axes[axis].stride })
+    };
+    if let Some(blocks) = view.blocks().or_else(implied) {
         let count = axes[blocks.axis].extent().div_ceil(blocks.size as u64);
         axes[blocks.axis] = Axis::new(0..blocks.size, axes[blocks.axis].stride);
         axes.push(Axis::new(0..count as i64, blocks.stride));

@@ -31,6 +31,7 @@ impl<'a> Numbers<'a> {
                 },
                 (Operation::Extent(variable, axis), _) => match &variables[variable] {
                     Arg::Field(view) => Some(Scalar::I64(view.axes()[axis].extent() as i64)),
+                    Arg::Table(table) => Some(Scalar::I64([table.rows(), table.width()][axis] as i64)),
                     _ => None,
                 },
                 _ => return Value::Waiting,

@@ -1,6 +1,7 @@
 //! Chooses the phase for a call of a step, checks all of its calls, and then runs them.
 
 use std::ffi::c_void;
+use std::rc::Rc;
 
 use stencil_runtime::copies::Copies;
 use stencil_runtime::executable::check_extents;
@@ -10,7 +11,7 @@ use stencil_runtime::{Arg, DType, Device, Executable, FieldView, Memory, ParamKi
 use super::LoadedStep;
 use super::host::{self, Described};
 use super::numbers::{Numbers, cast};
-use super::variables::{self, Instance};
+use super::variables::{self, Instance, blocking_of};
 use crate::program::Pointers;
 use crate::settings;
 use crate::status::{Failure, Result};
@@ -95,7 +96,7 @@ fn check<'a>(
     numbers: &Numbers,
     memory: Memory,
 ) -> Result<Vec<CheckedPart<'a>>> {
-    let loaded = instance.loaded;
+    let (loaded, blockings) = (instance.loaded, Rc::clone(&instance.blockings));
     let mut check_call = |call: &'a Call| {
         let program = &loaded.programs[call.program];
         let (mut args, mut is_complete) = (Vec::with_capacity(call.operands.len()), true);
@@ -120,8 +121,11 @@ fn check<'a>(
         }
         Ok(Checked { call, code, args })
     };
-    let describe =
-        |slice: &Slice| host::describe(&loaded.step.variables[slice.variable], slice, &variables::take(values, slice)?);
+    let describe = |slice: &Slice| {
+        let variable = &loaded.step.variables[slice.variable];
+        let blocking = if variable.is_argument { blocking_of(variable) } else { blockings[slice.variable] };
+        host::describe(variable, blocking, slice, &variables::take(values, slice)?)
+    };
     let mut parts = Vec::new();
     for part in &phase.parts {
         let calls = part.calls.iter().map(|call| check_call(call).map_err(|failure| locate(loaded, call, failure)));
@@ -133,6 +137,7 @@ fn check<'a>(
 
 fn fit(value: Scalar, dtype: DType, name: &str) -> Result<Scalar> {
     cast(value, dtype)
+        .filter(|cast| dtype.is_float() || dtype == DType::Bool || cast.to_f64() == value.to_f64())
         .ok_or_else(|| Failure::of_argument(name, format!("is {}, which does not fit {dtype}", value.to_f64())))
 }
 

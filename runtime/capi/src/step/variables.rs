@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::path::Path;
 use std::ptr;
+use std::rc::Rc;
 
 use stencil_runtime::step::{Cut, Holds, Slice, Variable};
 use stencil_runtime::{Arg, BatchGraphs, DType, DeviceField, Field, FieldView, Memory, RunOptions, Scalar, Table};
@@ -12,7 +13,7 @@ use stencil_runtime::{Arg, BatchGraphs, DType, DeviceField, Field, FieldView, Me
 use super::LoadedStep;
 use super::constants::Constants;
 use super::host::Host;
-use crate::blocks::blocking_among;
+use crate::blocks::{Blocking, blocking_among};
 use crate::program::{Pointers, read_field, read_scalar, read_table};
 use crate::settings;
 use crate::status::{Failure, Result};
@@ -22,6 +23,8 @@ pub struct Instance {
     pub loaded: &'static LoadedStep,
     /// The value of each variable. That of an argument is a placeholder.
     pub values: Vec<Arg<'static>>,
+    /// What [`blocking_of`] gave for each variable during `init`.
+    pub blockings: Rc<[Option<(usize, Blocking)>]>,
     pub form: usize,
     pub host: Host,
     pub graphs: BatchGraphs,
@@ -35,6 +38,11 @@ impl LoadedStep {
     pub fn memory(&self, options: &RunOptions) -> Memory {
         self.programs.first().map_or(Memory::Host, |program| program.memory(options))
     }
+}
+
+/// Returns the axis of a variable that this thread has said to lie in blocks, and how it does.
+pub fn blocking_of(variable: &Variable) -> Option<(usize, Blocking)> {
+    if let Holds::Field { dims, .. } = &variable.kind { blocking_among(dims) } else { None }
 }
 
 /// Reads the value that a caller has passed for a variable.
@@ -79,7 +87,8 @@ impl Instance {
         }
         let mut file = file.map(|path| Constants::open(path, &step.fingerprint)).transpose()?;
         let (values, graphs, reductions, owned) = Default::default();
-        let mut instance = Self { loaded, values, form: 0, host, graphs, reductions, owned };
+        let blockings = step.variables.iter().map(blocking_of).collect();
+        let mut instance = Self { loaded, values, blockings, form: 0, host, graphs, reductions, owned };
         let memory = loaded.memory(&settings::options());
         for (variable, &unit_axis) in step.variables.iter().zip(&loaded.unit_axes) {
             if variable.is_argument {
@@ -168,7 +177,7 @@ fn allocate(
         order.reverse();
     }
     order.extend((!dims.is_empty()).then_some(unit_axis));
-    let Some((axis, blocking)) = blocking_among(dims) else { return Ok(Field::zeros(dtype, ranges, &order)?) };
+    let Some((axis, blocking)) = blocking_of(variable) else { return Ok(Field::zeros(dtype, ranges, &order)?) };
     if ranges[axis] != (0..blocking.count) {
         let (dim, range, count) = (&dims[axis], &ranges[axis], blocking.count);
         let problem =

@@ -86,6 +86,7 @@ impl StepFile {
         let numbers_fit = phase.numbers.iter().enumerate().all(|(index, number)| {
             let is_known = match number.operation {
                 Operation::Variable(variable) => is_scalar(variable),
+                Operation::Extent(variable, axis) if matches!(holds(variable), Some(Holds::Table)) => axis < 2,
                 Operation::Extent(variable, axis) => rank(variable).is_some_and(|rank| axis < rank),
                 _ => true,
             };

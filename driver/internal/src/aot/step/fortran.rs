@@ -18,7 +18,9 @@ pub fn module(name: &str, interface: &Interface) -> String {
         let param: &Param = param;
         let has_origin =
             one.variable.is_some_and(|variable| matches!(variable.kind, Holds::Field { has_origin: true, .. }));
-        Dummy { name, param, is_index: param.kind == ParamKind::Scalar { dtype: DType::I64 }, takes_bounds: has_origin }
+        // An integer that comes back may have outgrown Fortran's default kind.
+        let is_index = param.kind == ParamKind::Scalar { dtype: DType::I64 } && !one.is_returned();
+        Dummy { name, param, is_index, takes_bounds: has_origin }
     };
     let dummies = Vec::from_iter(identifiers(name, &params, &reserved).into_iter().zip(&params).zip(&all).map(dummy));
     let (arguments, constants) = dummies.split_at(interface.arguments.len());
