@@ -104,12 +104,11 @@ unsafe extern "C" fn stencil_step_create_named(
         }
         Ok(())
     });
-    // SAFETY: the pointers are those that the caller vouches for, in the order of the variables.
-    if status == 0 {
-        unsafe { stencil_step_create(record, handle, file, pointers.as_ptr(), function, context) }
-    } else {
-        status
+    if status != 0 {
+        return status;
     }
+    // SAFETY: the pointers are those that the caller vouches for, in the order of the variables.
+    unsafe { stencil_step_create(record, handle, file, pointers.as_ptr(), function, context) }
 }
 
 /// Runs a step. `pointers` has an entry for each variable that is an argument, and then one for each result. Numbers
