@@ -14,6 +14,7 @@ from unittest import mock
 
 import numpy as np
 from columns.kessler import kessler
+from icon4py.model.atmosphere.tracer_advection import tracer_advection as advection
 from icon4py.model.common import constants
 from icon4py.model.common.config import config_io
 from icon4py.model.common.decomposition import definitions as decomposition
@@ -28,6 +29,12 @@ from stencil_mlir import Levels, column
 
 #: The factor on the test case's own vapour.
 MOISTENING = 1.7
+TRANSPORT = advection.AdvectionConfig(
+    advection.HorizontalAdvectionType.LINEAR_2ND_ORDER,
+    advection.HorizontalAdvectionLimiter.POSITIVE_DEFINITE,
+    advection.VerticalAdvectionType.PPM_3RD_ORDER,
+    advection.VerticalAdvectionLimiter.SEMI_MONOTONIC,
+)
 
 
 def virtual_factor(qv: float, qc: float, qr: float) -> float:
@@ -92,9 +99,11 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         text = EXPERIMENT.format(levels=LEVELS, dtime=SECONDS_PER_STEP, steps=steps, output=f"{scratch}/output")
-        experiment = config_io.read_yaml_str(text + "tracer_advection: {}", config.ExperimentConfig)
+        experiment = config_io.read_yaml_str(text, config.ExperimentConfig)
         tracers = tracer_states.TracerConfig(qv=True, qc=True, qr=True)
-        experiment = experiment.with_overrides(driver={"do_prep_adv": True}, tracer_config=tracers)
+        experiment = experiment.with_overrides(
+            driver={"do_prep_adv": True}, tracer_config=tracers, tracer_advection=TRANSPORT
+        )
         grid = driver_utils.create_grid_manager(GRID, experiment.vertical_grid, backend, process)
         # The driver has no option for a scheme from outside ICON4Py.
         with mock.patch.object(driver.Icon4pyDriver, "time_integration", with_physics):

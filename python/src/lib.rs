@@ -5,10 +5,10 @@
 
 mod arguments;
 mod buffer;
-mod column;
 mod dlpack;
 mod error;
 mod field;
+mod functions;
 mod gt4py;
 mod gtscript;
 mod memory;
@@ -29,9 +29,9 @@ mod triad;
 mod _native {
     #[pymodule_export]
     use crate::{
-        column::import_column,
         dlpack::read_dlpack,
         field::Field,
+        functions::import_function,
         gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,

@@ -1,12 +1,13 @@
 """A compiler for weather and climate stencils.
 
-`column` takes a Python function of one column, and `compile` takes MLIR. `stencil_mlir.gt4py` has backends for
-`gt4py.next`, and importing `stencil_mlir.cartesian` registers those for `gt4py.cartesian`.
+`column` takes a Python function of one column, `program` one of whole fields, and `compile` takes MLIR.
+`stencil_mlir.gt4py` has backends for `gt4py.next`, and importing `stencil_mlir.cartesian` registers those for
+`gt4py.cartesian`.
 """
 
-from ._columns import ColumnFunction, HalfLevels, Levels, column
 from ._compile import Compiled, Table, compile, starting_at
 from ._errors import ArgumentError, CompileError, FaultError, RecordError
+from ._functions import ColumnFunction, FieldProgram, HalfLevels, Levels, column, periodic, program
 from ._native import VERSION
 from ._ranks import Decomposition
 from ._record import Recorded, record
@@ -18,6 +19,7 @@ __all__ = [
     "Compiled",
     "Decomposition",
     "FaultError",
+    "FieldProgram",
     "HalfLevels",
     "Levels",
     "RecordError",
@@ -25,6 +27,8 @@ __all__ = [
     "Table",
     "column",
     "compile",
+    "periodic",
+    "program",
     "record",
     "starting_at",
 ]

@@ -5,6 +5,7 @@ import enum
 import math
 import runpy
 import sys
+from types import SimpleNamespace
 from typing import Annotated, NamedTuple
 
 import gt4py.next as gtx
@@ -323,6 +324,28 @@ def test_a_repeated_call_takes_its_own_arguments():
         for results in layer(t, k, x), layer(x=x, t=t, k=k), layer(t, k, x=x, out=out):
             assert (results[0] == t[..., k] * x * x).all() and (results[1] == k).all()
         assert results[1] is out[1]
+
+
+def test_a_recording_follows_arguments_and_constants(monkeypatch):
+    @column
+    def fall(t: Levels, settings, k, dt):
+        t[k] += GRAVITY * POWERS[1] * settings.rate * dt
+        return t[0]
+
+    def step(state):
+        state.top = fall(state.t, state.settings, state.k, dt=state.dt / 2)
+
+    states = [SimpleNamespace(t=profiles(3, 4), settings=SimpleNamespace(rate=0.5), k=0, dt=1.0) for _ in range(2)]
+    recorded, tops = stencil_mlir.record(step), []
+    for number, times in enumerate([1, 1, 1, 2, 3]):
+        if number == 3:
+            monkeypatch.setattr(sys.modules[__name__], "GRAVITY", 1.6)
+        for function, state in zip([step, recorded], states):
+            state.dt, state.settings.rate, state.k = 1.0 + number, 0.5 / (1 + number), -(number == 4)
+            function(state)
+        tops.append([state.top for state in states])
+        assert (states[0].t == states[1].t).all() and recorded.times_recorded == times
+    assert all((plain == replayed).all() for plain, replayed in tops)
 
 
 def test_gt4py_fields():

@@ -61,7 +61,7 @@ def test_kessler(dtype, tolerance, target):
     np.testing.assert_allclose(water(ours) + ours["ground"], water(before), tolerance)
 
 
-@pytest.mark.parametrize("page", ["column-functions.md", "tutorials/physics.md"])
+@pytest.mark.parametrize("page", ["column-functions.md", "solvers.md", "tutorials/physics.md"])
 def test_the_manual_runs(page, tmp_path):
     code = "".join(re.findall("```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
     (tmp_path / "page.py").write_text(code)

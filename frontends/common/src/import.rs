@@ -63,14 +63,28 @@ pub fn import(
     argument_count: usize,
     write: impl FnOnce(&mut Emitter) -> Result<()> + Send,
 ) -> Result<Imported, ImportError> {
+    import_using(&[], name, position, argument_count, |out, _| write(out))
+}
+
+/// Like [`import()`], but `write` also gets the programs of `others`, from which it may copy ops.
+pub fn import_using(
+    others: &[Imported],
+    name: &str,
+    position: Option<SourcePosition>,
+    argument_count: usize,
+    write: impl FnOnce(&mut Emitter, &[ops::Program]) -> Result<()> + Send,
+) -> Result<Imported, ImportError> {
     on_large_stack(|| {
         let context = Context::new();
+        let modules = others.iter().map(|other| context.parse(&other.bytecode, name)).collect::<Result<Vec<_>, _>>();
+        let modules = modules.map_err(|errors| ImportError(errors.into_iter().map(|error| error.message).collect()))?;
+        let others = Vec::from_iter(modules.iter().flat_map(|module| ops::Program::all_in(module.op())));
         let ctx = context.ctx();
         let loc = position.map_or(ctx.unknown_loc(), |at| ctx.file_loc(&at.file, at.line, at.column));
         let module = context.new_module(loc);
         let program = Builder::at_end(module.body(), loc).program(name, &[]);
         let mut out = Emitter::new(program);
-        write(&mut out)
+        write(&mut out, &others)
             .map_err(|error| ImportError(format!("{}error: {}", error.loc.message_prefix(), error.message)))?;
         let inputs = keep_used(program, out.finish());
         Ok(Imported { bytecode: module.to_bytecode(), argument_count, inputs })

@@ -19,5 +19,5 @@ pub use arithmetic::{Binary, Comparison, Scalar, Unary};
 pub use element::Element;
 pub use emit::{Emitter, erase_unused};
 pub use fold::constant_float;
-pub use import::{ImportError, Imported, Input, import, on_large_stack};
+pub use import::{ImportError, Imported, Input, import, import_using, on_large_stack};
 pub use locations::name_variable;

@@ -16,7 +16,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import arrays, attributes, builtin_calls, bytecode, containers, programs
+from .._functions.function import Function
+from . import arrays, attributes, builtin_calls, bytecode, containers, functions, programs
 from .declarations import Declarations, is_declared
 from .graph import MISSING, Graph, Method, Node, Role, Stage, example_of, with_keywords
 from .kinds import LIBRARIES, Kind, kind_of, kind_of_instances, package_of
@@ -55,6 +56,8 @@ def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> N
         return _call_recorded(g, g.fix(callee), args, kwargs)
     if isinstance(function, Method):
         return _call_method(g, function, args, kwargs)
+    if isinstance(function, Function):
+        return functions.call(g, callee, args, kwargs)
     if programs.is_program(function):
         return programs.call(g, callee, "__call__", args, kwargs)
     if any(function is known for known in (*_REPORTS, *_CLOCKS)):

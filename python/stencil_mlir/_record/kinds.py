@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._compile import Compiled, Table
+from .._functions.function import Function
 
 
 class Kind(enum.Enum):
@@ -37,7 +38,7 @@ _VALUES = (
     *(datetime.date, datetime.time, datetime.timedelta, np.number, np.bool_, np.datetime64, np.dtype, np.finfo),
 )
 _PINNED = (
-    *(type, enum.Enum, logging.Logger, np.ufunc, Compiled, Table, types.UnionType, types.GenericAlias),
+    *(type, enum.Enum, logging.Logger, np.ufunc, Compiled, Function, Table, types.UnionType, types.GenericAlias),
     *(types.NoneType, types.EllipsisType, types.NotImplementedType, types.ModuleType, types.CodeType),
     *(types.BuiltinFunctionType, types.MethodWrapperType, types.WrapperDescriptorType, types.MethodDescriptorType),
     *(types.ClassMethodDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType),
