@@ -41,11 +41,13 @@ usage: ./x COMMAND [ARGUMENTS]
   bench     Race ICON4Py's programs and our examples on our backends and their peers. See `./x bench --help`.
   compile-time  Time the compiler on programs that grow tenfold. See `./x compile-time --help`.
   column-race   Race column functions against their MLIR, Numba and Fortran. See `./x column-race --help`.
+  merging   Time merged calls against separate ones in ICON4Py. See `./x merging --help`.
   pack      Pack those programs with stencil-replay, to check and time them on a GPU. See `./x pack --help`.
   gpu-kit   Write archives that test and race the backend `gpu` with CuPy, with no network. See `./x gpu-kit --help`.
   fortran   Install the CMake package in target/, and build and run examples/fortran. Arguments go to the example.
   mpi       Build libstencil_mpi.so beside the tools, which several ranks need.
   partitions  Count the messages and halo bytes of a grid in up to 1,024 parts. See `./x partitions --help`.
+  recording Time ICON4Py's whole step, recorded against plain. See `./x recording --help`.
   arm       Cross-build both diffusion programs for Neoverse V2, and verify them under qemu.
   wheel     Build the wheel, which needs no LLVM, into target/wheels.
   installs  Install in each of five ways outside the checkout, and verify each: wheel pip cargo crate cmake.
@@ -425,6 +427,11 @@ command_column-race() {
     in_bench_environment python -m stencil_bench.column_race "$@"
 }
 
+command_merging() {
+    need_development_package
+    in_bench_environment python -m stencil_bench.merging "$@"
+}
+
 command_pack() {
     need_development_package
     STENCIL_BIN=$TARGET/debug in_bench_environment python -OO -m stencil_pack "$@"
@@ -514,6 +521,11 @@ command_gpu-kit() {
             ;;
     esac
     PYTHONPATH=$PWD/bench "$VENV/bin/python" -m stencil_kit --output "$TARGET/gpu-kit" "${wheel[@]}" "$@"
+}
+
+command_recording() {
+    need_development_package
+    in_bench_environment python -m stencil_bench.recording "$@"
 }
 
 command_wheel() {

@@ -12,6 +12,9 @@ mod functions;
 mod gt4py;
 mod gtscript;
 mod memory;
+mod mesh;
+mod netcdf;
+mod profile;
 mod program;
 mod ranks;
 mod schedules;
@@ -35,6 +38,9 @@ mod _native {
         gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,
+        mesh::Mesh,
+        netcdf::direction_by_name,
+        profile::{observe_calls, write_text},
         program::Program,
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},

@@ -8,7 +8,9 @@
 from ._compile import Compiled, Table, compile, starting_at
 from ._errors import ArgumentError, CompileError, FaultError, RecordError
 from ._functions import ColumnFunction, FieldProgram, HalfLevels, Levels, column, periodic, program
+from ._mesh import Mesh, open_mesh
 from ._native import VERSION
+from ._profile import Profile, profile
 from ._ranks import Decomposition
 from ._record import Recorded, record
 
@@ -22,12 +24,16 @@ __all__ = [
     "FieldProgram",
     "HalfLevels",
     "Levels",
+    "Mesh",
+    "Profile",
     "RecordError",
     "Recorded",
     "Table",
     "column",
     "compile",
+    "open_mesh",
     "periodic",
+    "profile",
     "program",
     "record",
     "starting_at",

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use stencil_runtime::{Arg, Executable, Variant};
 
 pub use crate::compiled::TableUses;
-use crate::harness::Arguments;
+pub use crate::diagnosis::{Diagnosis, Obstacle, diagnose};
+pub use crate::explanation::render as render_explanation;
+use crate::files::Direction;
+pub use crate::files::netcdf::library as netcdf;
+use crate::harness::{self, Arguments};
 pub use crate::merge::{Call, Event, Merged, MovedView, Plan, Step, plan_merges};
 pub use crate::traffic::compulsory_traffic;
 use crate::{Compiled, Program, Result};
@@ -23,6 +27,17 @@ pub fn prepare_variant(compiled: &Compiled, variant: &Variant) -> Result<Arc<Exe
 /// Returns the options that the program is compiled with.
 pub fn compile_options(compiled: &Compiled) -> &crate::Options {
     compiled.options()
+}
+
+/// Returns what a dimension runs along, if models commonly use its name: `x`, `y`, `z`, `time` or `mesh`.
+pub fn direction_by_name(dim: &str) -> Option<&'static str> {
+    harness::direction_by_name(dim).map(|direction| match direction {
+        Direction::X => "x",
+        Direction::Y => "y",
+        Direction::Z => "z",
+        Direction::Time => "time",
+        Direction::Mesh => "mesh",
+    })
 }
 
 /// Tells whether the program's calls are checked or captured, and so must each run by itself.

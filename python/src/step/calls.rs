@@ -14,6 +14,7 @@ use super::Window;
 use crate::arguments::{self, Held, blame};
 use crate::error::refuse;
 use crate::gt4py;
+use crate::profile::is_profiling;
 use crate::program::{Program, SameThread};
 use crate::settings::Mode;
 use crate::table::resolve_minus_one;
@@ -61,7 +62,7 @@ impl Calls {
         let (options, held) = self.hold(py, &values, stream)?;
         let all = self.arguments(py, &held)?;
         let (all, current) = (SameThread(&all), AtomicUsize::new(0));
-        let is_batch = first.mode == Mode::Compiled(Target::Gpu) && !is_observed(&first.compiled);
+        let is_batch = first.mode == Mode::Compiled(Target::Gpu) && !is_observed(&first.compiled) && !is_profiling();
         let outcome = first.detached(py, &held, stream, options, |options| {
             let mut rest = all.into_inner();
             let mut each = |options: &RunOptions| {
