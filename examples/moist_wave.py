@@ -3,7 +3,7 @@
     ./x python
     .venv/bin/python examples/moist_wave.py
 
-The air starts a little supersaturated near the ground, so that it rains within the first hour.
+The air starts supersaturated near the ground, so that it rains within the first hour.
 """
 
 import argparse

@@ -66,3 +66,12 @@ def test_the_manual_runs(page, tmp_path):
     code = "".join(re.findall("```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
     (tmp_path / "page.py").write_text(code)
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.exhaustive
+def test_rain_in_the_baroclinic_wave():
+    command = [sys.executable, ROOT / "examples/moist_wave.py", "--steps", "4"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    *_, fallen, water = np.loadtxt(lines[-4:], unpack=True)
+    assert fallen[-1] > 0.1
+    np.testing.assert_allclose(water, water[0], 1e-9)

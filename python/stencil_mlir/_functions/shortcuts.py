@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _native
+from .. import _native, _profile
 from . import results
 from .arguments import Arguments, Field
 from .variant import Variant
@@ -54,7 +54,8 @@ class Shortcut:
         values += [np.empty(self._shape, dtype, self._order) for dtype in self._new]
         given = [_native.Field(values[place], *field) if field else values[place] for place, field in self._parameters]
         program = self._variant.program
-        program.run(tuple(given), {}, program.stream(), False)
+        with _profile.calling(self._variant.compiled.__name__):
+            program.run(tuple(given), {}, program.stream(), False)
         return self._variant.returned(values[len(values) - self._count :])
 
 
