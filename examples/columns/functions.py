@@ -63,21 +63,13 @@ def sedimentation(
 
 @column
 def saturation_adjustment(
-    t: Levels,
-    qv: Levels,
-    qc: Levels,
-    rho: Levels,
-    table: Table,
-    coldest: float,
-    dt: float,
-    tolerance: float,
-    steps: int,
+    t: Levels, qv: Levels, qc: Levels, rho: Levels, table: Table, coldest: float, dt: float, tolerance: float, most: int
 ) -> None:
     """Condenses or evaporates by Newton's method. `table` has saturated vapour's density, every `dt` from `coldest`."""
     for k in range(len(t)):
         water, volume, per_kelvin = qv[k] + qc[k], 1 / rho[k], 1 / dt
         guess = clear = t[k] - HEATING * qc[k]
-        for _ in range(steps):
+        for _ in range(most):
             x = (guess - coldest) * per_kelvin
             n = int(min(max(0, x), len(table) - 2))
             rise = table[n + 1] - table[n]

@@ -366,8 +366,9 @@ def test_xarray_fields_are_matched_by_name():
         xarray.DataArray(profiles(3, 4), dims=("lon", "K")),
         xarray.DataArray(profiles(3, 3), dims=("lon", "lat")),
     )
+    dz.attrs["domain"] = "EUR-11"
     before, out = t.copy(), xarray.zeros_like(scale, np.float32)
-    xarray.testing.assert_identical(weigh(t, dz, scale), before[0] * dz[:, 0])
+    xarray.testing.assert_equal(weigh(t, dz, scale), before[0] * dz[:, 0])
     xarray.testing.assert_identical(t[-1], before[-1] * scale)
     assert weigh(t, dz, 1.0, out=out) is out
     assert (out == (before[0] * dz[:, 0]).astype(np.float32)).all()

@@ -64,7 +64,7 @@ class Field:
 
     @classmethod
     def of(cls, name: str, given: Any, axes: list[str]) -> "Field":
-        if hasattr(given, "domain"):
+        if hasattr(type(given), "domain"):  # A DataArray may have an attribute of that name.
             dims = [dim.value for dim in given.domain.dims]
             field = cls(name, given, given.ndarray, axes, dims, dict(zip(dims, given.domain.ranges)))
             if field.array.shape != given.domain.shape:

@@ -23,7 +23,7 @@ class WholeArguments(Arguments):
         super().__init__(given, {}, out, reading, [Field.of(name, table, []) for name, table in reading.tables])
         self.tables = offset_provider
         for field in self.fields + (self.outputs or []):
-            if not hasattr(field.given, "domain") and (field.array.shape or field in self.fields):
+            if not hasattr(type(field.given), "domain") and (field.array.shape or field in self.fields):
                 raise ArgumentError(
                     f"argument `{field.name}` must be GT4Py's field, not a {type(field.given).__name__}"
                 )

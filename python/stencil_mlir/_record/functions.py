@@ -66,7 +66,7 @@ def call(g: Graph, owner: Node, args: list[Node], kwargs: dict[str, Node]) -> No
     named = {name: values.of(name, node) for name, node in kwargs.items()}
     try:
         variant, arguments = function._variant(current, given, named | own)
-    except Exception as error:  # noqa: BLE001
+    except Exception as error:
         g.fail(error)
 
     # The global arrays come first, and an input that the call has not given is a default.
