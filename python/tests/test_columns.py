@@ -61,8 +61,17 @@ def test_kessler(dtype, tolerance, target):
     np.testing.assert_allclose(water(ours) + ours["ground"], water(before), tolerance)
 
 
-@pytest.mark.parametrize("page", ["column-functions.md", "tutorials/physics.md"])
+@pytest.mark.parametrize("page", ["column-functions.md", "solvers.md", "tutorials/physics.md"])
 def test_the_manual_runs(page, tmp_path):
     code = "".join(re.findall("```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
     (tmp_path / "page.py").write_text(code)
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.exhaustive
+def test_rain_in_the_baroclinic_wave():
+    command = [sys.executable, ROOT / "examples/moist_wave.py", "--steps", "4"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    *_, fallen, water = np.loadtxt(lines[-4:], unpack=True)
+    assert fallen[-1] > 0.1
+    np.testing.assert_allclose(water, water[0], 1e-9)
