@@ -125,6 +125,8 @@ pub enum Operation {
     Variable(usize),
     /// The number of a variable's positions along one of its axes. A table's axes are its rows and its slots.
     Extent(usize, usize),
+    /// A variable's first position along one of its axes.
+    Start(usize, usize),
     /// The result of one of the phase's reductions.
     Reduced(usize),
     Cast,
@@ -137,6 +139,7 @@ pub enum Operation {
     Sin,
     Cos,
     Tanh,
+    Round,
     Add,
     Subtract,
     Multiply,
@@ -165,8 +168,8 @@ impl Operation {
     pub fn arity(self) -> usize {
         use Operation::*;
         match self {
-            Constant(_) | Variable(_) | Extent(..) | Reduced(_) => 0,
-            Cast | Not | Negate | Absolute | Sqrt | Exp | Log | Sin | Cos | Tanh => 1,
+            Constant(_) | Variable(_) | Extent(..) | Start(..) | Reduced(_) => 0,
+            Cast | Not | Negate | Absolute | Sqrt | Exp | Log | Sin | Cos | Tanh | Round => 1,
             _ => 2,
         }
     }
@@ -237,7 +240,10 @@ pub enum Cut {
         /// The position at which the slice starts, if that is not the one that it has in the field.
         start: Option<i64>,
     },
-    /// One position, which is counted from the field's first. The slice lacks this axis.
+    /// The positions from one of the phase's numbers to before another.
+    Between(usize, usize),
+    /// One position, which is counted from the field's first, or back from its end if it is negative. The slice lacks
+    /// this axis.
     Fix(i64),
 }
 

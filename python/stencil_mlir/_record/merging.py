@@ -53,9 +53,9 @@ def plan(trace: Trace, declared: Declarations) -> Plan:
         step.add_host(array for effect in part.effects for array in _touched(trace, effect))
     # What the step returns, or moves to another place, is no longer what the user has called scratch.
     writes = (one for part in parts for one in part.effects if one.role is Role.WRITE)
-    step.add_host(
-        trace.graph.heap.arrays_within((trace.result, *(value for one in writes for value in one.inputs[1:])))
-    )
+    stored = (value for one in writes for value in one.inputs[1:])
+    reordered = (one for one, methods in trace.graph.heap.changed_sequences.items() if methods - {"__setitem__"})
+    step.add_host(trace.graph.heap.arrays_within((trace.result, *stored, *reordered)))
     like = next(call.program for call in calls if call.program.settings == settings)
     merged, views, remarks = _native.plan(like, step.events, step.values)
 

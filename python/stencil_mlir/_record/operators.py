@@ -110,6 +110,8 @@ def is_identical(g: Graph, left: Node, right: Node) -> Node:
     if left is not right and (Kind.UNKNOWN in kinds or kinds == {Kind.ARRAY} and (left.is_opaque or right.is_opaque)):
         return g.late(Role.VALUE, operator.is_, left, right, example=False)
     types = [g.type_of(node) for node in (left, right) if node.kind is Kind.VALUE]
+    if types == [int, int] and g.frames[-1].is_model:  # A search of a sequence goes on to compare them.
+        return g.constant(False)
     if left is not right and len(types) == 2 and types[0] is types[1]:
         return calls.compute(g, operator.is_, left, right)
     if left is not right and kinds in ({Kind.TUPLE}, {Kind.METHOD}):

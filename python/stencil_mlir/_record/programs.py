@@ -7,6 +7,8 @@ import itertools
 import warnings
 from typing import Any
 
+import numpy as np
+
 from .. import _native
 from .._compile import Compiled, Table
 from .._program import Program
@@ -24,6 +26,8 @@ class Operand:
     kind: str
     #: For a field, the part of the node's array that the call takes.
     field: _native.Field | None = None
+    #: In an export, the start and the stop along each dimension that a field operator's `domain` names.
+    domain: dict[str, tuple[Node, Node]] | None = None
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -162,7 +166,15 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
         return calls.call_host(g, g.constant(Method(method)), [owner, *args], kwargs)
     names, found = _positional_names(entry, method), _Arguments(g)
     values = [found.convert(names[index] if index < len(names) else None, node) for index, node in enumerate(args)]
-    named = {name: found.convert(name, node) for name, node in kwargs.items()}
+    has_domain = (
+        g.declarations.generalize is not None and is_instance(entry, _NEXT, "FieldOperator") and "domain" in kwargs
+    )
+    domain = _bounds(g, kwargs["domain"], kwargs.get("out")) if has_domain else None
+    named = {name: found.convert(name, node) for name, node in kwargs.items() if name != "domain" or domain is None}
+    if domain is not None:
+        named["domain"] = {dim: (start.value, stop.value) for dim, (start, stop) in domain.items()} or kwargs[
+            "domain"
+        ].value
     short: list[tuple[str, int]] = []
     try:
         [(program, given, tables)] = _native.intercept(functools.partial(getattr(entry, method), *values, **named))
@@ -183,7 +195,8 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
     operands = []
     for name, value, kind in listed:
         if isinstance(value, _native.Field):
-            operands.append(Operand(found.array_with(value, name), kind, value))
+            bounds = {dim.value: ends for dim, ends in domain.items()} if domain and kind != "input" else None
+            operands.append(Operand(found.array_with(value, name), kind, value, bounds))
         elif kind == "table":
             operands.append(Operand(found.tables.get(id(value)) or g.constant(value), kind))
         else:
@@ -191,6 +204,21 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
     unneeded = _unneeded_scalars(entry, method)
     for name in [name for name in found.scalars if name not in unneeded]:
         g.fix(found.scalars[name])
-    has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")
+    has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil") or has_domain and domain is None
     g.timeline.append(Call(program, operands, g.place, has_fixed_sizes, tuple(short)))
     return g.constant(None)
+
+
+def _bounds(g: Graph, domain: Node, out: Node | None) -> dict[Any, tuple[Node, Node]] | None:
+    """Returns the ends of each range in a field operator's `domain`, or `None` if they are not given as integers."""
+    if domain.function is getattr and domain.inputs[0] is out:
+        return {}
+    if type(domain.value) is not dict:
+        return None
+    found = {}
+    for dim, ends in g.heap.entries(domain).items():
+        members = g.heap.members(ends) if ends.kind is Kind.TUPLE else []
+        if len(members) != 2 or any(one.is_opaque or not isinstance(one.value, int | np.integer) for one in members):
+            return None
+        found[dim] = members[0], members[1]
+    return found or None

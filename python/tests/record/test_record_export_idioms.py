@@ -9,10 +9,11 @@ import types
 import gt4py.next as gtx
 import numpy as np
 import pytest
-from library_helpers import Library, field
+from library_helpers import REFUSED, Library, field
 from record_helpers import axpy
 
 import stencil_mlir
+import stencil_mlir.gt4py
 from stencil_mlir import RecordError
 
 C_TYPES = {"bool": ctypes.c_bool, "i64": ctypes.c_int64, "f64": ctypes.c_double}
@@ -91,6 +92,28 @@ def test_what_happens_every_so_many_steps_is_exported(tmp_path):
     agrees(step, tmp_path, lambda: new_state(n=1, t=0.0), dts=(0.5,) * 40)
 
 
+def test_flags_and_carries_are_followed_ahead(tmp_path):
+    def step(s, dt):
+        if s.is_due:
+            axpy(s.v, s.u, 0.1)
+        s.hour += 1
+        s.is_due = s.hour == 2 and s.day == 9
+        if s.hour == 4:
+            s.hour, s.day = 0, s.day + 1
+        axpy(s.u, s.v, dt if s.day % 8 == 7 else -dt)
+
+    agrees(step, tmp_path, lambda: new_state(hour=0, day=0, is_due=False), dts=(0.5,) * 45)
+
+
+def test_the_usual_tests_of_a_counter_are_repeated(tmp_path):
+    def step(s, dt):
+        s.n += 1
+        axpy(s.u, s.v, dt if s.n in (1, 6) else -dt)
+        return [s.n in {2, 3}, s.n in range(4, 6), s.n & 1, *divmod(-s.n, 4), round(s.n * dt)]
+
+    agrees(step, tmp_path, lambda: new_state(n=0), dts=(0.5,) * 9)
+
+
 def test_substeps_follow_the_time_step(tmp_path):
     def step(s, dt):
         for _ in range(math.ceil(dt / 0.2) + int(1 / dt) + math.floor(-dt)):
@@ -131,6 +154,7 @@ def test_tracers_in_one_array_serve_any_mesh(tmp_path):
         for n in range(2):
             inner = s.q[1:-1, :, n]
             axpy(s.q[2:, :, 2], inner, dt, inner.shape[0])
+        return s.q[:, -1].max()
 
     def with_rows(rows):
         return lambda: types.SimpleNamespace(q=np.asfortranarray(np.arange(rows * 9.0).reshape(rows, 3, 3)))
@@ -163,6 +187,41 @@ def test_a_tables_size_is_that_of_the_table_that_is_passed(tmp_path):
     assert u[:, 0].tolist() == [2, 2, 2, 2, 1]
 
 
+Cell, K = gtx.Dimension("Cell"), gtx.Dimension("K", kind=gtx.DimensionKind.VERTICAL)
+
+
+@gtx.field_operator(backend=stencil_mlir.gt4py.cpu)
+def doubled(u: gtx.Field[[Cell, K], float]):
+    return 2.0 * u
+
+
+def test_an_operators_domain_is_computed_in_each_call(tmp_path):
+    def step(u, v, owned):
+        doubled(u, out=v, domain={Cell: (0, owned), K: (1, u.shape[1])})
+        doubled(v, out=u, domain=u.domain)
+
+    u, v = (gtx.as_field([Cell, K], np.ones((4, 3)), allocator=stencil_mlir.gt4py.cpu) for _ in range(2))
+    library = Library(stencil_mlir.record(step).export(u, v, 4), tmp_path, "domain")
+    u, v, expected = np.ones((7, 5), order="F"), np.zeros((7, 5), order="F"), np.zeros((7, 5))
+    assert library.init() == 0 and library.run(u, v, ctypes.c_int64(6)) == 0, library.message
+    expected[:6, 1:] = 4
+    assert (u == expected).all()
+
+
+def test_a_view_that_the_model_holds_ties_the_library_to_its_size(tmp_path):
+    state = new_state()
+    state.owned = state.v[:4]
+    step = lambda s: axpy(s.u, s.v) or axpy(s.u, s.owned)
+    library = Library(stencil_mlir.record(step).export(state), tmp_path, "held")
+    assert library.init() == 0 and library.run(state.u, state.v) == 0, library.message
+    assert library.run(new_state(9).u, new_state(9).v) == REFUSED and "had 4 positions" in library.message
+
+
+def test_an_array_of_tracers_has_the_dimensions_of_its_slices():
+    exported = stencil_mlir.record(lambda q: axpy(q[..., 0], q[..., 1])).export(np.ones((4, 3, 2), order="F"))
+    assert exported._step["variables"][0]["kind"]["field"]["dims"] == ["I", "K", "Axis2"]
+
+
 class Forcing:
     amplitude = 1.0
 
@@ -176,7 +235,14 @@ class Forcing:
 FORCING, SHARED = Forcing(), np.ones((4, 3))
 
 
-def fill_halo(s):
+SETTINGS = {"amplitude": 1.0}
+
+
+def double_amplitude():
+    SETTINGS["amplitude"] *= 2
+
+
+def fill_halo(s, *_):
     s.v[0] = s.v[-1]
 
 
@@ -188,7 +254,8 @@ def add_up(total):
     "step, problem",
     [
         (lambda s: axpy(s.u, s.v, FORCING.amplitude) or FORCING.advance(), "this host call sets `.*amplitude`"),
-        (lambda s: axpy(s.u, s.v) or fill_halo(s), "this host call uses `s.v`"),
+        (lambda s: axpy(s.u, s.v) or fill_halo(s, s.u), "this host call uses `s.v`"),
+        (lambda s: axpy(s.u, s.v, SETTINGS["amplitude"]) or double_amplitude(), "sets `SETTINGS.amplitude`"),
         (lambda s: [add_up(s.total), axpy(s.u, s.v, float(s.total))][1], "as a field and as a number"),
         (lambda s: axpy(SHARED, s.shared), "`s.shared` is also `.*SHARED`"),
         (lambda s: axpy(s.u, s.v, 0.1 * min(1.0, s.single)), "give both one type"),
@@ -197,4 +264,4 @@ def add_up(total):
 def test_what_a_library_would_do_differently_is_refused(step, problem):
     state = new_state(total=np.array(1.0), shared=SHARED, single=np.float32(2))
     with pytest.raises(RecordError, match=rf"idioms.py:\d+: error: .*{problem}"):
-        stencil_mlir.record(step, host=[Forcing, fill_halo, add_up]).export(state)
+        stencil_mlir.record(step, host=[Forcing, fill_halo, add_up, double_amplitude]).export(state)

@@ -209,6 +209,21 @@ def test_a_scratch_field_that_python_reads_or_moves_is_stored():
     agrees(step, scratch=["w", "v"])
 
 
+def test_a_scratch_field_that_its_list_moves_is_stored():
+    program = scale.with_backend(stencil_mlir.gt4py.cpu)
+
+    def step(s):
+        program(s.buffers[0], 2.0, out=s.buffers[1])
+        program(s.buffers[1], 3.0, out=s.new)
+        s.buffers.reverse()
+
+    def large():
+        new, *buffers = (gtx.full({Cell: 300, K: 40}, one, allocator=stencil_mlir.gt4py.cpu) for one in (0.0, 1.0, 5.0))
+        return types.SimpleNamespace(new=new, buffers=buffers)
+
+    agrees(step, large, scratch=["buffers[1]"])
+
+
 def test_checked_mode_finds_a_fault_in_a_replay():
     checked = stencil_mlir.compile(AXPY, check="finite", cache=False)
 

@@ -27,6 +27,7 @@ type _Form = frozenset[tuple[Any, Any]]
 #: The `id`s of the model's objects that have been moved to each location.
 type _Arrangement = frozenset[tuple[Any, Any]]
 
+_VARIES = (bool, np.bool_, float, np.floating)
 _MOST_PHASES = 32
 #: The least and the most calls that are traced after one that was nothing new, in case swapped objects are not alike.
 _LEAST_REPEATS, _MOST_REPEATS = 2, 64
@@ -53,6 +54,9 @@ class _Search:
         self.read, self.unwatched = set[Any](), set[Any]()
         self._forms: dict[_Form, int] = {frozenset(): 0}
         self._at_first: dict[Any, Any] = {}
+        #: The traces so far from each form with each choice of arguments, and the `id`s of the lists that were followed.
+        self._ways: dict[tuple[_Form, str], list[counters.Way]] = {}
+        self._followed: set[int] = set()
         self._seen: set[tuple[str, _Arrangement]] = set()
 
     def visit(self, form: _Form, arrangement: _Arrangement, given: _Arguments, repeats: int) -> None:
@@ -70,14 +74,24 @@ class _Search:
             self._seen.add((phase.condition, arrangement))
             if repeats == _MOST_REPEATS:
                 raise RecordError(f"{self._declared.place}: error: the step's swaps do not repeat in {repeats} calls")
+            ways = self._ways.setdefault((after, repr(_varying(varied))), [])
+            self._ways.setdefault((form, repr(_varying(varied))), []).append(counters.Way(traced, after != form))
             if is_new or is_moved or repeats < _LEAST_REPEATS and varied is self._arguments:
-                ahead = counters.turning_points(traced) if is_new else []
                 with state.written(traced.graph.timeline, state.traced_value, state.traced_value):
-                    arranged = _arrangement_after(traced, arrangement)
+                    arranged, is_first = _arrangement_after(traced, arrangement), id(ways) not in self._followed
+                    self._followed.add(id(ways))
                     self.visit(after, arranged, varied, 0 if is_new else repeats + 1)
-                    for changes in ahead:
-                        with state.changed(changes):
-                            self.visit(after, arranged, varied, _LEAST_REPEATS)
+                    if is_first:
+                        self._skip_ahead(ways, after, arranged, varied)
+
+    def _skip_ahead(self, ways: list[counters.Way], form: _Form, arrangement: _Arrangement, given: _Arguments) -> None:
+        """Visits each call that the counters lead to and that goes none of `ways`, which grows with each."""
+        for _ in range(_MOST_REPEATS):
+            known, changes = len(ways), counters.next_turn(ways)
+            with state.changed(changes or []):
+                self.visit(form, arrangement, given, _LEAST_REPEATS) if changes else None
+            if len(ways) == known:
+                return
 
     def _variations(self, given: _Arguments) -> Iterator[_Arguments]:
         def other(value: Any, first: Any) -> Any:
@@ -86,12 +100,11 @@ class _Search:
             return type(value)(not value if isinstance(value, bool | np.bool_) else value / 2 or 1)
 
         (args, kwargs), (first_args, first_kwargs) = given, self._arguments
-        varies = bool | np.bool_ | float | np.floating
         for index, value in enumerate(args):
-            if isinstance(value, varies):
+            if isinstance(value, _VARIES):
                 yield (*args[:index], other(value, first_args[index]), *args[index + 1 :]), kwargs
         for name, value in kwargs.items():
-            if isinstance(value, varies):
+            if isinstance(value, _VARIES):
                 yield args, kwargs | {name: other(value, first_kwargs[name])}
 
     def _form_after(self, traced: Trace, form: _Form) -> _Form:
@@ -115,6 +128,10 @@ class _Search:
             else:
                 self.unwatched.add(location)
         return frozenset(kinds.items())
+
+
+def _varying(given: _Arguments) -> list[Any]:
+    return [value for value in (*given[0], *given[1].values()) if isinstance(value, _VARIES)]
 
 
 def _reordered(traced: Trace) -> list[Node]:
@@ -147,8 +164,8 @@ def _add(phases: list[Phase], phase: Phase) -> bool:
             return False
     if len(phases) == _MOST_PHASES:
         raise RecordError(
-            f"{phase.last_guard}: error: the step goes another way here in call after call, and a library holds at most "
-            f"{_MOST_PHASES} ways"
+            f"{phase.last_guard[0]}: error: the step goes another way here in call after call, and a library holds at "
+            f"most {_MOST_PHASES} ways. In the last, {phase.last_guard[1] or 'its objects had changed'}"
         )
     phases.append(phase)
     return True

@@ -118,7 +118,7 @@ class ExportedStep:
             return [numbered(one) for one in item] if isinstance(item, list) else item
 
         def number(key: str, value: Any) -> Any:
-            if key == "extent":
+            if key in ("extent", "start") and isinstance(value, list):
                 return [number("variable", value[0]), value[1]]
             if key in ("variable", "table"):
                 return self._numbers[variables.at(phase, value)]

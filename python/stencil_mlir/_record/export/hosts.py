@@ -34,7 +34,12 @@ def _check_reach(phase: "Phase", call: Node, given: list[Node]) -> None:
     trace, g = phase.trace, phase.trace.graph
     objects = g.heap.within(tuple(given))
     used, stored, modules = _names_in([one.value for one in objects if one.kind is Kind.OBJECT])
-    holders = {id(one.value) for one in objects} | modules
+    named = [
+        node
+        for node in g.objects.values()
+        if any(one and id(one.value) in modules and step[1:] in used for one, step in node.origins)
+    ]
+    holders = {id(one.value) for one in (*objects, *g.heap.within(tuple(named)))} | modules
     checked = {event.inputs[-1] for event in g.timeline if isinstance(event, Node) and event.role is Role.CHECK}
     passed = {phase.views.root(one) for one in given if one.kind is Kind.ARRAY}
     for node in g.early_nodes:
@@ -47,7 +52,7 @@ def _check_reach(phase: "Phase", call: Node, given: list[Node]) -> None:
         if node.kind in (Kind.VALUE, Kind.PINNED) and key in stored and not is_callers:
             problem = f"this host call sets `{trace.name(node)}`, and a library's host cannot; make that an argument of the step"
             phase.refuse(call, problem)
-        if node.kind is Kind.ARRAY and key in used and node in trace.paths and not passed:
+        if node.kind is Kind.ARRAY and key in used and node in trace.paths and phase.views.root(node) not in passed:
             problem = (
                 f"this host call uses `{trace.name(node)}`, and a library's host gets only the fields that are passed"
             )
@@ -65,8 +70,10 @@ def _names_in(objects: list[Any]) -> tuple[set[str], set[str], set[int]]:
     seen = {code for code, _ in queue}
     for code, module in queue:
         modules.add(id(module))
-        used.update(code.co_names, (one for one in code.co_consts if isinstance(one, str)))
-        stored.update(one.argval for one in dis.get_instructions(code) if one.opname in ("STORE_ATTR", "STORE_GLOBAL"))
+        keys, instructions = {one for one in code.co_consts if isinstance(one, str)}, list(dis.get_instructions(code))
+        used.update(code.co_names, keys)
+        stored.update(one.argval for one in instructions if one.opname in ("STORE_ATTR", "STORE_GLOBAL"))
+        stored |= keys if any(one.opname == "STORE_SUBSCR" for one in instructions) else set()
         named = [
             one for name in code.co_names for one in (module.get(name), *(getattr(cls, name, None) for cls in classes))
         ]

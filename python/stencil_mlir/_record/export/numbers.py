@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import calls, heap, memory, reductions
 from ..graph import ANY, Node, Stage
-from ..kinds import Kind, is_number, is_table, same
+from ..kinds import Kind, is_gt4py_field, is_number, is_table, same
 
 if TYPE_CHECKING:
     from .phase import Phase
@@ -53,6 +53,7 @@ _COMPARISONS: dict[Any, str] = {
 _CASTS = (float, int, bool, operator.index, np.float64, np.float32, np.int64, np.int32, np.bool_)
 #: The types of a library's numbers, each of which can hold the values of those before it.
 DTYPES = {"bool": np.bool_, "i64": np.int64, "f32": np.float32, "f64": np.float64}
+_MOST_MEMBERS = 256
 _NO_PYTHON = (
     "a library cannot compute this, as it has no Python and no NumPy. It can take a field's `max` or `min`, and numbers "
     "from attributes, tuples and dicts"
@@ -160,11 +161,29 @@ class Numbers:
             return extent
         if function is operator.getitem and inputs[1].value == () and dtype_of(inputs[0].value):
             return self.of(inputs[0])
+        if function is operator.contains and inputs[0].is_fixed and dtype_of(inputs[1].value) == "i64":
+            return self._is_among(node, *inputs)
+        if (
+            function is tuple.__getitem__
+            and inputs[0].function is divmod
+            and all(dtype_of(one.value) for one in inputs[0].inputs)
+        ):
+            operands = self._operands(inputs[0], dtype)
+            return self._add(("floor_divide", "modulo")[inputs[1].value], self.dtype(operands[0]), operands, node)
+        if (
+            function is operator.and_
+            and dtype == "i64"
+            and inputs[1].is_fixed
+            and _is_low_bits(mask := inputs[1].value)
+        ):
+            return self._add(
+                "modulo", dtype, [self._cast(self.of(inputs[0]), dtype, node), self._constant(mask + 1, node)], node
+            )
         if function in (min, max):
             inputs = tuple(leaf for one in inputs for leaf in calls.leaves(one))
         if not inputs or not all(dtype_of(one.value) or isinstance(one.value, enum.IntEnum) for one in inputs):
             return None
-        if function in (*_CASTS, operator.not_, operator.pos, math.floor, math.ceil) and len(inputs) == 1:
+        if function in (*_CASTS, operator.not_, operator.pos, round, math.floor, math.ceil) and len(inputs) == 1:
             return self._convert(node, self.of(inputs[0]), dtype)
         if function in (min, max):
             return self._choose(node, [self.of(one) for one in inputs])
@@ -199,9 +218,24 @@ class Numbers:
         if node.function in (math.floor, math.ceil) and own.startswith("f"):
             one = self._cast(self._constant(1 if node.function is math.floor else -1, node), own, node)
             index = self._add("multiply", own, [self._add("floor_divide", own, [index, one], node), one], node)
+        if node.function is round and own.startswith("f"):
+            index = self._add("round", own, [index], node)
         is_changed = own != dtype or index in self._of_either_precision
         index = self._add("cast", dtype, [index], node) if is_changed else index
         return self._add("not", dtype, [index], node) if node.function is operator.not_ else index
+
+    def _is_among(self, node: Node, members: Node, number: Node) -> int | None:
+        if not isinstance(members.value, frozenset | range) or len(members.value) > _MOST_MEMBERS:
+            return None
+        if any(type(one) is not int for one in members.value):
+            return None
+        result, index = self._constant(False, node), self.of(number)
+        for member in sorted(members.value):
+            is_equal = self._add(
+                "equal", "bool", [index, self._cast(self._constant(member, node), self.dtype(index), node)], node
+            )
+            result = self._add("first_greatest", "bool", [result, is_equal], node)
+        return result
 
     def _choose(self, node: Node, indices: list[int]) -> int:
         """Returns `min` or `max` in a type that holds whichever number wins."""
@@ -220,7 +254,7 @@ class Numbers:
         views, axis = self._phase.views, axis % len(array.value.shape)
         if whole := array if is_table(array.value) else views.whole(array):
             return self._add({"extent": [self._phase.variable(whole), axis]}, "i64", [], array)
-        if not views.is_relative(array):
+        if views.relative_key(array) is None:
             return None
         view = views.of(array, memory.describe(array.value))
         kept = [(own, cut["keep"]) for own, cut in enumerate(view["cuts"]) if "keep" in cut]
@@ -277,6 +311,16 @@ class Numbers:
             self.require(
                 self._add({"extent": [self._phase.variable(root), axis]}, "i64", [], root), length, array, about
             )
+            if root.kind is Kind.ARRAY and is_gt4py_field(root.value):
+                first = root.value.domain.ranges[axis].start
+                about = f"`{self._phase.trace.name(root)}` started at {first} along axis {axis}"
+                self.require(
+                    self._add({"start": [self._phase.variable(root), axis]}, "i64", [], root), first, array, about
+                )
+
+
+def _is_low_bits(mask: Any) -> bool:
+    return type(mask) is int and 0 < mask < 2**62 and mask & mask + 1 == 0
 
 
 def _is_size(node: Node) -> bool:

@@ -25,8 +25,8 @@ class Phase:
         """
         self.trace, self.before, self.after, self.widened = trace, before, after, widened or {}
         self.variables: dict[str, Node] = {}
-        #: The dimensions with which programs take each variable that is an array.
-        self.dims: dict[str, list[str]] = {}
+        #: For each variable that is an array, the dimensions as which programs take its axes.
+        self.dims: dict[str, dict[int, str]] = {}
         #: The locations of what is neither a number nor an array, but decides a number or a guard.
         self.settings: list[Node] = []
         #: The programs, each with the axes along which its reads must be guarded.
@@ -51,7 +51,7 @@ class Phase:
                 name += "_"
             self.results[name] = self.numbers.of(node)
         self.condition = json.dumps([before, [self._expression(index) for index in self.numbers.guards]])
-        self.last_guard = next(reversed(self.numbers.guards.values()), str(trace.graph.place)).rpartition(": ")[0]
+        self.last_guard = next(reversed(self.numbers.guards.values()), f"{trace.graph.place}: ").split(": ", 1)
         self._events = [event for part in self.parts for event in (*part["calls"], *part["hosts"])]
         self.summary = json.dumps([self._events, self.numbers.operations, self.results, after], default=id)
 
@@ -96,7 +96,7 @@ class Phase:
             return {"number": self.numbers.of(node)}
         if node.inputs and isinstance(node.inputs[0].value, reductions.ResultBuffer):
             return {"reduction": self.reduction(node)}
-        return {"field": self.views.of(node, operand.field)}
+        return {"field": self.views.of(node, operand.field, operand.domain)}
 
     def _results(self, node: Node, name: str) -> list[tuple[str, Node]]:
         """Returns the numbers that the function returns. A library has no use for fields or objects among them."""

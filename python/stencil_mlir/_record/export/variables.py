@@ -18,6 +18,7 @@ from ..graph import MISSING, Node, Stage, pack
 from ..kinds import Kind, is_gt4py_field, kind_of
 from .numbers import dtype_of, is_location, widest
 from .phase import Phase
+from .views import buffer_of
 
 #: The most letters in a name, which leaves room for a number within what Fortran modules allow.
 _LONGEST_NAME = 46
@@ -41,7 +42,7 @@ class Variable:
     is_argument: bool
     #: The type of a number, or `None` for a field or a table.
     dtype: str | None
-    dims: list[str] | None = None
+    dims: dict[int, str] = dataclasses.field(default_factory=dict)
     is_updated: bool = False
     name: str = ""
 
@@ -90,7 +91,9 @@ class Variables:
         variable = self._by_identity.setdefault(_identity(new, node, evaluate), new)
         if is_argument and not variable.is_argument:
             variable.path, variable.is_argument = path, True
-        variable.dims = variable.dims or phase.dims.get(path)
+        if not dtype and node.kind is Kind.ARRAY and buffer_of(value) is not buffer_of(variable.value):
+            phase.numbers.pin_extents(node)  # It is a view, which need not be all of the array on another mesh.
+        variable.dims = phase.dims.get(path, {}) | variable.dims
         variable.dtype = dtype and widest(dtype, variable.dtype or dtype)
         return variable
 
@@ -260,4 +263,4 @@ def _give_names(variables: list[Variable]) -> None:
 
 def dims_of(variable: Variable) -> list[str]:
     own = memory.describe(variable.value).domain()[0] if is_gt4py_field(variable.value) else None
-    return own or variable.dims or [f"Axis{axis}" for axis in range(len(variable.value.shape))]
+    return own or [variable.dims.get(axis, f"Axis{axis}") for axis in range(len(variable.value.shape))]

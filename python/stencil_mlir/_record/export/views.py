@@ -1,6 +1,7 @@
 """Says which part of which array a call takes, in terms that hold for any layout."""
 
 import operator
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from . import numbers
 
 if TYPE_CHECKING:
     from .phase import Phase
+
+_WHOLE: dict[str, Any] = {"keep": {"front": 0, "back": 0, "start": None}}
 
 
 class Views:
@@ -39,35 +42,59 @@ class Views:
         self._phase.refuse(array, "a library cannot make an array while it runs; allocate this one before the step")
 
     def whole(self, array: Node) -> Node | None:
-        """Returns the root of an array that is all of it."""
+        """Returns the root of an array that is all of it, whatever its size."""
         root = self.root(array)
         is_whole = memory.describe(root.value).placement() == memory.describe(array.value).placement()
-        return root if is_whole and not _has_keys(array) else None
+        return root if is_whole and not _has_keys(array) and not _is_held_view(array, root) else None
 
-    def is_relative(self, array: Node) -> bool:
-        """Returns whether a view's key leaves out as many positions at each end of an array, whatever its size."""
+    def relative_key(self, array: Node) -> list[Any] | None:
+        """Returns a view's key for each axis, if that counts from the ends of an array, and so suits any size."""
         if array.function is not operator.getitem or is_gt4py_field(array.value) or not self.whole(array.inputs[0]):
-            return False
+            return None
         whole, key = (one.value for one in array.inputs)
+        parts = list(key) if isinstance(key, tuple) else [key]
+        gap = parts.index(...) if ... in parts else len(parts)
+        parts[gap : gap + 1] = [slice(None)] * (whole.ndim - len(parts) + (... in parts))
 
-        def counts_from_an_end(part: Any) -> bool:
+        def suits_any_size(part: Any) -> bool:
             if isinstance(part, slice):
                 return part.step is None and (part.start or 0) >= 0 and (part.stop is None or part.stop < 0)
-            return part is ... or isinstance(part, int | np.integer) and bool(part >= 0)
+            return isinstance(part, int | np.integer)
 
         # The strides say which axes a view has kept, and that of an axis with one position says nothing.
         is_clear = min(*whole.shape, *array.value.shape) > 1
-        return is_clear and all(map(counts_from_an_end, key if isinstance(key, tuple) else [key]))
+        return parts if is_clear and all(map(suits_any_size, parts)) else None
 
-    def of(self, array: Node, field: _native.Field) -> dict[str, Any]:
-        """Returns a reference to `field`, which lies in the value of `array`."""
-        root, counts = self.root(array), self._phase.numbers
+    def of(
+        self, array: Node, field: _native.Field, domain: dict[str, tuple[Node, Node]] | None = None
+    ) -> dict[str, Any]:
+        """Returns a reference to `field`, which lies in the value of `array`. `domain` may say where."""
+        root, counts, dims = self.root(array), self._phase.numbers, field.domain()[0]
+        if domain and self.whole(array) and is_gt4py_field(root.value):
+            cuts = [{"between": list(map(counts.of, domain[dim]))} if dim in domain else _WHOLE for dim in dims]
+        else:
+            cuts, key = self._cuts(array, root, field), self.relative_key(array)
+            if key is not None:
+                cuts = [{"fix": int(part)} if "fix" in cut else cut for cut, part in zip(cuts, key)]
+            else:
+                is_sized = domain or _is_held_view(array, root)
+                counts.pin_extents(root, [axis for axis, cut in enumerate(cuts) if is_sized or _is_placed(cut)])
+            if _has_keys(array):
+                counts.pin(array, None if key is None else array.inputs[0])
+            for end in (end for ends in (domain or {}).values() for end in ends):
+                counts.require(counts.of(end), end.value, end, f"a domain's bound was {end.value}")
+        known = self._phase.dims.setdefault(self._phase.variable(root), {})
+        kept = [axis for axis, cut in enumerate(cuts) if "fix" not in cut]
+        # A reduction of a bare array knows its axes only by their numbers.
+        known |= {axis: dim for axis, dim in zip(kept, dims) if axis not in known and not re.fullmatch(r"Axis\d", dim)}
+        return {"variable": self._phase.variable(root), "cuts": [] if all(cut == _WHOLE for cut in cuts) else cuts}
+
+    def _cuts(self, array: Node, root: Node, field: _native.Field) -> list[dict[str, Any]]:
         whole = memory.describe(root.value)
         (address, axes, *_), (own_address, own_axes, *_) = field.placement(), whole.placement()
-        (dims, ranges, _), (_, own_ranges, _) = field.domain(), whole.domain()
-        indices, rest = _indices(address - own_address, own_axes), list(zip(axes, ranges))
+        own_ranges = whole.domain()[1]
+        indices, rest = _indices(address - own_address, own_axes), list(zip(axes, field.domain()[1]))
         cuts: list[dict[str, Any]] = []
-        is_relative = self.is_relative(array)
         if indices is None or any(
             stop - start != length for (length, _), (start, stop) in [*rest, *zip(own_axes, own_ranges)]
         ):
@@ -82,18 +109,26 @@ class Views:
                 cuts.append(
                     {"keep": {"front": index, "back": back, "start": None if start == first + index else start}}
                 )
-                counts.pin_extents(root, [axis] if (index or back) and not is_relative else [])
             else:
                 cuts.append({"fix": index})
-                counts.pin_extents(root, [axis] if index and not is_relative else [])
         if rest or any(cut.get("keep", {}).get("back", 0) < 0 for cut in cuts):
             self._phase.refuse(array, "a library can take a slice of an array, but not one with steps or other axes")
-        if _has_keys(array):
-            counts.pin(array, array.inputs[0] if is_relative else None)
-        is_whole = all(cut == {"keep": {"front": 0, "back": 0, "start": None}} for cut in cuts)
-        if len(dims) == len(cuts):
-            self._phase.dims.setdefault(self._phase.variable(root), dims)
-        return {"variable": self._phase.variable(root), "cuts": [] if is_whole else cuts}
+        return cuts
+
+
+def _is_placed(cut: dict[str, Any]) -> bool:
+    return bool(cut["keep"]["front"] or cut["keep"]["back"] if "keep" in cut else cut["fix"])
+
+
+def buffer_of(array: Any) -> Any:
+    return array.ndarray if is_gt4py_field(array) else array
+
+
+def _is_held_view(array: Node, root: Node) -> bool:
+    """Returns whether the model holds an array apart from its root, so that nothing says how the two are related."""
+    while array.function is getattr and array.inputs[0].kind is Kind.ARRAY or array.function is operator.getitem:
+        array = array.inputs[0]
+    return numbers.is_location(array) and buffer_of(array.value) is not buffer_of(root.value)
 
 
 def _has_keys(array: Node) -> bool:

@@ -34,6 +34,10 @@ impl<'a> Numbers<'a> {
                     Arg::Table(table) => Some(Scalar::I64([table.rows(), table.width()][axis] as i64)),
                     _ => None,
                 },
+                (Operation::Start(variable, axis), _) => match &variables[variable] {
+                    Arg::Field(view) => Some(Scalar::I64(view.axes()[axis].start)),
+                    _ => None,
+                },
                 _ => return Value::Waiting,
             };
             value.map_or(Value::Undefined(index), Value::Known)
@@ -142,6 +146,7 @@ fn on_reals(operation: Operation, a: f64, b: f64) -> Option<f64> {
         Sin => a.sin(),
         Cos => a.cos(),
         Tanh => a.tanh(),
+        Round => a.round_ties_even(),
         Add => a + b,
         Subtract => a - b,
         Multiply => a * b,

@@ -102,7 +102,7 @@ fn check<'a>(
         let (mut args, mut is_complete) = (Vec::with_capacity(call.operands.len()), true);
         for (operand, param) in call.operands.iter().zip(&program.signature.params) {
             args.push(match (operand, &param.kind) {
-                (Operand::Field(slice), _) => Arg::Field(variables::take(values, slice)?),
+                (Operand::Field(slice), _) => Arg::Field(variables::take(values, numbers, slice)?),
                 (&Operand::Table(variable), _) => values[variable].clone(),
                 (&Operand::Reduction(number), &ParamKind::Field { dtype, .. }) => {
                     Arg::Field(instance.reduction(number, dtype, memory)?)
@@ -124,7 +124,7 @@ fn check<'a>(
     let describe = |slice: &Slice| {
         let variable = &loaded.step.variables[slice.variable];
         let blocking = if variable.is_argument { blocking_of(variable) } else { blockings[slice.variable] };
-        host::describe(variable, blocking, slice, &variables::take(values, slice)?)
+        host::describe(variable, blocking, slice, &variables::take(values, numbers, slice)?)
     };
     let mut parts = Vec::new();
     for part in &phase.parts {

@@ -13,6 +13,7 @@ use stencil_runtime::{Arg, BatchGraphs, DType, DeviceField, Field, FieldView, Me
 use super::LoadedStep;
 use super::constants::Constants;
 use super::host::Host;
+use super::numbers::Numbers;
 use crate::blocks::{Blocking, blocking_among};
 use crate::program::{Pointers, read_field, read_scalar, read_table};
 use crate::settings;
@@ -188,20 +189,28 @@ fn allocate(
 }
 
 /// Returns the part of a variable's field that `slice` takes.
-pub fn take<'a>(values: &[Arg<'a>], slice: &Slice) -> Result<FieldView<'a>> {
+pub fn take<'a>(values: &[Arg<'a>], numbers: &Numbers, slice: &Slice) -> Result<FieldView<'a>> {
     let Arg::Field(whole) = &values[slice.variable] else { return Err(Failure::refusal("the library is damaged")) };
     if slice.cuts.is_empty() {
         return Ok(whole.clone());
     }
-    let range = |(cut, axis): (&Cut, &stencil_runtime::Axis)| match *cut {
-        Cut::Keep { front, back, .. } => axis.start.saturating_add(front)..axis.end.saturating_sub(back),
-        Cut::Fix(index) => axis.start.saturating_add(index)..axis.start.saturating_add(index).saturating_add(1),
+    let position = |number: usize| {
+        numbers.get(number)?.and_then(Scalar::to_i64).ok_or_else(|| Failure::refusal("a domain's bound is no integer"))
     };
-    let ranges = Vec::from_iter(slice.cuts.iter().zip(whole.axes()).map(range));
+    let range = |(cut, axis): (&Cut, &stencil_runtime::Axis)| match *cut {
+        Cut::Keep { front, back, .. } => Ok(axis.start.saturating_add(front)..axis.end.saturating_sub(back)),
+        Cut::Between(start, stop) => Ok(position(start)?..position(stop)?),
+        Cut::Fix(index) => {
+            let position = if index < 0 { axis.end } else { axis.start }.saturating_add(index);
+            Ok(position..position.saturating_add(1))
+        }
+    };
+    let ranges = slice.cuts.iter().zip(whole.axes()).map(range).collect::<Result<Vec<_>>>()?;
     let (mut view, mut starts) = (whole.clone().narrowed(&ranges)?, Vec::new());
     for (axis, (cut, range)) in slice.cuts.iter().zip(ranges).enumerate().rev() {
         match cut {
             Cut::Keep { start, .. } => starts.insert(0, start.unwrap_or(range.start)),
+            Cut::Between(..) => starts.insert(0, range.start),
             Cut::Fix(_) => view = view.fixed_at(axis, range.start)?,
         }
     }

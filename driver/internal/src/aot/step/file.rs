@@ -81,13 +81,18 @@ impl StepFile {
         let is_number = |&number: &usize| number < phase.numbers.len();
         let slice_rank = |Slice { variable, cuts }: &Slice| {
             let fixed = cuts.iter().filter(|cut| matches!(cut, Cut::Fix(_))).count();
-            rank(*variable).filter(|&rank| cuts.is_empty() || cuts.len() == rank).map(|rank| rank - fixed)
+            let has_bounds = |cut: &Cut| !matches!(cut, Cut::Between(start, stop) if !is_number(start.max(stop)));
+            rank(*variable)
+                .filter(|&rank| cuts.is_empty() || cuts.len() == rank && cuts.iter().all(has_bounds))
+                .map(|rank| rank - fixed)
         };
         let numbers_fit = phase.numbers.iter().enumerate().all(|(index, number)| {
             let is_known = match number.operation {
                 Operation::Variable(variable) => is_scalar(variable),
                 Operation::Extent(variable, axis) if matches!(holds(variable), Some(Holds::Table)) => axis < 2,
-                Operation::Extent(variable, axis) => rank(variable).is_some_and(|rank| axis < rank),
+                Operation::Extent(variable, axis) | Operation::Start(variable, axis) => {
+                    rank(variable).is_some_and(|rank| axis < rank)
+                }
                 _ => true,
             };
             is_known
