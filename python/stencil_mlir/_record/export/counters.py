@@ -78,7 +78,7 @@ def next_turn(ways: list[Way]) -> list[tuple[Any, list[Any]]] | None:
             break
         needed |= read
     counters = {place: place[1](owners[place][0], place[2], None) for place in needed}
-    seen = set()
+    seen: set[tuple[Any, ...]] = set()
     while len(seen) < _HORIZON and (values := tuple(counters.values())) not in seen:
         seen.add(values)
         for part in parts:

@@ -108,7 +108,7 @@ class _Search:
                 yield args, kwargs | {name: other(value, first_kwargs[name])}
 
     def _form_after(self, traced: Trace, form: _Form) -> _Form:
-        g, found = traced.graph, {}
+        g, found = traced.graph, dict[tuple[Any, ...], tuple[Any, Any]]()
         for owner, store, key, value in g.heap.writes:
             if owner.allocation is None:
                 found[id(owner.value), store, key] = (
