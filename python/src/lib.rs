@@ -8,6 +8,7 @@ mod buffer;
 mod dlpack;
 mod error;
 mod field;
+mod functions;
 mod gt4py;
 mod gtscript;
 mod memory;
@@ -33,6 +34,7 @@ mod _native {
     use crate::{
         dlpack::read_dlpack,
         field::Field,
+        functions::import_function,
         gt4py::{describe_field, describe_table},
         gtscript::Stencil,
         memory::HostMemory,
@@ -43,7 +45,7 @@ mod _native {
         ranks::Decomposition,
         schedules::{read_schedule, write_schedule},
         source::{Source, import_gtir, parse_mlir},
-        step::{Calls, Window, extreme, intercept, layouts, operands},
+        step::{Calls, Window, extreme, intercept, layouts, operands, plan},
         streams::is_capturing,
         table::Table,
         tools::run_tool,

@@ -39,6 +39,8 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_lines,
         stencil_rt_outgrows_cache,
         stencil_rt_threads,
+        stencil_rt_block_size,
+        stencil_rt_block_jump,
         stencil_rt_multiprocessors,
         stencil_rt_shared_bytes,
         stencil_rt_begin,
@@ -47,6 +49,7 @@ pub fn symbols() -> Vec<(&'static str, *const c_void)> {
         stencil_rt_is_interrupted,
         stencil_rt_fetch,
         stencil_rt_read_outside,
+        stencil_rt_fail_after_stores,
         stencil_rt_share,
         stencil_rt_exchange,
         stencil_rt_wait,
@@ -230,6 +233,26 @@ pub unsafe extern "C" fn stencil_rt_threads(launch: *mut Launch) -> i64 {
     unsafe { call(launch) }.threads() as i64
 }
 
+/// Writes the size of the arguments' blocks to `out`, and then a factor and a shift that divide a position by it.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `out` must be writable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_block_size(launch: *mut Launch, out: *mut [u64; 3]) {
+    // SAFETY: the caller vouches for `launch` and `out`.
+    unsafe { out.write(call(launch).block_size()) }
+}
+
+/// Returns the elements that each block adds to an offset in parameter `param`, beyond what its strides give.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_block_jump(launch: *mut Launch, param: i64) -> i64 {
+    // SAFETY: the caller vouches for `launch`.
+    unsafe { call(launch) }.block_jump(param as usize)
+}
+
 /// Returns the number of multiprocessors of the call's GPU.
 ///
 /// # Safety
@@ -316,6 +339,17 @@ pub unsafe extern "C" fn stencil_rt_read_outside(
     // SAFETY: the caller vouches for the three pointers.
     let (position, place, call) = unsafe { (call(launch).fetch(position), CStr::from_ptr(place), call(launch)) };
     call.read_outside([param as usize, axis as usize], position, &place.to_string_lossy(), after_stores != 0);
+}
+
+/// Records `message` as the error of a check that has failed after stores.
+///
+/// # Safety
+/// `launch` must be the one that the running [`Entry`] was given, and `message` a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stencil_rt_fail_after_stores(launch: *mut Launch, message: *const c_char) {
+    // SAFETY: the caller vouches for both pointers.
+    let (call, message) = unsafe { (call(launch), CStr::from_ptr(message)) };
+    call.fail(crate::Error::AfterStores(Box::new(crate::Error::Check(message.to_string_lossy().into_owned()))));
 }
 
 /// Adds a field to the next exchange with the other ranks. The `count` words at `words` describe the field.

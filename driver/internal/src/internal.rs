@@ -24,6 +24,11 @@ pub fn prepare_variant(compiled: &Compiled, variant: &Variant) -> Result<Arc<Exe
     compiled.prepare_variant(variant)
 }
 
+/// Returns the options that the program is compiled with.
+pub fn compile_options(compiled: &Compiled) -> &crate::Options {
+    compiled.options()
+}
+
 /// Returns what a dimension runs along, if models commonly use its name: `x`, `y`, `z`, `time` or `mesh`.
 pub fn direction_by_name(dim: &str) -> Option<&'static str> {
     harness::direction_by_name(dim).map(|direction| match direction {

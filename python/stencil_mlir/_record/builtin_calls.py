@@ -9,18 +9,23 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import arrays, attributes, calls, containers, models, operators
-from .graph import MISSING, Graph, Node, Raised, Role, with_keywords
+from . import arrays, attributes, bytecode, calls, containers, models, operators
+from .graph import MISSING, Graph, Node, Raised, Role, Stage, with_keywords
 from .kinds import Kind, kind_of_instances
 
 type _Handler = Callable[..., Node | None]
 
 _MODELS: dict[Any, Callable[..., Any]] = {
-    **{any: models.any_, all: models.all_, map: models.map_, filter: models.filter_},
-    **{sorted: models.sorted_, functools.reduce: models.reduce},
+    any: models.any_,
+    all: models.all_,
+    map: models.map_,
+    filter: models.filter_,
+    sorted: models.sorted_,
+    functools.reduce: models.reduce,
+    itertools.accumulate: models.accumulate,
 }
 _PURE = (divmod, pow, chr, ord, hash, slice, models.order, logging.getLogger)
-_METHODS = {abs: "__abs__", round: "__round__", operator.index: "__index__", operator.neg: "__neg__"}
+_METHODS: dict[Any, str] = {abs: "__abs__", round: "__round__", operator.index: "__index__", operator.neg: "__neg__"}
 _CONVERSIONS = {float: "__float__", int: "__int__"}
 _OPERATORS = {
     getattr(operator, f"__{name}__"): symbol
@@ -81,9 +86,11 @@ def convert(g: Graph, cls: type, args: list[Node], kwargs: dict[str, Node]) -> N
     """Calls a class of immutable values, such as `float`."""
     if cls is bool and args:
         return operators.to_bool(g, *args)
-    if cls is str or issubclass(cls, BaseException) and any(node.kind is not Kind.VALUE for node in args):
-        text = calls.describe(g, *with_keywords(str, args[:1], {}))
-        return text if cls is str else g.constant(cls())
+    if cls is str and len(args) == 1:
+        return calls.describe(g, str, *args)
+    if issubclass(cls, BaseException) and any(node.kind is not Kind.VALUE for node in args):
+        build, *inputs = with_keywords(cls, [calls.snapshot(g, node) for node in args], kwargs)
+        return g.assemble(build, inputs, None)
     if cls in _CONVERSIONS and len(args) == 1 and args[0].kind is Kind.OBJECT:
         return operators.unary(g, _CONVERSIONS[cls], cls, args[0])
     result = calls.compute(g, *with_keywords(cls, [settle(g, node) for node in args], kwargs))
@@ -98,12 +105,28 @@ def _len(g: Graph, _: Any, owner: Node) -> Node:
         return arrays.metadata(g, len, owner)
     if owner.kind is Kind.TUPLE:
         return g.constant(len(g.heap.members(owner)))
+    if owner.kind is Kind.ITERATOR and not isinstance(owner.value, Iterator):  # It is a view of a dict.
+        return g.constant(len(drain(g, owner)))
     return operators.unary(g, "__len__", len, owner)
+
+
+def _settled_type(g: Graph, node: Node) -> type:
+    """Refuses a late number whose type could depend on its value, as that of `max(1, x)` does."""
+    sources = [node] if node.is_opaque else []
+    for one in sources:
+        if (
+            one.function in (min, max)
+            and len({type(leaf.value) for own in one.inputs for leaf in calls.leaves(own)}) > 1
+        ):
+            g.fix(node)
+        if not isinstance(one.function, type):
+            sources += [given for given in one.inputs if given.stage is Stage.LATE and given not in sources]
+    return g.type_of(node)
 
 
 @_handles(isinstance)
 def _isinstance(g: Graph, _: Any, node: Node, classes: Node) -> Node | None:
-    cls, wanted = g.type_of(node), calls.key_of(g, classes)
+    cls, wanted = _settled_type(g, node), calls.key_of(g, classes)
     if getattr(wanted, "_is_protocol", False) and node.kind is Kind.OBJECT and wanted not in cls.__mro__:
         found = (_hasattr(g, hasattr, node, g.constant(name)) for name in wanted.__protocol_attrs__)
         return g.constant(all(one is not None and one.value for one in found))
@@ -117,7 +140,7 @@ def _issubclass(g: Graph, _: Any, cls: Node, classes: Node) -> Node:
 
 @_handles(type, callable)
 def _type(g: Graph, function: Any, node: Node, *rest: Node) -> Node | None:
-    cls = g.type_of(node)
+    cls = _settled_type(g, node)
     return None if rest else g.constant(cls if function is type else callable(node.value))
 
 
@@ -169,7 +192,7 @@ def _iter(g: Graph, _: Any, node: Node, *sentinel: Node) -> Node | None:
 def _next(g: Graph, _: Any, node: Node, default: Node | None = None) -> Node:
     if node.is_opaque:
         g.fix(node)
-    return next(operators.iterate(g, node), default) or g.fail(StopIteration())
+    return next(operators.iterate(g, node), default) or bytecode.stop(g, node.value)
 
 
 @_handles(enumerate)
@@ -198,7 +221,9 @@ def _fold(g: Graph, function: Any, *args: Node, key: Node | None = None, **kwarg
 @_handles(tuple, list, set)
 def _collect(g: Graph, cls: Any, source: Node | None = None) -> Node:
     items = drain(g, source) if source else []
-    return g.new_tuple(items) if cls is tuple else g.heap.new_list(items) if cls is list else containers.new_set(g, items)
+    return (
+        g.new_tuple(items) if cls is tuple else g.heap.new_list(items) if cls is list else containers.new_set(g, items)
+    )
 
 
 @_handles(dict, collections.OrderedDict)
@@ -212,6 +237,11 @@ def _namespace(g: Graph, cls: Any, /, **kwargs: Node) -> Node:
     for name, value in kwargs.items():
         attributes.put_ordinarily(g, namespace, name, value)
     return namespace
+
+
+@_handles(types.MethodType)
+def _method(g: Graph, _: Any, function: Node, owner: Node) -> Node:
+    return attributes.bind(g, function, owner)
 
 
 @_handles(functools.partial)

@@ -16,14 +16,18 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import arrays, attributes, builtin_calls, bytecode, containers, programs
+from .._functions.function import Function
+from . import arrays, attributes, builtin_calls, bytecode, containers, functions, programs
 from .declarations import Declarations, is_declared
-from .graph import MISSING, Graph, Method, Node, Role, Stage, example_of, with_keywords
+from .graph import MISSING, Graph, Method, Node, Place, Role, Stage, example_of, is_private, with_keywords
 from .kinds import LIBRARIES, Kind, kind_of, kind_of_instances, package_of
 
 _LOG_LEVELS = {
-    **{"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING},
-    **{"error": logging.ERROR, "critical": logging.CRITICAL},
+    "debug": logging.DEBUG,
+    "info": logging.INFO,
+    "warning": logging.WARNING,
+    "error": logging.ERROR,
+    "critical": logging.CRITICAL,
 }
 _REPORTS = (print, warnings.warn, logging.debug, logging.info, logging.warning, logging.error, logging.log)
 _CLOCKS = (
@@ -40,12 +44,29 @@ class Traceable:
     declarations: Declarations
 
 
+@dataclasses.dataclass(frozen=True)
+class _Logged(Method):
+    """A logger's method, whose records name the traced line and function in place of the replay's."""
+
+    place: Place
+    function: str
+
+    def __call__(self, owner: Any, /, *args: Any, **kwargs: Any) -> None:
+        if kwargs.keys() - {"extra"}:
+            super().__call__(owner, *args, **kwargs)
+            return
+        level, message, *values = (_LOG_LEVELS[self.name], *args) if self.name in _LOG_LEVELS else args
+        owner.handle(
+            owner.makeRecord(owner.name, level, *self.place, message, tuple(values), None, self.function, **kwargs)
+        )
+
+
 def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
     function, declarations = callee.value, g.declarations
     if callee.kind is Kind.METHOD:
         return call(g, g.heap.part(callee, "__func__"), [g.heap.part(callee, "__self__"), *args], kwargs)
-    if declarations.skip and is_declared(g, declarations.skip, callee, args):
-        return g.constant(None)
+    if callee is g.skipped or declarations.skip and is_declared(g, declarations.skip, callee, args):
+        return g.skipped
     if callee.kind is Kind.UNKNOWN or declarations.host and is_declared(g, declarations.host, callee, args):
         return call_host(g, callee, args, kwargs)
     if type(function) is functools.partial:
@@ -55,6 +76,8 @@ def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> N
         return _call_recorded(g, g.fix(callee), args, kwargs)
     if isinstance(function, Method):
         return _call_method(g, function, args, kwargs)
+    if isinstance(function, Function):
+        return functions.call(g, callee, args, kwargs)
     if programs.is_program(function):
         return programs.call(g, callee, "__call__", args, kwargs)
     if any(function is known for known in (*_REPORTS, *_CLOCKS)):
@@ -69,6 +92,8 @@ def call(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> N
         return _call_cached(g, callee, args, kwargs)
     if (method := attributes.special(g, callee, "__call__")) is None:
         g.fail(TypeError(f"{type(function).__name__!r} object is not callable"))
+    if isinstance(type(function).__call__, types.WrapperDescriptorType):
+        refuse_call(g, function)
     return call(g, method, args, kwargs)
 
 
@@ -82,7 +107,11 @@ def _call_recorded(g: Graph, inner: Traceable, args: list[Node], kwargs: dict[st
 
 
 def refuse_call(g: Graph, function: Any) -> NoReturn:
-    name = getattr(function, "__qualname__", None) or type(function).__qualname__
+    name = (
+        function.name
+        if isinstance(function, Method)
+        else getattr(function, "__qualname__", None) or type(function).__qualname__
+    )
     g.refuse(
         f"a recording cannot see what `{name}` does. Declare it, or a function that calls it, with `host` to have it "
         "called in every replay, or with `skip` to leave it out"
@@ -98,7 +127,12 @@ def call_host(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node])
 def _report(g: Graph, function: Any, args: list[Node], kwargs: dict[str, Node], is_clock: bool = False) -> Node:
     """Adds output or the reading of a clock. A clock keeps its place among the calls, so that timers stay true."""
     file = {"file": kwargs["file"]} if "file" in kwargs else {}
-    shown = [leaf for node in (*args[isinstance(function, Method) :], *kwargs.values()) if node not in file.values() for leaf in leaves(snapshot(g, node))]
+    shown = [
+        leaf
+        for node in (*args[isinstance(function, Method) :], *kwargs.values())
+        if node not in file.values()
+        for leaf in leaves(snapshot(g, node))
+    ]
     touches = None if is_clock else arrays.touched(shown)
     example = 1.0 if function in _CLOCKS[:4] else None
     return g.late(Role.REPORT, *with_keywords(function, args, kwargs), example=example, touches=touches)
@@ -118,7 +152,8 @@ def _call_method(g: Graph, method: Method, args: list[Node], kwargs: dict[str, N
             return refuse_call(g, getattr(owner.value, name))
         level = g.constant(_LOG_LEVELS[name]) if name in _LOG_LEVELS else args[1]
         if g.guard(logging.Logger.isEnabledFor, owner, g.constant(g.fix(level))):
-            _report(g, method, args, kwargs)
+            frame = next(one for one in reversed(g.frames) if not one.is_model)
+            _report(g, _Logged(name, frame.place, frame.code.co_name), args, kwargs)
         return g.constant(None)
     if isinstance(owner.value, str) and name in ("format", "join"):
         items = [g.new_tuple(list(builtin_calls.drain(g, node))) for node in args[1:]] if name == "join" else args[1:]
@@ -133,6 +168,7 @@ def _call_method(g: Graph, method: Method, args: list[Node], kwargs: dict[str, N
 def _call_pinned(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
     function = callee.value
     if function is np.errstate:
+        g.traps_floats |= any(g.fix(node) == "raise" for node in kwargs.values())
         return call_host(g, callee, args, kwargs)
     if isinstance(function, type):
         return _instantiate(g, function, args, kwargs)
@@ -179,20 +215,16 @@ def _call_c_method(g: Graph, function: Any, args: list[Node], kwargs: dict[str, 
 def _call_cached(g: Graph, callee: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
     """Calls a function with `functools.cache`. Its result on a miss must not depend on what the step has done so far."""
     values = [g.constant(key_of(g, node)) for node in (*args, *kwargs.values())]
-    is_unsafe = g.has_effects() or any(node.kind is Kind.OBJECT for node in values)
-    if is_unsafe:
-        events, early = len(g.timeline), len(g.early_nodes)
+    if g.has_effects():
+        events, forwarded = len(g.timeline), g.heap.forwarded
         call(g, attributes.get(g, callee, "__wrapped__"), args, kwargs)
-        written = {id(value) for *_, value in g.heap.writes}
-        reads_written = any(id(one) in written and not one.is_fixed for node in g.early_nodes[early:] for one in node.inputs)
-        if reads_written or any(not isinstance(event, Node) or event.touches != () for event in g.timeline[events:]):
+        if g.heap.forwarded > forwarded or not all(map(is_private, g.timeline[events:])):
             refuse_call(g, callee.value)
-        del g.timeline[events:]
     function, *inputs = with_keywords(g.fix(callee), values[: len(args)], dict(zip(kwargs, values[len(args) :])))
     return g.early(function, *inputs, is_read=True)
 
 
-def _makes_values(cls: type) -> bool:
+def _makes_values(cls: Any) -> bool:
     return issubclass(cls, enum.Enum) or kind_of_instances(cls) is Kind.VALUE
 
 
@@ -267,7 +299,11 @@ def compute(g: Graph, function: Any, *args: Node) -> Node:
     if (other := next((leaf for leaf in found if leaf.kind not in (Kind.VALUE, Kind.PINNED)), None)) is not None:
         g.refuse(f"a recording cannot compute this from a {type(other.value).__name__}")
     if all(node.stage is not Stage.LATE for node in inputs):
-        return g.early(function, *inputs)
+        result = g.early(function, *inputs)
+        if g.traps_floats and isinstance(result.value, np.inexact):
+            g.late(Role.ACTION, function, *inputs)  # Early nodes run outside the function's `np.errstate`.
+        g.fallible += [] if function is format or function == "".join else [result]
+        return result
     return g.late(Role.VALUE, function, *inputs, example=example_of(function, [node.value for node in inputs]))
 
 

@@ -43,9 +43,21 @@ def _read_class(cls: type, name: str, default: Any) -> Any:
     return cls.__dict__.get(name, default)
 
 
-def _read_index(sequence: Any, index: int, default: Any) -> Any:
+def read_index(sequence: Any, index: int, default: Any) -> Any:
     base = sequence_type(sequence)
     return base.__getitem__(sequence, index) if -base.__len__(sequence) <= index < base.__len__(sequence) else default
+
+
+def _keys(mapping: Any) -> tuple[Any, ...]:
+    return tuple((collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict).keys(mapping))
+
+
+def _length(sequence: Any) -> int:
+    return int(sequence_type(sequence).__len__(sequence))
+
+
+def _elements(sequence: Any) -> tuple[Any, ...]:
+    return tuple(sequence_type(sequence).__iter__(sequence))
 
 
 _ITEM = Store(dict.get, dict.__setitem__, dict.__delitem__)
@@ -53,7 +65,9 @@ _ORDERED_ITEM = Store(dict.get, collections.OrderedDict.__setitem__, collections
 SLOT = Store(_read_slot, _write_slot, _delete_slot)
 CLASS = Store(_read_class, type.__setattr__, type.__delattr__)
 #: The functions of the nodes that read a location. Their first two inputs name it.
-READERS = (dict.get, _read_slot, _read_class, _read_index)
+READERS = (dict.get, _read_slot, _read_class, read_index)
+#: The functions of the nodes that read a list or a deque, which is their first input.
+SEQUENCE_READERS = (read_index, _length)
 CELL_CONTENTS = types.CellType.__dict__["cell_contents"]
 
 
@@ -68,18 +82,6 @@ def items_of(mapping: Node) -> Store:
 
 def sequence_type(sequence: Any) -> Any:
     return list if isinstance(sequence, list) else collections.deque
-
-
-def _keys(mapping: Any) -> tuple[Any, ...]:
-    return tuple((collections.OrderedDict if isinstance(mapping, collections.OrderedDict) else dict).keys(mapping))
-
-
-def _length(sequence: Any) -> int:
-    return int(sequence_type(sequence).__len__(sequence))
-
-
-def _elements(sequence: Any) -> tuple[Any, ...]:
-    return tuple(sequence_type(sequence).__iter__(sequence))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +116,13 @@ class Heap:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._locations: dict[tuple[int, Store, Any], Node] = {}
-        self._read_first: set[tuple[int, Store, Any]] = set()
+        #: The locations whose values from before the call the function has read.
+        self.read_first: set[tuple[int, Store, Any]] = set()
+        self._written: set[tuple[int, Store, Any]] = set()
+        #: How many reads have got what the function itself has put into an object of the model's.
+        self.forwarded = 0
+        #: The lists and deques of the model's that the function has changed, each with the methods that it has used.
+        self.changed_sequences: dict[Node, set[str]] = collections.defaultdict(set)
         self._mappings: dict[int, _Mapping] = {}
         self._sequences: dict[int, _Sequence] = {}
         #: The number of host calls that had been made when a location was last written or checked.
@@ -131,7 +139,8 @@ class Heap:
             is_new = owner.allocation is not None
             node = g.constant(MISSING) if is_new else self.first_read(store.read, owner, key, step)
             self._locations[location] = node
-            self._read_first.add(location)
+            self.read_first.add(location)
+        self.forwarded += owner.allocation is None and location in self._written
         if self._is_due(location):
             self._check(store.read, step, owner, g.constant(key), g.constant(MISSING), node)
         return node
@@ -143,15 +152,12 @@ class Heap:
         self.held[owner].append(node)
         return node
 
-    def was_read(self, owner: Node, store: Store, key: Any) -> bool:
-        """Returns whether the function has read what a location held before the call."""
-        return (id(owner.value), store, key) in self._read_first
-
     def write(self, owner: Node, store: Store, key: Any, value: Node) -> None:
         """Writes a location, or deletes it if `value` is `MISSING`."""
         g, location, is_present = self._graph, (id(owner.value), store, key), value.value is not MISSING
         self._locations[location], self._epochs[location] = value, g.epoch
         self.held[owner].append(value)
+        self._written.add(location)
         self.writes.append((owner, store, key, value))
         g.late(Role.WRITE, store.write if is_present else store.delete, owner, g.constant(key), *[value][:is_present])
         if store.read is dict.get:
@@ -190,6 +196,12 @@ class Heap:
             self._check(_keys, "", owner, g.constant(tuple(mapping.keys)))
         return list(mapping.keys)
 
+    def fix_set(self, owner: Node) -> None:
+        members = self._graph.early(tuple, owner, is_read=True)
+        self._graph.fix(members)
+        if self._is_due((id(owner.value),)):
+            self._check(tuple, "", owner, members)
+
     def item(self, owner: Node, key: Any) -> Node:
         step = f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{getattr(key, 'value', key)!r}]"
         return self.read(owner, items_of(owner), key, step)
@@ -213,21 +225,25 @@ class Heap:
             self._sequences[id(owner.value)] = _Sequence(None if owner.allocation is None else _like(owner.value, []))
         return self._sequences[id(owner.value)]
 
+    def _sequence_to_read(self, owner: Node) -> _Sequence:
+        self.forwarded += owner in self.changed_sequences
+        return self._sequence(owner)
+
     def items(self, owner: Node) -> Any:
         """Returns a list or a deque of the nodes in such a sequence. The caller must not change it."""
-        g, sequence = self._graph, self._sequence(owner)
+        g, sequence = self._graph, self._sequence_to_read(owner)
         if sequence.items is None:
             length = g.fix(g.early(_length, owner, is_read=True))
             if isinstance(owner.value, collections.deque):
                 g.fix(g.early(getattr, owner, g.constant("maxlen"), is_read=True))
-            found = [self.first_read(_read_index, owner, index, f"[{index}]") for index in range(length)]
+            found = [self.first_read(read_index, owner, index, f"[{index}]") for index in range(length)]
             sequence.items = _like(owner.value, found + sequence.appended)
         if self._is_due((id(owner.value),)):
             self._check(_elements, "", owner, g.new_tuple(list(sequence.items)))
         return sequence.items
 
     def length(self, owner: Node) -> Node:
-        g, sequence = self._graph, self._sequence(owner)
+        g, sequence = self._graph, self._sequence_to_read(owner)
         if sequence.items is not None or not isinstance(owner.value, list):
             return g.constant(len(self.items(owner)))
         length = g.early(operator.add, g.early(_length, owner, is_read=True), g.constant(len(sequence.appended)))
@@ -237,15 +253,17 @@ class Heap:
 
     def element(self, owner: Node, index: int) -> Node:
         """Returns an item of a list or a deque, or `MISSING`."""
-        g, sequence = self._graph, self._sequence(owner)
+        g, sequence = self._graph, self._sequence_to_read(owner)
         appended = sequence.appended
         if sequence.items is not None or not isinstance(owner.value, list) or (appended and index >= 0):
-            found: Node = _read_index(self.items(owner), index, g.constant(MISSING))
+            found: Node = read_index(self.items(owner), index, g.constant(MISSING))
             return found
         is_appended = -len(appended) <= index < 0
-        found = appended[index] if is_appended else self.first_read(_read_index, owner, index + len(appended), f"[{index}]")
+        found = (
+            appended[index] if is_appended else self.first_read(read_index, owner, index + len(appended), f"[{index}]")
+        )
         if g.epoch:
-            self._check(_read_index, "", owner, g.constant(index), g.constant(MISSING), found)
+            self._check(read_index, "", owner, g.constant(index), g.constant(MISSING), found)
         return found
 
     def change(self, owner: Node, method: str, *args: Node, on_items: tuple[Any, ...]) -> Any:
@@ -253,11 +271,14 @@ class Heap:
         sequence, function = self._sequence(owner), getattr(sequence_type(owner.value), method)
         try:
             if method == "append" and sequence.items is None:
-                result = sequence.appended.append(*on_items)
+                sequence.appended += on_items
+                result = None
             else:
                 result = function(self.items(owner), *on_items)
         except (IndexError, TypeError, ValueError) as error:
             self._graph.fail(error)
+        if owner.allocation is None:
+            self.changed_sequences[owner].add(method)
         self.held[owner] += args
         self._graph.late(Role.WRITE, function, owner, *args)
         return result
@@ -303,14 +324,17 @@ class Heap:
         return node
 
     def arrays_within(self, nodes: tuple[Node, ...]) -> list[Node]:
-        """Returns the arrays that the trace has found in these values, at any depth."""
+        return [node for node in self.within(nodes) if node.kind is Kind.ARRAY]
+
+    def within(self, nodes: tuple[Node, ...]) -> list[Node]:
+        """Returns these values, and all that the trace has found in them at any depth."""
         seen = dict.fromkeys(nodes)
         queue = list(seen)
         for node in queue:
             inner = [*self.held.get(node, ()), *(node.parts or {}).values()] if node.kind is not Kind.PINNED else []
             queue += [one for one in dict.fromkeys(inner) if one not in seen]
             seen |= dict.fromkeys(inner)
-        return [node for node in seen if node.kind is Kind.ARRAY]
+        return queue
 
 
 def _attributes(owner: object) -> Any:

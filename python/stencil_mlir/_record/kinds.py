@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .._compile import Compiled, Table
+from .._functions.function import Function
 
 
 class Kind(enum.Enum):
@@ -37,7 +38,7 @@ _VALUES = (
     *(datetime.date, datetime.time, datetime.timedelta, np.number, np.bool_, np.datetime64, np.dtype, np.finfo),
 )
 _PINNED = (
-    *(type, enum.Enum, logging.Logger, np.ufunc, Compiled, Table, types.UnionType, types.GenericAlias),
+    *(type, enum.Enum, logging.Logger, np.ufunc, Compiled, Function, Table, types.UnionType, types.GenericAlias),
     *(types.NoneType, types.EllipsisType, types.NotImplementedType, types.ModuleType, types.CodeType),
     *(types.BuiltinFunctionType, types.MethodWrapperType, types.WrapperDescriptorType, types.MethodDescriptorType),
     *(types.ClassMethodDescriptorType, types.GetSetDescriptorType, types.MemberDescriptorType),
@@ -72,7 +73,8 @@ def package_of(value: Any) -> str:
 def kind_of(value: object) -> Kind:
     if type(value) is types.FunctionType:
         return Kind.PINNED if package_of(value) in LIBRARIES else Kind.OBJECT
-    return kind_of_instances(type(value))
+    cls: Any = type(value)
+    return kind_of_instances(cls)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -94,6 +96,12 @@ def kind_of_instances(cls: type) -> Kind:
     if package_of(cls) in LIBRARIES or cls.__module__.startswith(("stencil_mlir.gt4py.", "stencil_mlir.cartesian.")):
         return Kind.PINNED
     return Kind.TUPLE if issubclass(cls, tuple) else Kind.OBJECT
+
+
+def is_table(value: object) -> bool:
+    return isinstance(value, Table) or is_instance(
+        value, "gt4py.next.embedded.nd_array_field", "NdArrayConnectivityField"
+    )
 
 
 def is_number(value: object) -> bool:

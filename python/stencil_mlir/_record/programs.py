@@ -3,13 +3,17 @@
 import dataclasses
 import functools
 import inspect
+import itertools
+import warnings
 from typing import Any
+
+import numpy as np
 
 from .. import _native
 from .._compile import Compiled, Table
 from .._program import Program
-from . import attributes, calls, memory
-from .graph import MISSING, UNKNOWN, Graph, Method, Node, Place, Raised, Stage
+from . import arrays, attributes, calls, memory
+from .graph import UNKNOWN, FunctionRaises, Graph, Method, Node, Place, Raised, Stage
 from .kinds import Kind, is_instance, is_number, same
 
 _NEXT, _CARTESIAN = "gt4py.next.ffront.decorator", "gt4py.cartesian.stencil_object"
@@ -22,6 +26,8 @@ class Operand:
     kind: str
     #: For a field, the part of the node's array that the call takes.
     field: _native.Field | None = None
+    #: In an export, the start and the stop along each dimension that a field operator's `domain` names.
+    domain: dict[str, tuple[Node, Node]] | None = None
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -39,6 +45,8 @@ class Call:
     place: Place
     #: Whether the front end has put the sizes of the arrays into the program, or into its scalars.
     has_fixed_sizes: bool = False
+    #: In an export, the parameters and axes that lack positions which the program reads under a condition.
+    short_axes: tuple[tuple[str, int], ...] = ()
     #: The calls that this one replaces, if it is made by merging.
     merged: tuple["Call", ...] = ()
 
@@ -90,15 +98,15 @@ class _Arguments:
         self.g = g
         self.arrays: list[Node] = []
         self.tables: dict[int, Node] = {}
-        self.scalars: dict[str | None, Node] = {}
+        self.scalars: dict[str, Node] = {}
 
     def convert(self, name: str | None, node: Node) -> Any:
         if name is not None and (node.kind is Kind.UNKNOWN or is_number(node.value)):
             self.scalars[name] = node
             return 1.0 if node.value is UNKNOWN else node.value
         if name == "exec_info" and isinstance(node.value, dict):
-            if self.g.fix(self.g.heap.item(node, "__aggregate_data")) not in (MISSING, False):
-                self.g.refuse("a replay does not time its calls, so `exec_info` cannot have `__aggregate_data`")
+            # NDSL always passes this, so it cannot be refused.
+            warnings.warn("a replay does not time its calls, so it leaves `exec_info` as it is", RuntimeWarning, 1)
             return None
         return calls.rebuild(self.g, node, self._convert_leaf)
 
@@ -123,14 +131,30 @@ class _Arguments:
         except Raised:
             return self.g.constant(None)
 
+    def take_scalar(self, name: str, value: Any) -> Node:
+        """Takes the node of a run-time scalar out of `scalars`. Any that are left there have shaped the program."""
+        g, node = self.g, self.scalars.get(name)
+        if array := next((one for one in self.arrays if one.value is value), None):
+            return arrays.subscript(g, array, g.constant(()))  # The step may change its element before this call.
+        if node is None or node.value is not UNKNOWN and not same(node.value, value):
+            return g.constant(value)
+        del self.scalars[name]
+        if node.stage is not Stage.LATE:
+            g.type_of(node)
+        return node
+
+    @functools.cached_property
+    def _placements(self) -> list[tuple[Node, Any]]:
+        return [(node, memory.describe(node.value).placement()) for node in self.arrays if memory.span(node.value)]
+
     def array_with(self, field: _native.Field, name: str) -> Node:
         """Returns the array that holds a field, which is best the array that is the whole field."""
-        placement = field.placement()
-        for is_exact in True, False:
-            for node in self.arrays:
-                own = memory.describe(node.value).placement() if memory.span(node.value) else None
-                if own == placement or own and not is_exact and own[2][0] <= placement[2][0] <= placement[2][1] <= own[2][1]:
-                    return node
+        wanted = field.placement()
+        start, stop = wanted[2]
+        whole = (node for node, own in self._placements if own == wanted)
+        around = (node for node, own in self._placements if own[2][0] <= start <= stop <= own[2][1])
+        if node := next(itertools.chain(whole, around), None):
+            return node
         self.g.refuse(f"a recording cannot find the array that is passed as `{name}`; pass the array itself")
 
 
@@ -142,12 +166,24 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
         return calls.call_host(g, g.constant(Method(method)), [owner, *args], kwargs)
     names, found = _positional_names(entry, method), _Arguments(g)
     values = [found.convert(names[index] if index < len(names) else None, node) for index, node in enumerate(args)]
-    named = {name: found.convert(name, node) for name, node in kwargs.items()}
-    if g.declarations.generalize is not None and is_instance(entry, _NEXT, "Program", "FieldOperator"):
-        entry = g.declarations.generalize(entry, dict(zip(names, values)) | named)
-        named.pop("enable_jit", None)
+    has_domain = (
+        g.declarations.generalize is not None and is_instance(entry, _NEXT, "FieldOperator") and "domain" in kwargs
+    )
+    domain = _bounds(g, kwargs["domain"], kwargs.get("out")) if has_domain else None
+    named = {name: found.convert(name, node) for name, node in kwargs.items() if name != "domain" or domain is None}
+    if domain is not None:
+        named["domain"] = {dim: (start.value, stop.value) for dim, (start, stop) in domain.items()} or kwargs[
+            "domain"
+        ].value
+    short: list[tuple[str, int]] = []
     try:
         [(program, given, tables)] = _native.intercept(functools.partial(getattr(entry, method), *values, **named))
+        if g.declarations.generalize is not None:
+            short = program.short_axes(given, tables)
+        if g.declarations.generalize is not None and is_instance(entry, _NEXT, "Program", "FieldOperator"):
+            entry = g.declarations.generalize(entry, dict(zip(names, values)) | named)
+            named.pop("enable_jit", None)
+            [(program, given, tables)] = _native.intercept(functools.partial(entry, *values, **named))
         listed = _native.operands(program, given, tables)
     except Exception as error:
         if late := next((node for node in found.scalars.values() if node.kind is Kind.UNKNOWN), None):
@@ -155,28 +191,34 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
                 f"a recording does not know the type of the value from {late.place}. Convert a number with `float`, "
                 f"`bool` or a type of NumPy's, and copy an array into a field that exists: {error}"
             )
-        g.fail(error)
+        raise FunctionRaises(f"{error!r} at {g.place}") from None
     operands = []
     for name, value, kind in listed:
         if isinstance(value, _native.Field):
-            operands.append(Operand(found.array_with(value, name), kind, value))
+            bounds = {dim.value: ends for dim, ends in domain.items()} if domain and kind != "input" else None
+            operands.append(Operand(found.array_with(value, name), kind, value, bounds))
         elif kind == "table":
             operands.append(Operand(found.tables.get(id(value)) or g.constant(value), kind))
         else:
-            operands.append(Operand(_scalar(g, name, found.scalars, value), kind))
+            operands.append(Operand(found.take_scalar(name, value), kind))
     unneeded = _unneeded_scalars(entry, method)
-    for name, node in found.scalars.items():
-        g.fix(node) if name not in unneeded else None
-    g.timeline.append(Call(program, operands, g.place, has_fixed_sizes=is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil")))
+    for name in [name for name in found.scalars if name not in unneeded]:
+        g.fix(found.scalars[name])
+    has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil") or has_domain and domain is None
+    g.timeline.append(Call(program, operands, g.place, has_fixed_sizes, tuple(short)))
     return g.constant(None)
 
 
-def _scalar(g: Graph, name: str, scalars: dict[str | None, Node], value: Any) -> Node:
-    """Takes the node of a run-time scalar out of `scalars`. Any that are left there have shaped the program."""
-    node = scalars.get(name)
-    if node is None or node.value is not UNKNOWN and not same(node.value, value):
-        return g.constant(value)
-    del scalars[name]
-    if node.stage is not Stage.LATE:
-        g.type_of(node)
-    return node
+def _bounds(g: Graph, domain: Node, out: Node | None) -> dict[Any, tuple[Node, Node]] | None:
+    """Returns the ends of each range in a field operator's `domain`, or `None` if they are not given as integers."""
+    if domain.function is getattr and domain.inputs[0] is out:
+        return {}
+    if type(domain.value) is not dict:
+        return None
+    found = {}
+    for dim, ends in g.heap.entries(domain).items():
+        members = g.heap.members(ends) if ends.kind is Kind.TUPLE else []
+        if len(members) != 2 or any(one.is_opaque or not isinstance(one.value, int | np.integer) for one in members):
+            return None
+        found[dim] = members[0], members[1]
+    return found or None

@@ -13,7 +13,7 @@ extern "C" {
 typedef enum {
   STENCIL_OK = 0,
   STENCIL_REFUSED = 1, /* The arguments or this CPU do not suit the program. Nothing was written. */
-  STENCIL_FAILED = 2   /* Memory ran out, or the GPU is missing or failed. */
+  STENCIL_FAILED = 2   /* Memory ran out, the GPU is missing or failed, or a step has stopped midway. */
 } stencil_status;
 
 /* Returns the error message of this thread's last failed call. The text is valid until the thread's next failure. */
@@ -40,7 +40,8 @@ typedef struct {
 } stencil_axis;
 
 /* An array of the caller's, with an axis for each of the field's dimensions, in their order. Extra axes with a
- * single position are ignored. Every position must address an element. Fields may share memory. */
+ * single position are ignored, unless stencil_set_blocks applies. Every position must address an element. Fields may
+ * share memory. */
 typedef struct {
   const void *data; /* The element at the start of every axis. A program writes to it if the field is an output. */
   int32_t type;     /* a stencil_type */
@@ -65,6 +66,18 @@ static inline stencil_field stencil_dense(stencil_type type, const void *data, s
   return field;
 }
 
+/* Blocks, as in ICON's arrays of (nproma, nlev, nblks). These settings hold for the calling thread. */
+
+/* Says that the `count` positions of the dimension `dim` lie in blocks of `nproma`. A field over that dimension may
+ * then have one more axis, which counts the blocks and comes last. Its axis for `dim` runs through one block. The rest
+ * of the last block is neither read nor written. An `nproma` of 0 ends the setting. */
+stencil_status stencil_set_blocks(const char *dim, int64_t nproma, int64_t count);
+
+/* Says in which order the axes of some blocked fields come. `names` lists their parameters, as in "a, b". `axes` lists
+ * nproma, nblks and each other dimension, by its name or as a colon for the next one, as in ":, nproma, nblks". An
+ * empty `axes` ends the setting. */
+stencil_status stencil_set_axes(const char *names, const char *axes);
+
 /* Tables */
 
 /* A checked copy of a neighbour table, which any threads and libraries may share. */
@@ -74,6 +87,12 @@ typedef struct stencil_table stencil_table;
  * values count from `first`, which is 0 or 1. A missing neighbour is -1, or `first` - 1. On failure the table is
  * null. */
 stencil_status stencil_table_create(stencil_table **table, stencil_field entries, int first);
+
+/* Creates a table from ICON's two arrays, which give each neighbour's index in its block and the number of that block.
+ * Both have the axes (nproma, nblks, slot), and their values count from `first`. The first `rows` rows are in use. A
+ * missing neighbour has the index -1, or `first` - 1. */
+stencil_status stencil_table_create_blocked(stencil_table **table, stencil_field idx, stencil_field blk, int64_t rows,
+                                            int first);
 
 /* Frees a table. A null table is ignored. */
 void stencil_table_free(stencil_table *table);
@@ -101,6 +120,40 @@ void stencil_set_decomposition(const stencil_decomposition *decomposition);
 
 /* Frees a decomposition. A null decomposition is ignored. */
 void stencil_decomposition_free(stencil_decomposition *decomposition);
+
+/* Recorded steps. See docs/recording.md. */
+
+/* One run of a model, which the NAME_init of a step's library starts. One thread at a time may use it. */
+typedef struct stencil_step stencil_step;
+
+/* Something that NAME_init is given in place of what its file holds. `value` points to a stencil_field, a stencil_table
+ * or a number of the listed type. A field's array and a table are not copied, and must last as long as the step. */
+typedef struct {
+  const char *name;
+  const void *value;
+} stencil_named;
+
+/* A field that a step passes to the host. It has no gaps. If it lies in blocks, a last axis counts those. */
+typedef struct {
+  const char *name;
+  const char *dim; /* the name of its first dimension */
+  stencil_field array;
+} stencil_host_field;
+
+/* A call that was declared as the host's in Python, with the fields and the numbers among its arguments. */
+typedef struct {
+  const char *name;
+  const stencil_host_field *fields;
+  const double *numbers;
+  int32_t field_count, number_count;
+} stencil_host_call;
+
+/* The caller's function for such calls. Any result but 0 ends the step with STENCIL_FAILED. On a GPU the fields are on
+ * the device, and the step has waited for its kernels. */
+typedef int stencil_host(const stencil_host_call *call, void *context);
+
+/* Frees a step, with the fields and tables that it has read. A null step is ignored. */
+void stencil_step_free(stencil_step *step);
 
 /* Settings, which hold for the calling thread */
 

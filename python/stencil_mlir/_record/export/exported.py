@@ -17,14 +17,14 @@ import numpy as np
 
 from ... import _native
 from ..._compile import Table
-from ..._errors import RecordError
+from ..._errors import CompileError, RecordError
 from ..._program import Program
 from .. import memory
 from ..declarations import Declarations
 from ..graph import MISSING
 from ..kinds import Kind, is_gt4py_field
 from .explore import explore
-from .numbers import DTYPES
+from .numbers import DTYPES, widest
 from .phase import Phase
 from .variables import Variable, Variables, dims_of
 
@@ -34,23 +34,38 @@ _VERSION = 1
 class ExportedStep:
     """A recorded step, ready to become a library. `Recorded.export` makes one."""
 
-    def __init__(self, function: Callable[..., Any], declared: Declarations, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], declared: Declarations, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
         phases = explore(function, (args, kwargs), dataclasses.replace(declared, generalize=_generalizer()))
         variables = Variables(phases, args, kwargs)
+        while any(widened := [variables.widened(phase) for phase in phases]):
+            phases = [Phase(one.trace, one.before, one.after, one.widened | more) for one, more in zip(phases, widened)]
+            variables = Variables(phases, args, kwargs)
         self._variables = variables.all
-        self._programs = list(dict.fromkeys(program for phase in phases for program in phase.programs))
-        self._numbers: dict[Any, int] = {one: index for listed in (variables.all, self._programs) for index, one in enumerate(listed)}
-        results = {name: phases[0].numbers.operations[index]["dtype"] for name, index in phases[0].results.items()}
+        self._programs: dict[Program, set[tuple[str, int]]] = {}
+        for program, short in (item for phase in phases for item in phase.programs.items()):
+            self._programs.setdefault(program, set()).update(short)
+        self._numbers: dict[Any, int] = {
+            one: index for listed in (variables.all, self._programs) for index, one in enumerate(listed)
+        }
         for phase in phases:
-            if list(phase.results) != list(results) or _swaps(variables, phase) != _swaps(variables, phases[0]):
-                raise RecordError(f"{declared.place}: error: a library must return the same values, and swap the same arguments, in every step")
-        self._step = dict(
-            name=getattr(function, "__name__", "step"),
-            variables=[_describe(one) for one in variables.all],
-            results=[dict(name=name, dtype=dtype) for name, dtype in results.items()],
-            phases=[self._phase(phase, variables) for phase in phases],
-        )
-        self._step["fingerprint"] = _fingerprint(self._step, self._programs)
+            if list(phase.results) != list(phases[0].results) or _swaps(variables, phase) != _swaps(
+                variables, phases[0]
+            ):
+                raise RecordError(
+                    f"{declared.place}: error: a library must return the same values, and swap the same arguments, in every step"
+                )
+        results = {
+            name: widest(*(one.numbers.dtype(one.results[name]) for one in phases)) for name in phases[0].results
+        }
+        self._step = {
+            "name": getattr(function, "__name__", "step"),
+            "variables": [_describe(one) for one in variables.all],
+            "results": [{"name": name, "dtype": dtype} for name, dtype in results.items()],
+            "phases": [self._phase(phase, variables) for phase in phases],
+        }
+        self._step["fingerprint"] = _fingerprint(self._step, list(self._programs))
         _check_tables(variables.all)
         # The model may run on, so the numbers are read now. Arrays are too large to copy.
         self._scalars = {one: _number(one) for one in variables.all if one.dtype}
@@ -58,18 +73,18 @@ class ExportedStep:
     @property
     def arguments(self) -> dict[str, Any]:
         """The fields, tables and numbers that the library's `run` takes, by their names there."""
-        return {one.name: one.value for one in self._variables if one.is_argument}
+        return {one.name: None if one.value is MISSING else one.value for one in self._variables if one.is_argument}
 
     @property
     def constants(self) -> dict[str, Any]:
         """The fields, tables and numbers that the library's `init` takes, or reads from a file, by their names there."""
-        return {one.name: one.value for one in self._variables if not one.is_argument}
+        return {one.name: None if one.value is MISSING else one.value for one in self._variables if not one.is_argument}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the step's programs and their order, which `stencil-compile` makes into a library."""
-        programs = [program.mlir(True) for program in self._programs]
+        programs = [_source(program, short) for program, short in self._programs.items()]
         with _replacing(Path(path)) as file:
-            file.write(json.dumps(dict(version=_VERSION, step=self._step, programs=programs)).encode())
+            file.write(json.dumps({"version": _VERSION, "step": self._step, "programs": programs}).encode())
 
     def save_constants(self, path: str | os.PathLike[str]) -> None:
         """Writes what `init` needs for this mesh, with the values that the fields have now."""
@@ -79,12 +94,21 @@ class ExportedStep:
                 if not one.is_argument:
                     array, starts = (self._scalars[one], []) if one.dtype else _elements(one)
                     is_stored = one.node.kind is not Kind.ARRAY or bool(array.reshape(-1).view(np.uint8).any())
-                    entries[one.name] = dict(starts=starts, shape=array.shape, is_stored=is_stored)
+                    entries[one.name] = {"starts": starts, "shape": array.shape, "is_stored": is_stored}
                     if is_stored:
                         with archive.open(f"{one.name}.npy", "w", force_zip64=True) as entry:
                             np.lib.format.write_array(entry, array, (1, 0))
-            manifest = dict(version=_VERSION, fingerprint=self._step["fingerprint"], entries=entries)
+            manifest = {"version": _VERSION, "fingerprint": self._step["fingerprint"], "entries": entries}
             archive.writestr("constants.json", json.dumps(manifest, indent=1))
+
+    def build(self, path: str | os.PathLike[str], *options: str) -> None:
+        """Makes the library `path`, with its header and Fortran module beside it. `options` go to `stencil-compile`."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(source := Path(folder, "exported.step"))
+            if _native.run_tool(
+                "stencil-compile", ["stencil-compile", str(source), f"--output={os.fspath(path)}", *options]
+            ):
+                raise CompileError(f"stencil-compile could not make {os.fspath(path)}, and has printed why")
 
     def _phase(self, phase: Phase, variables: Variables) -> dict[str, Any]:
         def numbered(item: Any) -> Any:
@@ -94,23 +118,33 @@ class ExportedStep:
             return [numbered(one) for one in item] if isinstance(item, list) else item
 
         def number(key: str, value: Any) -> Any:
-            if key == "extent":
+            if key in ("extent", "start") and isinstance(value, list):
                 return [number("variable", value[0]), value[1]]
             if key in ("variable", "table"):
                 return self._numbers[variables.at(phase, value)]
             return self._numbers[value] if key == "program" else numbered(value)
 
         updates = variables.updates[phase].items()
-        return dict(
-            before=phase.before,
-            after=phase.after,
-            numbers=numbered(phase.numbers.operations),
-            guards=[dict(number=index, about=about) for index, about in phase.numbers.guards.items()],
-            parts=numbered(phase.parts),
-            results=list(phase.results.values()),
-            assigned=sorted((self._numbers[one], index) for one, index in updates if isinstance(index, int)),
-            moved=sorted((self._numbers[one], self._numbers[source]) for one, source in updates if not isinstance(source, int)),
-        )
+        return {
+            "before": phase.before,
+            "after": phase.after,
+            "numbers": numbered(phase.numbers.operations),
+            "guards": [{"number": index, "about": about} for index, about in phase.numbers.guards.items()],
+            "parts": numbered(phase.parts),
+            "results": list(phase.results.values()),
+            "assigned": sorted((self._numbers[one], index) for one, index in updates if isinstance(index, int)),
+            "moved": sorted(
+                (self._numbers[one], self._numbers[source]) for one, source in updates if not isinstance(source, int)
+            ),
+        }
+
+
+def _source(program: Program, short: set[tuple[str, int]]) -> dict[str, Any]:
+    names = program.parameters()
+    return {
+        "mlir": program.mlir(True),
+        "guarded": sorted([names.index(name), axis] for name, axis in short if name in names),
+    }
 
 
 def _generalizer() -> Callable[[Any, dict[str, Any]], Any]:
@@ -122,7 +156,9 @@ def _generalizer() -> Callable[[Any, dict[str, Any]], Any]:
 
     def generalize(program: Any, arguments: dict[str, Any]) -> Any:
         programs[id(program)] = program
-        return general(id(program), tuple(sorted(name for name, value in arguments.items() if _chooses_code(name, value))))
+        return general(
+            id(program), tuple(sorted(name for name, value in arguments.items() if _chooses_code(name, value)))
+        )
 
     programs: dict[int, Any] = {}
     return generalize
@@ -142,9 +178,16 @@ def _describe(variable: Variable) -> dict[str, Any]:
     if variable.node.kind is Kind.PINNED:
         kind = "table"
     elif not variable.dtype:
-        name = memory.describe(variable.value).domain()[2]
-        kind = {"field": dict(dims=dims_of(variable), dtype="bool" if name == "bool" else f"{name[0].replace('u', 'i')}{np.dtype(name).itemsize * 8}")}
-    return dict(name=variable.name, path=variable.path, kind=kind, is_argument=variable.is_argument, is_updated=variable.is_updated)
+        _, ranges, name = memory.describe(variable.value).domain()
+        dtype = "bool" if name == "bool" else f"{name[0].replace('u', 'i')}{np.dtype(name).itemsize * 8}"
+        kind = {"field": {"dims": dims_of(variable), "dtype": dtype, "has_origin": any(start for start, _ in ranges)}}
+    return {
+        "name": variable.name,
+        "path": variable.path,
+        "kind": kind,
+        "is_argument": variable.is_argument,
+        "is_updated": variable.is_updated,
+    }
 
 
 def _fingerprint(step: dict[str, Any], programs: list[Program]) -> str:
@@ -159,16 +202,20 @@ def _fingerprint(step: dict[str, Any], programs: list[Program]) -> str:
     return hashlib.sha256(json.dumps([essentials(step), signatures]).encode()).hexdigest()[:32]
 
 
-def _native_table(table: Any) -> _native.Table:
-    return table._native if isinstance(table, Table) else _native.describe_table(table)
-
-
 def _check_tables(variables: list[Variable]) -> None:
     """Refuses a table in which -1 may be a position, since in a library it always marks a missing neighbour."""
-    fields = [memory.describe(one.value).domain() for one in variables if one.node.kind is Kind.ARRAY and is_gt4py_field(one.value)]
+    fields = [
+        memory.describe(one.value).domain()
+        for one in variables
+        if one.node.kind is Kind.ARRAY and is_gt4py_field(one.value)
+    ]
     below_zero = {dim for dims, ranges, _ in fields for dim, (start, _) in zip(dims, ranges) if start < 0}
     for one in variables:
-        if one.node.kind is Kind.PINNED and _native_table(one.value).is_ambiguous and one.value.codomain.value in below_zero:
+        if (
+            one.node.kind is Kind.PINNED
+            and memory.table_of(one.value).is_ambiguous
+            and one.value.codomain.value in below_zero
+        ):
             one.phase.refuse(one.node, f"`{one.path}` holds -1 but has no skip value, and a library would skip it")
 
 
@@ -183,7 +230,7 @@ def _elements(variable: Variable) -> tuple[np.ndarray, list[int]]:
     if variable.node.kind is Kind.PINNED:
         if not isinstance(value, Table):
             value.__dict__.pop("_stencil_mlir", None)  # The connectivity may have changed since it was copied.
-        entries, width = _native_table(value).entries()
+        entries, width = memory.table_of(value).entries()
         return np.frombuffer(entries, np.int32).reshape(-1, width), [0, 0]
     array = value.asnumpy() if is_gt4py_field(value) else value.get() if hasattr(value, "get") else value
     array = np.asarray(array, order="C")

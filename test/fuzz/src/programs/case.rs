@@ -6,6 +6,7 @@ use std::ops::Range;
 use stencil_mlir::runtime::{Axis, Scalar};
 
 use super::arithmetic::{Ty, dtype};
+use super::blocks::Blocking;
 use super::tables::TableRecipe;
 
 pub type Dim = &'static str;
@@ -26,6 +27,8 @@ pub struct Case {
     pub storages: Vec<Storage>,
     /// The program's body, indented by two spaces per level.
     pub lines: Vec<String>,
+    /// The number of times that the program calls another with that body, or 0 if the body is its own.
+    pub calls: usize,
 }
 
 #[derive(Clone)]
@@ -63,9 +66,11 @@ pub struct Storage {
     /// The percentage of elements that are edge cases, such as NaN or the largest integer.
     pub edge_case_percent: usize,
     pub seed: u64,
+    pub blocking: Option<Blocking>,
 }
 
 impl Storage {
+    /// Returns the axes that the storage has if it is not in blocks.
     pub fn axes(&self, offsets: &[i64]) -> Vec<Axis> {
         let moved = |(range, offset): (&Range<i64>, &i64)| Axis::new(range.start + offset..range.end + offset, 0);
         let mut axes: Vec<_> = self.ranges.iter().zip(offsets).map(moved).collect();
@@ -88,6 +93,9 @@ impl Storage {
 
     /// Returns the number of elements from the lowest address to the highest, gaps included.
     pub fn span(&self) -> usize {
+        if let Some((_, plain)) = self.with_block_axis() {
+            return plain.span();
+        }
         let axes = self.axes(&vec![0; self.ranges.len()]);
         let reach = |axis: &Axis| Some(axis.extent().checked_sub(1)? * axis.stride.unsigned_abs());
         axes.iter().map(reach).sum::<Option<u64>>().map_or(0, |reach| reach as usize + 1)
@@ -106,7 +114,15 @@ impl Case {
 
     pub fn source(&self) -> String {
         let params: Vec<_> = self.params.iter().map(|param| format!("\n    {}: {}", param.name, param.ty)).collect();
-        let program = format!("stencil.program @p({}) {{\n  {}\n}}\n", params.join(","), self.lines.join("\n  "));
+        let define = |name, body| format!("stencil.program @{name}({}) {{\n  {body}\n}}\n", params.join(","));
+        let program = match self.calls {
+            0 => define("p", self.lines.join("\n  ")),
+            count => {
+                let (names, types): (Vec<_>, Vec<_>) = self.params.iter().map(|one| (&*one.name, &*one.ty)).unzip();
+                let call = format!("stencil.call @inner({}) : ({})", names.join(", "), types.join(", "));
+                define("p", vec![call; count].join("\n  ")) + &define("inner", self.lines.join("\n  "))
+            }
+        };
         let dims = DIMS.iter().flat_map(|(dims, kind)| dims.iter().map(move |dim| (dim, kind)));
         let used = dims.filter(|(dim, _)| program.contains(&format!("@{dim}")));
         used.map(|(dim, kind)| format!("stencil.dim @{dim} {kind}\n")).collect::<String>() + &program
@@ -121,7 +137,15 @@ impl fmt::Display for Case {
                 Input::Scalar(scalar) => writeln!(formatter, "// {name} = {scalar}")?,
                 Input::Table(table) => writeln!(formatter, "// {name}: {table:?}")?,
                 Input::Field { storage, offsets } => {
-                    let axes = self.storages[*storage].axes(offsets).into_iter();
+                    let (blocked, own) = (self.storages[*storage].with_block_axis(), &self.storages[*storage]);
+                    if let Some((blocking, _)) = &blocked {
+                        writeln!(formatter, "// {name} covers {:?} in {blocking:?}", own.ranges)?;
+                    }
+                    let axes = blocked
+                        .as_ref()
+                        .map_or(own, |(_, plain)| plain)
+                        .axes(&[offsets, &[0][..]].concat())
+                        .into_iter();
                     let axes: Vec<_> = axes.map(|axis| format!("{:?} by {}", axis.range(), axis.stride)).collect();
                     writeln!(formatter, "// {name}: storage {storage}, [{}]", axes.join(", "))?;
                 }
