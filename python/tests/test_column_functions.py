@@ -237,6 +237,13 @@ def test_what_fails_in_python_fails_compiled(tmp_path, body, plain_error, messag
         function(t)
 
 
+def test_a_scheme_that_is_switched_off(tmp_path):
+    function, t = defined(tmp_path, "if x is None:\n    return\nt[0] = x"), profiles(3, 4)
+    assert function(t, None) is None and function(t, None) is None and (t == profiles(3, 4)).all()
+    function(t, 2.0)
+    assert (t[:, 0] == 2).all()
+
+
 def test_an_index_that_depends_on_the_call():
     @column
     def layer(t: Levels, z: HalfLevels, k):
@@ -271,7 +278,6 @@ def test_an_index_that_depends_on_the_call():
         ("a = t if t[0] > 0 else t.copy()", "is an array on one path, and a different one on another"),
         ("if t[0] > 0:\n    return 1.0", "must return the same count of numbers on every path"),
         ("return t", "take the array as a parameter, and fill it"),
-        ("y = t[0]", "returns nothing, and writes to none of its arguments"),
         ("return f(t)", "`f` calls itself; write a loop"),
         ("return (t[0] > 0) + (t[1] > 0)", "convert one with `int"),
         ("return 2 ** len(t)", "make the base a float"),

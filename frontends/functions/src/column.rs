@@ -33,10 +33,6 @@ pub fn write(call: &Call, out: &mut Emitter) -> Result<Summary> {
         stores.push(importer.add_result(number, item, &mut summary)?);
     }
     let fault = importer.fault();
-    if stores.is_empty() && fault.is_none() {
-        let name = &importer.function().name;
-        return Err(importer.out.error(format!("`{name}` returns nothing, and writes to none of its arguments")));
-    }
     summary.assumptions = importer.check_assumptions();
 
     let yielded = Vec::from_iter(stores.iter().map(|store| store.0).chain(fault));
@@ -68,13 +64,17 @@ impl Importer<'_> {
     /// Finds the column's part of each input. Returns each array that the column may write, with its field.
     fn read_column(&mut self) -> Vec<(Value, Value)> {
         let (call, params, zero) = (self.call, self.add_inputs(), self.out.index(0));
+        // Indices count from 0. Columns do too, as a constant start makes short scalar loops faster.
+        for name in call.columns.iter().chain(call.axes.iter().map(|axis| &axis.0)) {
+            // A dimension that only a result's field has gets its range later.
+            let Some((range, first)) = self.parameters.ranges.get_mut(&self.parameters.dims[name]) else { continue };
+            let starts_at_zero = self.out.cmpi(IntPredicate::Eq, std::mem::replace(&mut range.start, zero), zero);
+            self.out.top().check(starts_at_zero, &format!("`{first}` must start at 0 along {name}"));
+        }
         let mut axes = FxHashMap::default();
         for (name, example) in &call.axes {
             let dim = self.parameters.dims[name];
-            let (range, first) = self.parameters.ranges.get_mut(&dim).expect("an input has each axis");
-            let starts_at_zero = self.out.cmpi(IntPredicate::Eq, std::mem::replace(&mut range.start, zero), zero);
-            self.out.top().check(starts_at_zero, &format!("`{first}` must start at 0 along {name}"));
-            let (value, example) = (range.stop, *example);
+            let (value, example) = (self.parameters.ranges[&dim].0.stop, *example);
             let variable = Variable { name: format!("len({name})"), value, example, is_length: true };
             let length = Number { value, bounds: self.prover.declare(variable, self.out.loc), ..self.integer(0) };
             axes.insert(name, (dim, length));
