@@ -68,12 +68,16 @@ class Conversion:
             self._check_labels(name, value, axes)
         except ArgumentError as error:
             raise ArgumentError(f"argument `{name}` {error}") from None
-        array, problem = _values(value, np.dtype(dtype))
+        array, problem = values_of(value, np.dtype(dtype))
         spare = [axis for axis in range(value.ndim) if axis not in axes]
         array = array.transpose([*spare, *axes])[(*[0] * len(spare), ...)]
-        if problem is not None:
-            self._unwritable[name], array.flags.writeable = problem, False
+        self.protect(name, array, problem)
         return array
+
+    def protect(self, name: str, view: Any, problem: str | None) -> None:
+        """Makes an argument's view read-only if there is a reason not to write to it."""
+        if problem is not None:
+            self._unwritable[name], view.flags.writeable = problem, False
 
     def _check_labels(self, name: str, value: Any, axes: Sequence[int]) -> None:
         """Refuses a coordinate that differs from an earlier argument's. Programs pair points by position, not by label."""
@@ -87,13 +91,12 @@ class Conversion:
                     )
 
 
-def _values(value: Any, dtype: np.dtype) -> tuple[Any, str | None]:
+def values_of(value: Any, dtype: np.dtype) -> tuple[Any, str | None]:
     """Returns the array of a `DataArray`, and unless that is the caller's own memory, why it must not be written."""
     problem = None
-    if not value.variable._in_memory and not hasattr(value.data, "__cuda_array_interface__"):
+    if _is_lazy(value):
         value, problem = value.compute(), "is not in memory: call `.load()` on it first"
-    is_marked = any(not np.all(np.isnan(_numbers(value.attrs[key]))) for key in _MARKS if key in value.attrs)
-    if any(key in value.attrs for key in _PACKING) or (is_marked and dtype.kind == "f"):
+    if _is_encoded(value, dtype):
         options = {"decode_times": False, "decode_coords": False, "decode_timedelta": False}
         xarray = sys.modules["xarray"]
         value = xarray.decode_cf(xarray.Dataset({"values": value.variable}), **options)["values"]
@@ -106,12 +109,35 @@ def _values(value: Any, dtype: np.dtype) -> tuple[Any, str | None]:
     return array, problem
 
 
+def _is_lazy(value: Any) -> bool:
+    # The public `data` would load the array.
+    return not value.variable._in_memory and not hasattr(value.variable._data, "__cuda_array_interface__")
+
+
+def _is_encoded(value: Any, dtype: np.dtype) -> bool:
+    is_marked = any(not np.all(np.isnan(_numbers(value.attrs[key]))) for key in _MARKS if key in value.attrs)
+    return any(key in value.attrs for key in _PACKING) or (is_marked and dtype.kind == "f")
+
+
+def are_usable_in_place(*values: Any) -> bool:
+    """Returns whether these `DataArray`s hold their own decoded values, and have the same labels."""
+    indexes: dict[tuple[str, int], Any] = {}
+    for value in values:
+        if _is_lazy(value) or _is_encoded(value, value.dtype):
+            return False
+        for dim, index in value.xindexes.items():
+            first = indexes.setdefault((dim, value.sizes[dim]), index) if dim in value.dims else index
+            if first is not index and not first.equals(index):
+                return False
+    return True
+
+
 def _numbers(attribute: Any) -> np.ndarray:
     """Returns an attribute's numbers. A word such as "none" stands for no number."""
     return np.asarray(attribute) if np.asarray(attribute).dtype.kind in "iuf" else np.empty(0)
 
 
-def _meaning(name: str) -> str | None:
+def meaning_of(name: str) -> str | None:
     """Returns what a dimension of this name runs along, if the name is a common one."""
     stem = re.sub(r"_\d+$", "", name.lower())
     on_mesh = (location for location, names in _MESH_NAMES.items() if names.fullmatch(stem))
@@ -122,7 +148,7 @@ def _stated_meaning(value: Any, dim: str) -> str | None:
     """Returns what a dimension runs along, by the CF attributes of its coordinate or else by its name."""
     attributes = value.coords[dim].attrs if dim in value.coords else {}
     axis = str(attributes.get("axis", "z" if "positive" in attributes else "")).lower()
-    return {"x": "x", "y": "y", "z": "z", "t": "time"}.get(axis) or _meaning(str(dim))
+    return {"x": "x", "y": "y", "z": "z", "t": "time"}.get(axis) or meaning_of(str(dim))
 
 
 def _matched(value: Any, dims: Sequence[str], vertical: Collection[str]) -> list[int]:
@@ -132,7 +158,7 @@ def _matched(value: Any, dims: Sequence[str], vertical: Collection[str]) -> list
         return list(range(len(dims)))
 
     def has_same_meaning(axis: int, dim: str) -> bool:
-        meaning = "z" if dim in vertical else _meaning(dim)
+        meaning = "z" if dim in vertical else meaning_of(dim)
         return meaning is not None and meaning == _stated_meaning(value, value.dims[axis])
 
     free, axes = list(range(len(names))), {}

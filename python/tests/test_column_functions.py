@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple
 import gt4py.next as gtx
 import numpy as np
 import pytest
+import xarray as xr
 
 import stencil_mlir
 from stencil_mlir import ArgumentError, CompileError, FaultError, HalfLevels, Levels, column
@@ -382,3 +383,91 @@ def test_xarray_fields_are_matched_by_name():
         weigh(t, dz, scale.assign_coords(lat=[30, 20, 10]))
     with pytest.raises(ArgumentError, match=r"has no dimension K, only \(lev, lat, lon\); rename"):
         weigh(t.rename(K="lev"), dz, 1.0)
+
+
+@column
+def warm(t: Levels, by):
+    for k in range(len(t)):
+        t[k] += by
+
+
+@column
+def top(t: Levels, weight):
+    return weight * t[0]
+
+
+def test_a_recording_never_uses_a_constant_from_before_the_step():
+    clock, t = SimpleNamespace(time=0.0, steps=0), np.zeros((2, 2))
+
+    @column
+    def force(t: Levels):
+        t[0] += clock.time
+
+    def advance():
+        clock.time += 0.0 if clock.steps < 2 else 1.0
+
+    def step():
+        clock.steps += 1
+        advance()
+        force(t)
+
+    with pytest.raises(stencil_mlir.RecordError, match="`force` uses has changed"):
+        stencil_mlir.record(step)()
+    with_host = stencil_mlir.record(step, host=[advance])
+    with_host()
+    with pytest.raises(stencil_mlir.RecordError, match="`force` uses has changed"):
+        with_host()
+
+
+def test_a_property_may_use_only_what_all_columns_share():
+    @dataclasses.dataclass
+    class State:
+        t: Levels
+        z: Levels
+        levels = property(lambda self: len(self.z))
+        mean = property(lambda self: self.t.sum() / self.levels)
+
+    @column
+    def lowest(s):
+        return s.t[s.levels - 1]
+
+    @column
+    def anomaly(s):
+        return s.t[0] - s.mean
+
+    state = State(np.arange(10.0).reshape(2, 5), np.arange(5.0))
+    assert lowest(state).tolist() == [4, 9]
+    for call in anomaly, stencil_mlir.record(lambda s: anomaly(s)):
+        with pytest.raises(ArgumentError, match="`s.mean` uses `t`"):
+            call(state)
+
+
+def test_data_from_a_file_is_decoded_and_no_write_to_it_is_lost(tmp_path):
+    packing = {"scale_factor": 0.5, "add_offset": 273.0, "_FillValue": -999}
+    packed = xr.DataArray(np.array([[20, 1], [-999, 2]], np.int16), dims=("cell", "K"), attrs=packing)
+    np.testing.assert_array_equal(top(packed, 1.0), [283, np.nan])
+    xr.Dataset({"t": (("cell", "lev"), np.ones((2, 2)))}).to_netcdf(tmp_path / "t.nc")
+    recorded = stencil_mlir.record(lambda t: warm(t, 1.0))
+    recorded(xr.load_dataset(tmp_path / "t.nc").t.rename(lev="K"))
+    with xr.open_dataset(tmp_path / "t.nc") as lazy:
+        assert top(lazy.t.rename(lev="K"), 2.0).values.tolist() == [2, 2]
+        with pytest.raises(ArgumentError, match=r"`t` is written .* call `.load\(\)`"):
+            warm(lazy.t.rename(lev="K"), 1.0)
+        with pytest.raises(stencil_mlir.RecordError, match="loaded and decoded"):
+            recorded(lazy.t.rename(lev="K"))
+
+
+def test_labels_and_names_that_do_not_agree_are_refused():
+    t = xr.DataArray(np.ones((3, 2)), dims=("nCells", "K"), coords={"nCells": [1, 2, 3]})
+    weight, recorded = t.isel(K=0).copy(), stencil_mlir.record(lambda t, weight: top(t, weight))
+    recorded(t, weight)
+    with pytest.raises(ArgumentError, match="different points"):
+        recorded(t, weight.assign_coords(nCells=[3, 2, 1]))
+    with pytest.raises(ArgumentError, match="nCells and Cell mean the same"):
+        top(t, weight.rename(nCells="Cell"))
+
+
+@pytest.mark.parametrize("dtype", [int, bool])
+def test_out_cannot_drop_a_fraction(dtype):
+    with pytest.raises(CompileError, match="cannot hold this result"):
+        top(np.full((2, 2), 0.9), 1.0, out=np.zeros(2, dtype))

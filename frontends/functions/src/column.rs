@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use stencil_dialects::ops::Reducer;
 use stencil_dialects::prelude::*;
-use stencil_frontend::Emitter;
+use stencil_frontend::{Element, Emitter};
 
 use crate::Summary;
 use crate::arrays::along;
@@ -98,6 +98,15 @@ impl Importer<'_> {
         writable
     }
 
+    /// Returns the type in which a number is returned. As in NumPy, `out` may lose precision, but not a fraction.
+    pub fn result_element(&self, own: Element, given: Option<&Input>) -> Result<Element> {
+        let rank = |element: Element| u8::from(element != Element::Bool) + u8::from(element.is_float());
+        match given.map_or(own, Input::element) {
+            element if rank(element) >= rank(own) => Ok(element),
+            element => Err(self.out.error(format!("`out` is {element}, which cannot hold this result of type {own}"))),
+        }
+    }
+
     /// Adds a field for a number that the function returns. Returns the value to store, and the field.
     fn add_result(&mut self, number: usize, item: Item, summary: &mut Summary) -> Result<(Value, Value)> {
         let Item::Number(result) = item else {
@@ -109,7 +118,7 @@ impl Importer<'_> {
         };
         let (call, source) = (self.call, self.result(number));
         let given = call.outputs.as_ref().map(|outputs| &outputs[number]);
-        let element = given.map_or(result.kind.element, Input::element);
+        let element = self.result_element(result.kind.element, given)?;
         let dims = given.and_then(|given| given.dims.as_ref()).unwrap_or(&call.columns);
         summary.results.push((element, dims.clone()));
         let field = self.add_field(call.inputs.len() + number, &source.text, element, dims);

@@ -96,7 +96,7 @@ impl<'a> Importer<'a> {
             (Item::Type(a), Item::Type(b)) if !is_ordering && !is_identity && !a.is_python && !b.is_python => {
                 Truth::new(self.truth((a == b) == is_equality))
             }
-            _ if is_identity => return Err(self.out.error("`is` compares only with None or an enum; write `==`")),
+            _ if is_identity => return Err(self.out.error("`is` cannot compare numbers, nor an IntEnum; write `==`")),
             _ => {
                 let (a, b) = (self.as_number(left.0.clone(), left.1)?, self.as_number(right.clone(), source)?);
                 kind.is_python &= a.kind.is_python && b.kind.is_python;

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import itertools
 import sys
 import typing
 from collections.abc import Iterator, Mapping
@@ -10,8 +11,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from .. import _xarray
 from .._errors import ArgumentError
-from . import objects
+from . import objects, properties
 from .objects import Json
 from .reading import Reading
 
@@ -61,6 +63,8 @@ class Field:
     dims: list[str] | None = None
     #: For each dimension that has them, GT4Py's range or xarray's index.
     labels: Mapping[Any, Any] = dataclasses.field(default_factory=dict)
+    #: If `array` is not the caller's own memory, the reason and the remedy.
+    problem: str | None = None
 
     @classmethod
     def of(cls, name: str, given: Any, axes: list[str]) -> "Field":
@@ -71,8 +75,10 @@ class Field:
                 raise ArgumentError(f"argument `{name}` is broadcast, and has no element for each point")
         elif hasattr(given, "coords"):
             labels = {str(dim): index for dim, index in given.indexes.items() if dim in given.dims}
-            # What a lazy array gives may be a copy, to which writes would be lost.
-            field = cls(name, given, given.variable.load().data, axes, list(map(str, given.dims)), labels)
+            array, problem = _xarray.values_of(given, np.dtype(given.dtype.name))
+            field = cls(
+                name, given, array[...] if problem else array, axes, list(map(str, given.dims)), labels, problem
+            )
         else:
             field = cls(name, given, given, axes)
         if len(set(axes)) < len(axes):
@@ -160,6 +166,8 @@ class Arguments:
         elif depth < objects.DEEPEST and objects.is_record(value):
             if not isinstance(value, Members):
                 used = sorted(self.reading.attributes)
+                if self.passes_arrays:
+                    check_properties(value, name, used)
                 value = Members(type(value), {key: getattr(value, key) for key in used if hasattr(value, key)})
             hints, members = _hints_of_class(value.cls), value.values.items()
             described = {key: self._describe(x, f"{name}.{key}", hints.get(key), depth + 1) for key, x in members}
@@ -171,6 +179,13 @@ class Arguments:
         else:
             return self.reading.symbols.describe(value) or objects.opaque(value)
         return {"Input": len(self.inputs) - 1}
+
+    def conversion(self) -> _xarray.Conversion:
+        """Returns a context for the call, in which results cannot be lost in a copy of an argument."""
+        conversion = _xarray.Conversion()
+        for field in self.fields + (self.outputs or []):
+            conversion.protect(field.name, field.array, field.problem)
+        return conversion
 
     def widest(self) -> Field:
         """Returns the first field that differs along the most dimensions."""
@@ -224,10 +239,26 @@ class ColumnArguments(Arguments):
                 raise ArgumentError(f"argument `{output.name}` needs the dimensions of the columns: {self.columns}")
 
 
+def check_properties(record: Any, name: str, attributes: list[str]) -> None:
+    """Refuses a property that needs one column's values, since a call evaluates it once for all columns."""
+
+    def is_shared(owner: Any, attribute: str, array: Any) -> bool:
+        return len(array.shape) == len(_axes(_hints_of_class(type(owner)).get(attribute)))
+
+    for attribute in attributes:
+        if used := properties.first_array(record, attribute, is_shared):
+            raise ArgumentError(
+                f"the property `{name}.{attribute}` uses `{used}`, which differs from column to column; "
+                f"write it as a function that takes `{name}`"
+            )
+
+
 def _outputs(out: Any) -> Iterator[Field]:
     for number, given in enumerate(out if isinstance(out, tuple) else [out]):
         if not objects.is_array(given):
             raise ArgumentError(f"`out` takes an array or a tuple of arrays, not a {type(given).__name__}")
+        if isinstance(out, tuple) and any(given is other for other in out[:number]):
+            raise ArgumentError("`out` has one array for two results")
         yield Field.of(f"out{number}", given, [])
 
 
@@ -239,6 +270,10 @@ def _name_dims(fields: list[Field]) -> list[str]:
             raise ArgumentError(f"argument `{field.name}` has the axis {min(mixed)}, which its annotation must name")
     named = sorted((field.columns() for field in fields), key=len, reverse=True)
     columns = list(dict.fromkeys(dim for dims in named for dim in dims))
+    for one, other in itertools.combinations(columns, 2):
+        are_apart = not any({one, other} <= set(dims) for dims in named)
+        if are_apart and _xarray.meaning_of(one) == (_xarray.meaning_of(other) or ""):
+            raise ArgumentError(f"the arguments' dimensions {one} and {other} mean the same, so give them one name")
     plain = [field for field in fields if field.dims is None]
     if not columns:
         count = max((len(field.array.shape) - len(field.axes) for field in plain), default=0)

@@ -38,7 +38,8 @@ class ColumnFunction(Function):
         given = current.bind(args, kwargs)
         arguments = ColumnArguments(given, current.hints, out, current.reading)
         if self._runs_in_python or not arguments.columns:
-            return plain.run(functools.partial(self._on_parts, current.signature), given, arguments)
+            with arguments.conversion():
+                return plain.run(functools.partial(self._on_parts, current.signature), given, arguments)
         variant = current.variants.find(arguments)
         result = variant.run(arguments)
         if key and (shortcut := shortcuts.of(variant, arguments, [*list(given)[: len(args)], *kwargs])):

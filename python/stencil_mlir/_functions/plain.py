@@ -35,7 +35,7 @@ def run(function: Callable[[dict[str, Any]], Any], given: Mapping[str, Any], arg
         raise ArgumentError(f"the function has {len(arrays)} results, but `out` has {len(arguments.outputs)} arrays")
     else:
         for output, array in zip(arguments.outputs, arrays):
-            output.array[...] = array.transpose([arguments.columns.index(dim) for dim in output.columns()])
+            np.copyto(output.array, array.transpose([arguments.columns.index(dim) for dim in output.columns()]))
         fields = [output.given for output in arguments.outputs]
     return tuple(fields) if is_tuple else fields[0]
 

@@ -45,7 +45,8 @@ class Variant:
 
     def run(self, arguments: Arguments) -> Any:
         values, outputs = self.bind(arguments)
-        self.compiled(*values)
+        with arguments.conversion():
+            self.compiled(*values)
         return self.returned([one.given if one.dims or arguments.outputs else one.array[()] for one in outputs])
 
     def returned(self, fields: list[Any]) -> Any:

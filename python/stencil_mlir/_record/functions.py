@@ -3,27 +3,30 @@
 import functools
 from typing import Any
 
+from .._errors import ArgumentError, RecordError
 from .._functions import objects, results
-from .._functions.arguments import Arguments, Field, Members
+from .._functions.arguments import Arguments, Field, Members, check_properties
+from .._functions.columns import ColumnFunction
 from .._functions.function import Function
 from .._functions.reading import Reading
 from .._functions.variant import Variant
-from . import arrays, attributes, programs
-from .graph import Graph, Node, Raised, Stage
-from .kinds import Kind, is_gt4py_field, is_instance
+from . import arrays, attributes, heap, programs, state
+from .graph import Graph, Node, Raised, Role, Stage
+from .kinds import Kind, Opaque, is_gt4py_field, is_instance
 
 
 class _Values:
     """Makes the real arguments of a call, guards all that decides its program, and remembers each input's node."""
 
-    def __init__(self, g: Graph, reading: Reading) -> None:
-        self._g, self._attributes = g, sorted(reading.attributes)
+    def __init__(self, g: Graph, reading: Reading, is_by_column: bool) -> None:
+        self._g, self._attributes, self._is_by_column = g, sorted(reading.attributes), is_by_column
         self.nodes: dict[str, Node] = {}
 
     def of(self, name: str, node: Node, depth: int = 0) -> Any:
         g = self._g
         self.nodes[name] = node
         if node.kind is Kind.ARRAY:
+            programs.guard_labelled(g, [node])  # Asking a lazy array for its data would load it.
             array = _array_of(g, node)
             for owner, attribute in (array, "shape"), (array, "dtype"), (node, "dims"), (node, "domain"):
                 if node.stage is not Stage.LATE and hasattr(owner.value, attribute):
@@ -37,11 +40,24 @@ class _Values:
             g.type_of(node)
             return node.value
         if depth < objects.DEEPEST and objects.is_record(node.value):
+            if self._is_by_column:
+                self._check_properties(name, node)
             members = {key: member for key in self._attributes if (member := self._member(node, key)) is not None}
             return Members(g.type_of(node), {key: self.of(f"{name}.{key}", x, depth + 1) for key, x in members.items()})
         if depth < objects.DEEPEST and node.kind is Kind.TUPLE:
             return tuple(self.of(f"{name}[{n}]", item, depth + 1) for n, item in enumerate(g.heap.members(node)))
         return g.fix(node)
+
+    def _check_properties(self, name: str, record: Node) -> None:
+        used = [key for key in self._attributes if isinstance(getattr(type(record.value), key, None), property)]
+        if used and record.allocation:
+            self._g.refuse(
+                f"a recording cannot pass a new `{name}` for its property `{used[0]}`; make it before the step"
+            )
+        try:
+            check_properties(record.value, name, used)
+        except ArgumentError as error:
+            self._g.fail(error)
 
     def _member(self, record: Node, name: str) -> Node | None:
         try:
@@ -53,8 +69,8 @@ class _Values:
 def call(g: Graph, owner: Node, args: list[Node], kwargs: dict[str, Node]) -> Node:
     function: Function = g.fix(owner)
     current = function._refresh()
-    g.guard(current.reading.is_current)
-    values, kwargs = _Values(g, current.reading), dict(kwargs)
+    _guard_constants(g, owner, current.reading)
+    values, kwargs = _Values(g, current.reading, isinstance(function, ColumnFunction)), dict(kwargs)
     out, provider = current.take("out", kwargs), current.take("offset_provider", kwargs)
     outputs = [] if out is None or out.value is None else g.heap.members(out) if out.kind is Kind.TUPLE else [out]
     tables = {} if provider is None else g.heap.entries(provider)
@@ -68,6 +84,7 @@ def call(g: Graph, owner: Node, args: list[Node], kwargs: dict[str, Node]) -> No
         variant, arguments = function._variant(current, given, named | own)
     except Exception as error:
         g.fail(error)
+    programs.guard_labelled(g, [*values.nodes.values(), *(g.constant(table) for _, table in current.reading.tables)])
 
     # The global arrays come first, and an input that the call has not given is a default.
     count = len(current.reading.tables)
@@ -85,6 +102,30 @@ def call(g: Graph, owner: Node, args: list[Node], kwargs: dict[str, Node]) -> No
         for field, (_, dims) in zip(fields, variant.results)
     ]
     return g.new_tuple(returned) if variant.returns_tuple else next(iter(returned), g.constant(None))
+
+
+def _guard_constants(g: Graph, owner: Node, reading: Reading) -> None:
+    """Makes sure that the global values which the function was compiled with are still the same when it is called."""
+    g.guard(reading.is_current)
+    problem = f"a global value that `{owner.value.__name__}` uses has changed within the step; pass it as an argument"
+    # A marker takes the place of each value that the step has set so far, as that may be another in each replay.
+    changes = [(store.write, [one.value, key, Opaque()]) for one, store, key, _ in g.heap.writes if not one.allocation]
+    for sequence in g.heap.changed_sequences:
+        changes.append((heap.sequence_type(sequence.value).append, [sequence.value, Opaque()]))
+    try:
+        with state.changed(changes):
+            is_unaffected = reading.is_current()
+    except Exception:  # A property has met a marker.
+        is_unaffected = False
+    if not is_unaffected:
+        g.refuse(problem)
+    if g.epoch:
+        g.late(Role.CHECK, functools.partial(_require_current, reading, f"{g.place}: error: {problem}"), owner)
+
+
+def _require_current(reading: Reading, problem: str, _function: Function) -> None:
+    if not reading.is_current():
+        raise RecordError(problem)
 
 
 def _array_of(g: Graph, node: Node) -> Node:

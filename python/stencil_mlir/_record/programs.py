@@ -5,11 +5,12 @@ import functools
 import inspect
 import itertools
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from .. import _native
+from .. import _native, _xarray
 from .._compile import Compiled, Table
 from .._program import Program
 from . import arrays, attributes, calls, memory
@@ -192,6 +193,7 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
                 f"`bool` or a type of NumPy's, and copy an array into a field that exists: {error}"
             )
         raise FunctionRaises(f"{error!r} at {g.place}") from None
+    guard_labelled(g, found.arrays)
     operands = []
     for name, value, kind in listed:
         if isinstance(value, _native.Field):
@@ -207,6 +209,13 @@ def call(g: Graph, owner: Node, method: str, args: list[Node], kwargs: dict[str,
     has_fixed_sizes = is_instance(entry, _CARTESIAN, "StencilObject", "FrozenStencil") or has_domain and domain is None
     g.timeline.append(Call(program, operands, g.place, has_fixed_sizes, tuple(short)))
     return g.constant(None)
+
+
+def guard_labelled(g: Graph, nodes: Iterable[Node]) -> None:
+    """Guards what a plain call checks of the `DataArray`s among its arguments."""
+    labelled = [node for node in nodes if _xarray.is_data_array(node.value) and node.stage is not Stage.LATE]
+    if labelled and not g.guard(_xarray.are_usable_in_place, *labelled):
+        g.refuse("a recording needs `DataArray`s that are loaded and decoded, and have the same labels")
 
 
 def _bounds(g: Graph, domain: Node, out: Node | None) -> dict[Any, tuple[Node, Node]] | None:

@@ -79,7 +79,7 @@ impl Importer<'_> {
         let temp = match &item {
             Item::Field(temp) => *temp,
             Item::Number(result) => {
-                let element = given.map_or(result.kind.element, |given| given.element());
+                let element = self.result_element(result.kind.element, given)?;
                 let value = self.stored(result.clone(), element, &source);
                 let builder = self.out.builder();
                 Temp::new(builder.apply(builder.new_point_block(&[], &[]), &[value]).result(0), element)
