@@ -5,12 +5,12 @@ It holds no node, and so none of the arrays of the call that was traced.
 
 import dataclasses
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _native
 from . import memory
-from .graph import ANY, Node, Place, Stage
+from .graph import ANY, Node, Place, Role, Stage
 from .kinds import is_gt4py_field, is_number
 from .programs import Call, Operand
 from .trace import Trace
@@ -108,6 +108,18 @@ def _picker(indices: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
     return operator.itemgetter(slice(indices[0], indices[0] + 1) if indices else slice(0))
 
 
+def _with_blocks(effects: list[Node]) -> Iterator[tuple[Node, Node]]:
+    """Yields the host calls that begin and end each `with` block, the inner ones first."""
+    entered = []
+    for node in (node for node in effects if node.role is Role.HOST):
+        callee = node.inputs[0]
+        name = callee.inputs[1].value if callee.function is getattr else getattr(callee.value, "__name__", None)
+        if name == "__enter__":
+            entered.append(node)
+        elif name == "__exit__" and entered:
+            yield entered.pop(), node
+
+
 class Recording:
     def __init__(self, trace: Trace, parts: list[Part], arguments: dict[Node, tuple[Place, str]]) -> None:
         """`arguments` has the guards that fix integer arguments, each with the call and the name of its argument."""
@@ -130,6 +142,10 @@ class Recording:
             )
             for part in parts
         ]
+        self._blocks = [
+            (indices[enter], indices[leave], _picker([indices[one] for one in leave.inputs[:-3]]))
+            for enter, leave in _with_blocks(late)
+        ]
         self._result = indices[trace.result]
         self._examples = [node.value if is_number(node.value) else 1.0 for node in late]
 
@@ -150,6 +166,16 @@ class Recording:
 
     def replay(self, values: list[Any]) -> tuple[Any, int]:
         """Returns the function's result, and the number of CUDA graphs that were queued."""
+        try:
+            return self._run(values)
+        except BaseException as error:
+            # A context that stayed open, such as NumPy's `errstate`, would outlast the call.
+            for enter, leave, pick in self._blocks:
+                if enter < len(values) <= leave and values[enter] is not error:
+                    operator.call(*pick(values), type(error), error, error.__traceback__)
+            raise
+
+    def _run(self, values: list[Any]) -> tuple[Any, int]:
         graphs = 0
         for calls, effects in self._parts:
             graphs += calls.run(values) if calls else 0
@@ -157,6 +183,7 @@ class Recording:
                 try:
                     values.append(function(*pick(values)))
                 except Exception as error:
+                    values.append(error)  # The count of the values says which nodes have been tried.
                     error.add_note(f"{place}: note: at this line of the recorded step")
                     raise
         return values[self._result], graphs

@@ -211,7 +211,29 @@ def test_numpys_checks_stop_a_replay_before_the_next_call():
         vars(state := new_state()).update(change)
         with pytest.raises(error), warnings.catch_warnings(action="ignore"):
             recorded(state)
-        assert (state.v == new_state().v).all()
+        assert (state.v == new_state().v).all() and np.geterr()["divide"] == "warn"
+
+
+def test_an_exception_in_a_replay_leaves_the_hosts_contexts():
+    events = []
+
+    class Region:
+        def __enter__(self):
+            events.append("enter")
+
+        def __exit__(self, kind, *_):
+            events.append(kind)
+
+    def step(region, rows):
+        with region:
+            axpy(state.u, state.v)
+        with region:
+            axpy(state.u, state.v, rows=rows)
+
+    recorded, state = stencil_mlir.record(step, host=[Region]), new_state()
+    with pytest.raises(stencil_mlir.ArgumentError):
+        recorded(Region(), 9)
+    assert events == ["enter", None, "enter", stencil_mlir.ArgumentError]
 
 
 def test_a_maximum_is_nan_if_an_element_is():
