@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import grid_generator
 import numpy as np
 
 import stencil_mlir
@@ -111,10 +110,7 @@ def main() -> int:
     parser.add_argument("--levels", type=int, default=35)
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
-    file = store.folder("grids") / f"{options.grid}.nc"
-    if not file.exists():
-        grid_generator.generate_grid_to_netcdf(options.grid, partial := file.with_suffix(".partial.nc"))
-        partial.replace(file)
+    file = store.grid_file(options.grid)
     model = runpy.run_path(str(Path(__file__).parents[2] / "examples/time_step/model.py"))
     icon = model["set_up"](stencil_mlir.gt4py.make_backend("cpu", threads=1), file, options.levels)
     substep = take_a_step(icon)

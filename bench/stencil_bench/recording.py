@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import devtools
-import grid_generator
 
 import stencil_mlir
 import stencil_mlir.gt4py
@@ -28,10 +27,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--without-tracer", action="store_true")
     options = parser.parse_args()
-    file = store.folder("grids") / f"{options.grid}.nc"
-    if not file.exists():
-        grid_generator.generate_grid_to_netcdf(options.grid, partial := file.with_suffix(".partial.nc"))
-        partial.replace(file)
+    file = store.grid_file(options.grid)
     model = runpy.run_path(str(Path(__file__).parents[2] / "examples/time_step/model.py"))
     icon = model["set_up"](stencil_mlir.gt4py.cpu, file, options.levels, has_tracer=not options.without_tracer)
     plain = icon.driver._integrate_one_time_step

@@ -14,7 +14,6 @@ import types
 from pathlib import Path
 from typing import Any
 
-import grid_generator
 from gt4py.next import config
 from icon4py.model.atmosphere.diffusion import diffusion
 from icon4py.model.driver import driver
@@ -85,10 +84,7 @@ def _time(name: str) -> None:
 
 
 def _run(kind: str, grid: str, levels: int, steps: int) -> model.Run:
-    file = store.folder("grids") / f"{grid}.nc"
-    if not file.exists():
-        grid_generator.generate_grid_to_netcdf(grid, partial := file.with_suffix(".partial.nc"))
-        partial.replace(file)
+    file = store.grid_file(grid)
     for name in _PARTS:
         _time(name)
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/jablonowski_williamson.py"))

@@ -17,6 +17,17 @@ def folder(kind: str) -> Path:
     return path
 
 
+def grid_file(name: str) -> Path:
+    """Returns the file of a global ICON grid such as R2B4, which is generated the first time."""
+    file = folder("grids") / f"{name}.nc"
+    if not file.exists():
+        import grid_generator
+
+        grid_generator.generate_grid_to_netcdf(name, partial := file.with_suffix(".partial.nc"))
+        partial.replace(file)
+    return file
+
+
 @functools.cache
 def versions() -> dict[str, str]:
     return {package: importlib.metadata.version(package) for package in ("gt4py", "dace", "icon4py-common")}
