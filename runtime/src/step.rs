@@ -72,9 +72,9 @@ pub enum Holds {
 /// A number that the step returns.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Returned {
-    /// Its name.
+    /// The name by which callers know the result.
     pub name: String,
-    /// Its type.
+    /// The type of the number.
     pub dtype: DType,
 }
 

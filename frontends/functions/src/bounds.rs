@@ -117,7 +117,7 @@ pub struct Variable {
     /// How a message calls it.
     pub name: String,
     pub value: Value,
-    /// Its value in the call at hand.
+    /// The value that the variable has in the call at hand.
     pub example: i64,
     pub is_length: bool,
 }

@@ -243,7 +243,7 @@ def check_properties(record: Any, name: str, attributes: list[str]) -> None:
     """Refuses a property that needs one column's values, since a call evaluates it once for all columns."""
 
     def is_shared(owner: Any, attribute: str, array: Any) -> bool:
-        return len(array.shape) == len(_axes(_hints_of_class(type(owner)).get(attribute)))
+        return len(array.shape) == len(_axes(_hints_of_class(owner.__class__).get(attribute)))
 
     for attribute in attributes:
         if used := properties.first_array(record, attribute, is_shared):

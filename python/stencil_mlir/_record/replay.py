@@ -172,7 +172,8 @@ class Recording:
             # A context that stayed open, such as NumPy's `errstate`, would outlast the call.
             for enter, leave, pick in self._blocks:
                 if enter < len(values) <= leave and values[enter] is not error:
-                    operator.call(*pick(values), type(error), error, error.__traceback__)
+                    method, *owner = pick(values)
+                    method(*owner, type(error), error, error.__traceback__)
             raise
 
     def _run(self, values: list[Any]) -> tuple[Any, int]:
