@@ -217,6 +217,13 @@ def test_a_view_that_the_model_holds_ties_the_library_to_its_size(tmp_path):
     assert library.run(new_state(9).u, new_state(9).v) == REFUSED and "had 4 positions" in library.message
 
 
+def test_a_held_view_without_an_axis_of_one_position_serves_any_size():
+    single = np.ones((4, 3, 1), order="F")
+    state = types.SimpleNamespace(single=single, plane=single[..., 0], v=np.ones((4, 3), order="F"))
+    exported = stencil_mlir.record(lambda s: axpy(s.plane, s.v, float(s.single.ndim))).export(state)
+    assert list(exported.arguments) == ["single", "v"] and not exported._step["phases"][0]["guards"]
+
+
 def test_an_array_of_tracers_has_the_dimensions_of_its_slices():
     exported = stencil_mlir.record(lambda q: axpy(q[..., 0], q[..., 1])).export(np.ones((4, 3, 2), order="F"))
     assert exported._step["variables"][0]["kind"]["field"]["dims"] == ["I", "K", "Axis2"]

@@ -128,7 +128,11 @@ def _is_held_view(array: Node, root: Node) -> bool:
     """Returns whether the model holds an array apart from its root, so that nothing says how the two are related."""
     while array.function is getattr and array.inputs[0].kind is Kind.ARRAY or array.function is operator.getitem:
         array = array.inputs[0]
-    return numbers.is_location(array) and buffer_of(array.value) is not buffer_of(root.value)
+    if not numbers.is_location(array) or buffer_of(array.value) is buffer_of(root.value):
+        return False
+    # A view that only drops axes of one position, as ICON has of a field with one level, is all of its root.
+    shape, whole = tuple(array.value.shape), root.value.shape
+    return len(shape) == len(whole) or shape != tuple(length for length in whole if length != 1)
 
 
 def _has_keys(array: Node) -> bool:
