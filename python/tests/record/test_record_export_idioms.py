@@ -272,3 +272,18 @@ def test_what_a_library_would_do_differently_is_refused(step, problem):
     state = new_state(total=np.array(1.0), shared=SHARED, single=np.float32(2))
     with pytest.raises(RecordError, match=rf"idioms.py:\d+: error: .*{problem}"):
         stencil_mlir.record(step, host=[Forcing, fill_halo, add_up, double_amplitude]).export(state)
+
+
+def test_a_host_call_that_sets_an_enclosing_variable_is_refused():
+    amplitude = 1.0
+
+    def grow():
+        nonlocal amplitude
+        amplitude += 1
+
+    def step(s):
+        axpy(s.u, s.v, amplitude)
+        grow()
+
+    with pytest.raises(RecordError, match="this host call sets `amplitude`"):
+        stencil_mlir.record(step, host=[grow]).export(new_state())

@@ -12,6 +12,8 @@ from .numbers import is_location
 if TYPE_CHECKING:
     from .phase import Phase
 
+_SETS = "this host call sets `{}`, and a library's host cannot; make that an argument of the step"
+
 
 def describe(phase: "Phase", node: Node) -> dict[str, Any]:
     callee, *args = node.inputs
@@ -42,7 +44,10 @@ def _check_reach(phase: "Phase", call: Node, given: list[Node]) -> None:
     holders = {id(one.value) for one in (*objects, *g.heap.within(tuple(named)))} | modules
     checked = {event.inputs[-1] for event in g.timeline if isinstance(event, Node) and event.role is Role.CHECK}
     passed = {phase.views.root(one) for one in given if one.kind is Kind.ARRAY}
+    cells = _cells_set_by(given[0].value)
     for node in g.early_nodes:
+        if is_location(node) and id(node.inputs[0].value) in cells:
+            phase.refuse(call, _SETS.format(cells[id(node.inputs[0].value)]))
         if not is_location(node) or id(node.inputs[0].value) not in holders:
             continue
         key, path = getattr(node.inputs[1].value, "__name__", node.inputs[1].value), trace.paths.get(node)
@@ -50,13 +55,21 @@ def _check_reach(phase: "Phase", call: Node, given: list[Node]) -> None:
             continue
         is_callers = path is not None and path.is_argument and node not in checked
         if node.kind in (Kind.VALUE, Kind.PINNED) and key in stored and not is_callers:
-            problem = f"this host call sets `{trace.name(node)}`, and a library's host cannot; make that an argument of the step"
-            phase.refuse(call, problem)
+            phase.refuse(call, _SETS.format(trace.name(node)))
         if node.kind is Kind.ARRAY and key in used and node in trace.paths and phase.views.root(node) not in passed:
             problem = (
                 f"this host call uses `{trace.name(node)}`, and a library's host gets only the fields that are passed"
             )
             phase.refuse(call, problem)
+
+
+def _cells_set_by(function: Any) -> dict[int, str]:
+    """Returns the name of each variable that a function sets through `nonlocal`, by the `id` of its cell."""
+    if not isinstance(function, types.FunctionType):
+        return {}
+    stored = {one.argval for one in dis.get_instructions(function) if one.opname == "STORE_DEREF"}
+    closure = zip(function.__code__.co_freevars, function.__closure__ or ())
+    return {id(cell): name for name, cell in closure if name in stored}
 
 
 def _names_in(objects: list[Any]) -> tuple[set[str], set[str], set[int]]:
