@@ -10,9 +10,10 @@ from .._functions.columns import ColumnFunction
 from .._functions.function import Function
 from .._functions.reading import Reading
 from .._functions.variant import Variant
+from .._xarray import is_data_array
 from . import arrays, attributes, heap, programs, state
 from .graph import Graph, Node, Raised, Role, Stage
-from .kinds import Kind, Opaque, is_gt4py_field, is_instance
+from .kinds import Kind, Opaque, is_gt4py_field
 
 
 class _Values:
@@ -131,7 +132,7 @@ def _require_current(reading: Reading, problem: str, _function: Function) -> Non
 def _array_of(g: Graph, node: Node) -> Node:
     if is_gt4py_field(node.value):
         return attributes.get(g, node, "ndarray")
-    return attributes.get(g, node, "data") if is_instance(node.value, "xarray", "DataArray") else node
+    return attributes.get(g, node, "data") if is_data_array(node.value) else node
 
 
 def _new_fields(g: Graph, variant: Variant, arguments: Arguments, nodes: list[Node]) -> list[Node]:

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _arrays, _native
 from .._compile import Table
 from .._xarray import is_data_array
-from .kinds import is_gt4py_field, is_instance
+from .kinds import is_gt4py_field
 
 _NAMES = {np.dtype(code): np.dtype(code).name for code in "?bhilBHILfd"}
 
@@ -23,9 +23,7 @@ def describe(array: Any, stream: int = 0, dims: Sequence[str] = ()) -> _native.F
         return _native.Field(array, _NAMES[array.dtype], dims, _from_zero(array.shape))
     if is_gt4py_field(array):
         return _native.describe_field(array, stream)
-    return _arrays.describe(
-        array.data if is_instance(array, "xarray", "DataArray") else array, dims, _from_zero, stream
-    )
+    return _arrays.describe(array.data if is_data_array(array) else array, dims, _from_zero, stream)
 
 
 def table_of(table: Any) -> _native.Table:

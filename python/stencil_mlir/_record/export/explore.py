@@ -54,9 +54,9 @@ class _Search:
         self.read, self.unwatched = set[Any](), set[Any]()
         self._forms: dict[_Form, int] = {frozenset(): 0}
         self._at_first: dict[Any, Any] = {}
-        #: The traces so far from each form with each choice of arguments, and the `id`s of the lists that were followed.
+        #: The traces so far from each form with each choice of arguments, and those of them that were followed ahead.
         self._ways: dict[tuple[_Form, str], list[counters.Way]] = {}
-        self._followed: set[int] = set()
+        self._followed: set[tuple[_Form, str]] = set()
         self._seen: set[tuple[str, _Arrangement]] = set()
 
     def visit(self, form: _Form, arrangement: _Arrangement, given: _Arguments, repeats: int) -> None:
@@ -74,12 +74,13 @@ class _Search:
             self._seen.add((phase.condition, arrangement))
             if repeats == _MOST_REPEATS:
                 raise RecordError(f"{self._declared.place}: error: the step's swaps do not repeat in {repeats} calls")
-            ways = self._ways.setdefault((after, repr(_varying(varied))), [])
-            self._ways.setdefault((form, repr(_varying(varied))), []).append(counters.Way(traced, after != form))
+            choice = repr(_varying(varied))
+            ways = self._ways.setdefault((after, choice), [])
+            self._ways.setdefault((form, choice), []).append(counters.Way(traced, after != form))
             if is_new or is_moved or repeats < _LEAST_REPEATS and varied is self._arguments:
                 with state.written(traced.graph.timeline, state.traced_value, state.traced_value):
-                    arranged, is_first = _arrangement_after(traced, arrangement), id(ways) not in self._followed
-                    self._followed.add(id(ways))
+                    arranged, is_first = _arrangement_after(traced, arrangement), (after, choice) not in self._followed
+                    self._followed.add((after, choice))
                     self.visit(after, arranged, varied, 0 if is_new else repeats + 1)
                     if is_first:
                         self._skip_ahead(ways, after, arranged, varied)
@@ -88,8 +89,9 @@ class _Search:
         """Visits each call that the counters lead to and that goes none of `ways`, which grows with each."""
         for _ in range(_MOST_REPEATS):
             known, changes = len(ways), counters.next_turn(ways)
-            with state.changed(changes or []):
-                self.visit(form, arrangement, given, _LEAST_REPEATS) if changes else None
+            if changes:
+                with state.changed(changes):
+                    self.visit(form, arrangement, given, _LEAST_REPEATS)
             if len(ways) == known:
                 return
 
